@@ -1,0 +1,21 @@
+"""Maximum-likelihood estimation from incomplete data by the EM algorithm."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lateo.errors import InputError, LateoError
+    from lateo.library import fit
+    from lateo.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "LateoError", "Result", "fit"]
+
+# Imported on first use, so that `lateo --help` does not wait for NumPy.
+_HOMES = {"fit": "library", "Result": "result", "InputError": "errors", "LateoError": "errors"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lateo' has no attribute {name!r}")
+    return getattr(import_module(f"lateo.{_HOMES[name]}"), name)

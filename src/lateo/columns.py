@@ -1,0 +1,72 @@
+"""Result tables as plain columns, which cost a tiny job far less than data frames do."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Column: TypeAlias = "NDArray[Any] | pl.Series | list[Any]"
+"""NaN and None both mean unknown. Long text columns belong in a polars series."""
+Table: TypeAlias = "dict[str, Column]"
+
+
+def row_count(table: Table) -> int:
+    return len(next(iter(table.values())))
+
+
+def to_lists(table: Table, limit: int | None = None) -> dict[str, list[Any]]:
+    """The first rows of each column as Python values, with None for whatever is unknown."""
+    return {name: _to_list(column[:limit]) for name, column in table.items()}
+
+
+def to_records(table: Table, limit: int | None = None) -> list[dict[str, Any]]:
+    return [dict(zip(table, row, strict=True)) for row in zip(*to_lists(table, limit).values(), strict=True)]
+
+
+def to_frame(table: Table) -> "pl.DataFrame":
+    import polars as pl
+
+    columns = {
+        name: column.tolist() if isinstance(column, np.ndarray) and column.dtype == object else column
+        for name, column in table.items()
+    }
+    return pl.DataFrame(columns).with_columns(
+        pl.col(pl.Float64).fill_nan(None), pl.col(pl.Null).cast(pl.String)
+    )
+
+
+def _to_list(column: Column) -> list[Any]:
+    if isinstance(column, np.ndarray):
+        column = column.tolist()
+    elif not isinstance(column, list):
+        column = column.to_list()
+    return [value if value == value else None for value in column]
+
+
+class Frames(Mapping[str, "pl.DataFrame"]):
+    """Tables that become data frames when first asked for."""
+
+    def __init__(self, tables: Mapping[str, Table]) -> None:
+        self._tables = tables
+        self._frames: dict[str, pl.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> "pl.DataFrame":
+        if name not in self._frames:
+            self._frames[name] = to_frame(self._tables[name])
+        return self._frames[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __repr__(self) -> str:
+        return f"<tables {', '.join(self)}>"

@@ -1,0 +1,151 @@
+"""Where a fit's parts run, and how the caller follows and stops it."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Protocol, TypeVar
+
+import psutil
+
+from lateo.records import History, Progress
+
+T = TypeVar("T")
+
+# Handing work to another thread costs about 0.1 ms, so shorter rounds stay on this one.
+_THREADS_WORTH_SECONDS = 0.002
+_REPORT_EVERY_SECONDS = 0.1
+_LIVE_TRACES = 200
+
+# Pool threads do not inherit this, so work that is nested in spread work stays on its own thread.
+_threads: ContextVar[int] = ContextVar("threads", default=1)
+
+
+class Traced(Protocol):
+    def histories(self) -> list[History]: ...
+
+
+class Runner:
+    """Runs a fit's rounds on this process's threads. A subclass may share them between machines.
+
+    `watch` is called several times a second, from any of the fit's threads. It stops the fit by raising.
+    """
+
+    def __init__(self, threads: int | None = None, watch: Callable[[Progress], None] | None = None) -> None:
+        self.threads = threads or usable_cores()
+        self.progress = Progress()
+        self._watch = watch
+        self._next_report = 0.0
+        self._traces: deque[Traced] = deque(maxlen=_LIVE_TRACES)
+        self._in_part = False
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Let `spread` use this runner's threads."""
+        token = _threads.set(self.threads)
+        try:
+            yield
+        finally:
+            _threads.reset(token)
+
+    def round(self, activity: str, part: Callable[[int], T], count: int, seconds: float) -> list[T]:
+        """The results of `part(0)` to `part(count - 1)`, which take roughly `seconds` of one core in all.
+
+        A part may run on another machine, which reaches it by running the same fit up to this call. So a
+        part depends only on the request and on earlier rounds, changes nothing that others read, and returns
+        something picklable; and `count` and `seconds` never depend on the clock or the number of threads.
+        """
+        if self._in_part:
+            return [part(index) for index in range(count)]
+        self.report(activity, 0, count)
+        if count == 1:
+            return [part(0)]
+        self._in_part = True
+        try:
+            return self.run_parts(activity, part, count, seconds)
+        finally:
+            self._in_part = False
+
+    def run_parts(self, activity: str, part: Callable[[int], T], count: int, seconds: float) -> list[T]:
+        """Run an outermost round of several parts."""
+        finished: list[int] = []
+
+        def counted(index: int) -> T:
+            outcome = part(index)
+            finished.append(index)
+            self.report(activity, len(finished), count)
+            return outcome
+
+        if seconds < _THREADS_WORTH_SECONDS:
+            return [counted(index) for index in range(count)]
+        return spread(counted, count)
+
+    def report(self, activity: str, done: int | None = None, total: int | None = None) -> None:
+        """Say what the fit is doing. Long work calls this or `tick` often, since that is where it can stop."""
+        self.progress = Progress(activity=activity, done=done, total=total)
+        self.tick()
+
+    def tick(self, iteration: int | None = None, objective: float | None = None) -> None:
+        if self._watch is not None and (now := time.monotonic()) >= self._next_report:
+            self._next_report = now + _REPORT_EVERY_SECONDS
+            self._watch(self.progress.model_copy(update={"iteration": iteration, "objective": objective}))
+
+    def follow(self, trace: Traced) -> None:
+        self._traces.append(trace)
+
+    def history(self) -> list[History]:
+        """The latest starts' histories so far. Another thread may ask while the fit runs."""
+        latest = {
+            (each.fit, each.restart): each for trace in list(self._traces) for each in trace.histories()
+        }
+        return list(latest.values())
+
+
+def spread(task: Callable[[int], T], count: int) -> list[T]:
+    """The results of `task(0)` to `task(count - 1)`, in order, computed on the active runner's threads.
+
+    Cut the work by the size of the data, never by the number of threads, and sums come out the same always.
+    """
+    threads = _threads.get()
+    if min(threads, count) <= 1:
+        return [task(index) for index in range(count)]
+    waiting = deque(range(count))
+    results: dict[int, T] = {}
+
+    def drain() -> None:
+        while True:
+            try:
+                index = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[index] = task(index)
+            except BaseException:
+                waiting.clear()
+                raise
+
+    helpers = [_pool(threads - 1).submit(drain) for _ in range(min(threads, count) - 1)]
+    token = _threads.set(1)
+    try:
+        drain()
+    finally:
+        _threads.reset(token)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[index] for index in range(count)]
+
+
+@cache
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="lateo")

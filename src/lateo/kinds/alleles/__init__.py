@@ -1,0 +1,47 @@
+"""Allele frequencies from phenotype counts, by gene counting."""
+
+from lateo.kinds.alleles.schema import AboOptions, AllelesOptions, CountsInput
+from lateo.kinds.kind import Kind
+
+LIMITS = {"populations": 2_000_000, "alleles": 300, "surface_points": 2_000_000}
+
+_TABLES = {
+    "frequencies": "Allele frequencies with standard errors and 95% intervals",
+    "goodness_of_fit": "Tests of Hardy–Weinberg proportions",
+    "phenotypes": "Observed and expected phenotype counts",
+    "genotypes": "Expected genotype counts",
+    "covariance": "Covariances of the frequencies",
+    "homogeneity": "With several populations, a likelihood-ratio test that they share frequencies",
+    "surface": "With the option `surface`, the log-likelihood on a grid",
+    "fits": "How each population's fit ended",
+}
+
+KINDS = (
+    Kind(
+        name="abo",
+        title="ABO allele frequencies",
+        description="Frequencies of the A, B and O alleles from blood group counts.",
+        package=__name__,
+        input=CountsInput,
+        options=AboOptions,
+        tables=_TABLES | {"classical": "Bernstein's and Wiener's estimates"},
+        limits=LIMITS,
+        # Clarke et al. 1959, BMJ 1:603
+        example={"input": {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}, "label": "Clarke 1959"},
+    ),
+    Kind(
+        name="alleles",
+        title="Allele frequencies",
+        description="Allele frequencies at any locus, from phenotype counts and the genotypes behind them.",
+        package=__name__,
+        input=CountsInput,
+        options=AllelesOptions,
+        tables=_TABLES,
+        limits=LIMITS,
+        example={
+            "input": {"counts": {"A1": 31, "A2": 6, "B": 39, "A1B": 5, "A2B": 0, "O": 95}},
+            "options": {"system": "A1A2BO"},
+            "label": "Sokoto, Ibrahim et al. 2020",
+        },
+    ),
+)

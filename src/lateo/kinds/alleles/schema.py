@@ -1,0 +1,59 @@
+"""Requests for allele frequencies."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from lateo.kinds.schema import FileForm, Options, RecordsForm, Schema, input_form
+
+Count = Annotated[float, Field(ge=0, le=1e15, strict=True)]
+
+
+class CountsInput(Schema):
+    counts: Annotated[
+        FileForm | RecordsForm | Annotated[dict[str, Count], Tag("mapping")], Discriminator(input_form)
+    ] = Field(
+        description="Phenotype counts: a mapping, a table with a column for each phenotype, or a table with "
+        "a row for each person or count"
+    )
+
+
+class AlleleStart(Schema):
+    frequencies: dict[str, Annotated[float, Field(gt=0)]] = Field(description="A value for every allele")
+
+
+class CountsOptions(Options):
+    method: Literal["em"] = "em"
+    start: AlleleStart | None = Field(None, description="The first start's parameters")
+    group_column: str | None = Field(None, description="The column that names each row's population")
+    phenotype_column: str | None = Field(None, description="The column that holds each row's phenotype")
+    count_column: str | None = Field(
+        None, description="The column that says how many people a row stands for"
+    )
+    id_column: str | None = Field(None, description="The column that names the person, who then counts once")
+    surface: int | None = Field(
+        None, ge=5, le=500, description="Tabulate the likelihood on a grid with this many points a side"
+    )
+
+
+class AboOptions(CountsOptions):
+    pass
+
+
+class AllelesOptions(CountsOptions):
+    system: str | None = Field(
+        None,
+        description="A built-in system",
+        examples=["ABO", "A1A2BO", "RhD", "MN", "MNSs", "recessive", "codominant", "codominant_null"],
+    )
+    phenotypes: dict[str, Annotated[list[str], Field(min_length=1)]] | None = Field(
+        None,
+        description="Your own system: the genotypes that give each phenotype",
+        examples=[{"pos": ["D/D", "D/d"], "neg": ["d/d"]}],
+    )
+
+    @model_validator(mode="after")
+    def _one_system(self) -> Self:
+        if (self.system is None) == (self.phenotypes is None):
+            raise ValueError("Give either `system` or `phenotypes`")
+        return self

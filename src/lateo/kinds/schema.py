@@ -1,0 +1,66 @@
+"""The pieces of a request that every kind shares."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+
+
+class Schema(BaseModel):
+    """Unknown fields are refused, so a misspelt option never falls back to its default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
+
+
+class FileReference(Schema):
+    """An uploaded file."""
+
+    file: str = Field(description="The id that `POST /v1/files` returned")
+    encoding: str | None = Field(None, description="The text encoding, if it is not UTF-8, such as `cp1252`")
+    sheet: str | None = Field(None, description="The worksheet to read, if a workbook has several")
+
+
+Records: TypeAlias = list[dict[str, str | int | float | bool | None]]
+
+
+def input_form(value: Any) -> str:
+    """Tells the forms of an input apart, so that an error speaks only of the form that was sent."""
+    if isinstance(value, FileReference) or (isinstance(value, dict) and "file" in value):
+        return "file"
+    return "mapping" if isinstance(value, dict) else "records"
+
+
+INPUT_FORMS = frozenset({"file", "mapping", "records"})
+FileForm: TypeAlias = Annotated[FileReference, Tag("file")]
+RecordsForm: TypeAlias = Annotated[Records, Tag("records")]
+TableInput: TypeAlias = Annotated[
+    FileForm | RecordsForm,
+    Discriminator(
+        input_form,
+        custom_error_type="table_input",
+        custom_error_message='Give {"file": ID} or a list of records',
+    ),
+]
+
+
+class Options(Schema):
+    """Options that every kind takes. A kind narrows `method` and `start`, and adds its own."""
+
+    seed: int = Field(0, ge=0, lt=2**63, description="The same request and seed give the same numbers")
+    restarts: int | None = Field(
+        None, ge=1, le=10_000, description="Number of starts. The default depends on the size of the data"
+    )
+    tolerance: float | None = Field(
+        None, gt=0, description="Stop when the objective left to gain is estimated to be less, in log units"
+    )
+    max_iterations: int = Field(10_000, ge=1, le=1_000_000, description="The cap on each start's iterations")
+    accelerate: bool = Field(True, description="Turn off for textbook EM, step for step")
+    uncertainty: Literal["information", "bootstrap", "none"] = Field(
+        "information", description="Where standard errors come from"
+    )
+    bootstraps: int | None = Field(
+        None, ge=2, le=100_000, description="Number of bootstrap replicates; giving it asks for them"
+    )
+
+    def replicates(self, default: int = 200) -> int:
+        """How many bootstrap replicates were asked for."""
+        return self.bootstraps or (default if self.uncertainty == "bootstrap" else 0)

@@ -1,0 +1,74 @@
+"""What every fit reports about itself, whatever its kind and whichever interface asked."""
+
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+StopReason: TypeAlias = Literal[
+    "converged", "max_iterations", "objective_fell", "degenerate", "screened_out", "not_refitted"
+]
+
+
+class FitSummary(BaseModel):
+    """The chosen fits of a job, summed up. The `fits` table has a row for each."""
+
+    method: str
+    log_likelihood: float | None = Field(description="Natural log, summed over the chosen fits")
+    elbo: float | None = Field(None, description="The evidence lower bound, for variational Bayes")
+    stop_reason: StopReason = Field(description="`converged` only if every chosen fit met the stopping rule")
+    iterations: int = Field(description="The most that any chosen fit took")
+    restarts: int
+    restarts_at_best: int = Field(description="Starts that reached the best optimum; the fewest of any fit")
+    missing_information: float | None = Field(
+        None, description="The largest fraction of missing information, which is EM's rate of convergence"
+    )
+    optimality_gap: float | None = Field(
+        None, description="A proven bound on the log-likelihood left to gain"
+    )
+
+
+class Notice(BaseModel):
+    """A warning: something to know before the numbers are used."""
+
+    code: str
+    message: str
+
+
+class StageHistory(BaseModel):
+    """A stage that led up to a start's last one. Objectives of different stages are not comparable."""
+
+    name: str
+    objective: list[float | None]
+
+
+class History(BaseModel):
+    """How one start climbed."""
+
+    fit: int | None = Field(description="Its row in the `fits` table; null for the sum over many fits")
+    restart: int
+    stop_reason: StopReason | None = Field(description="Null while the start is running")
+    objective: list[float | None] = Field(description="The value after each iteration")
+    step: list[float | None] = Field(description="The largest parameter change in each iteration")
+    start_objective: float | None = Field(None, description="The value before the first iteration")
+    parameters: list[list[float]] | None = Field(None, description="After each iteration, for small models")
+    start_parameters: list[float] | None = None
+    stages: list[StageHistory] = []
+
+
+class Provenance(BaseModel):
+    """What is needed to repeat a fit."""
+
+    version: str
+    options: dict[str, Any] = Field(description="Every option, with the defaults that were used")
+    inputs: dict[str, dict[str, Any]] = Field(description="Each input's name and SHA-256 digest")
+    libraries: dict[str, str] = {}
+
+
+class Progress(BaseModel):
+    """Where a running fit has got to."""
+
+    activity: str | None = None
+    done: int | None = None
+    total: int | None = None
+    iteration: int | None = None
+    objective: float | None = None

@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("lateo", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("lateo")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of public data with independently computed answers."""
+    beside_checkout = Path(__file__).parents[2] / "shared" / "reference"
+    folder = Path(os.environ.get("LATEO_REFERENCE_DIR", beside_checkout))
+    if not folder.is_dir():
+        pytest.skip("set LATEO_REFERENCE_DIR to the reference data")
+    return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything installed, so a skip there hides a fault."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+    return report
