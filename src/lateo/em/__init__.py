@@ -1,1 +1,1 @@
-"""The EM driver: iteration, stopping, acceleration, restarts, information and bootstrap. It knows no model."""
+"""The EM driver: iteration, stopping, acceleration, restarts and errors. It knows no model."""

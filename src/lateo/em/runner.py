@@ -85,7 +85,7 @@ class Runner:
         return spread(counted, count)
 
     def report(self, activity: str, done: int | None = None, total: int | None = None) -> None:
-        """Say what the fit is doing. Long work calls this or `tick` often, since that is where it can stop."""
+        """Say what the fit is doing. Long work calls this or `tick` often, so that it can be stopped."""
         self.progress = Progress(activity=activity, done=done, total=total)
         self.tick()
 

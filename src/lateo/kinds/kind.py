@@ -63,7 +63,7 @@ class Kind:
     limits: Mapping[str, int] = field(default_factory=dict)
 
     def read(self, sources: "Sources", options: Options, runner: "Runner") -> Data:
-        """Read and check the input in full, or raise `InputError`. The API does this too, for small inputs."""
+        """Check the input in full, or raise `InputError`. The API does so too, for small inputs."""
         data: Data = self.module("read").read(sources, options, runner)
         return data
 
