@@ -18,6 +18,14 @@ def row_count(table: Table) -> int:
     return len(next(iter(table.values())))
 
 
+def take(table: Table, rows: NDArray[np.int64]) -> Table:
+    """These rows of every column. Repeating rows is how a long table gets its labels."""
+    return {
+        name: [column[row] for row in rows.tolist()] if isinstance(column, list) else column[rows]
+        for name, column in table.items()
+    }
+
+
 def to_lists(table: Table, limit: int | None = None) -> dict[str, list[Any]]:
     """The first rows of each column as Python values, with None for whatever is unknown."""
     return {name: _to_list(column[:limit]) for name, column in table.items()}

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from lateo.source import Sources
 
 
+FIT_TABLES = {
+    "fits": "How each fit ended",
+    "optima": "The distinct optima that the starts reached, and how many reached each",
+}
+
+
 class Data(Protocol):
     """A kind's input, read and checked."""
 

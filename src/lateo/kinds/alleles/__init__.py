@@ -1,7 +1,7 @@
 """Allele frequencies from phenotype counts, by gene counting."""
 
 from lateo.kinds.alleles.schema import AboOptions, AllelesOptions, CountsInput
-from lateo.kinds.kind import Kind
+from lateo.kinds.kind import FIT_TABLES, Kind
 
 LIMITS = {"populations": 2_000_000, "alleles": 300, "surface_points": 2_000_000}
 
@@ -13,7 +13,7 @@ _TABLES = {
     "covariance": "Covariances of the frequencies",
     "homogeneity": "With several populations, a likelihood-ratio test that they share frequencies",
     "surface": "With the option `surface`, the log-likelihood on a grid",
-    "fits": "How each population's fit ended",
+    **FIT_TABLES,
 }
 
 KINDS = (

@@ -1,0 +1,188 @@
+"""The rules of one iteration, compiled: what to accept, when to stop and where to look next.
+
+The driver sees a model as a map from parameters to their objective and their EM update. Each pass evaluates
+one candidate for every active row, and `advance` judges them and proposes the next.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lateo.arrays import Bools, Floats, Ints
+from lateo.jit import inline_kernel, kernel
+
+RUNNING, CONVERGED, MAX_ITERATIONS, OBJECTIVE_FELL, DEGENERATE, SCREENED_OUT = range(6)
+
+# What a row's candidate is. SQUAREM's extrapolation is judged only after an EM step has steadied it.
+START, PLAIN, EXTRAPOLATED, STEADIED, LEAP = range(5)
+
+NO_ACCELERATION, SQUAREM, OWN_LEAP = range(3)
+
+# Relative to the objective's scale: a gain this small is rounding, and a loss this large is not.
+ROUNDING = 1e-14
+_REAL_FALL = 1e-10
+
+ROW_STATE = np.dtype(
+    [
+        ("objective", "f8"),
+        ("gap", "f8"),
+        ("last_gain", "f8"),
+        ("before_jump", "f8"),  # the objective when acceleration was last tried
+        ("length", "f8"),  # the step length being tried
+        ("reach", "f8"),  # the longest that may be tried
+        ("slowness", "f8"),  # recent step lengths, which estimate 1 / (1 - EM's rate)
+        ("iterations", "i8"),
+        ("plain_run", "i8"),
+        ("checks_passed", "i8"),
+        ("phase", "i8"),
+        ("stop", "i8"),
+        ("track", "i8"),
+    ]
+)
+
+
+class Rules(NamedTuple):
+    tolerance: float
+    observations: float
+    max_iterations: int
+    plain_steps: int
+    acceleration: int
+    monotone: bool
+
+
+@inline_kernel
+def gain_to_come(gain: float, last_gain: float, rounding: float) -> float:
+    """Aitken's estimate from two plain steps. It says nothing while gains still grow."""
+    if gain <= rounding:
+        return 0.0
+    return gain / (1 - gain / last_gain) if gain < last_gain else np.inf
+
+
+@kernel
+def advance(
+    active: Ints,
+    candidates: Floats,
+    objectives: Floats,
+    updates: Floats,
+    gaps: Floats,
+    states: NDArray[Any],
+    path: Floats,
+    non_negative: Bools,
+    trace: Floats,
+    rules: Rules,
+) -> tuple[Ints, Floats]:
+    """Judge the active rows' candidates, and return the rows still active with their next ones.
+
+    `path[0..2, row]` are the point before the last accepted one, that one, and its EM update. `gaps` is empty
+    if the model has none. `trace[iteration, track]` gathers objective, step and, given room, parameters.
+    """
+    size = candidates.shape[1]
+    still_active = np.empty_like(active)
+    proposals = np.empty_like(candidates)
+    kept = 0
+    for slot in range(len(active)):
+        row, objective = active[slot], objectives[slot]
+        state = states[row]
+        finite = np.isfinite(objective)
+        updatable = True
+        for j in range(size):
+            updatable &= np.isfinite(updates[slot, j])
+
+        if state.phase == EXTRAPOLATED and finite and updatable:
+            state.phase = STEADIED
+        elif state.phase > PLAIN and not (finite and updatable and objective > state.objective):
+            state.reach = max(2.0, state.length / 4)
+            state.phase = PLAIN
+        elif not finite:
+            state.stop = DEGENERATE
+        elif rules.monotone and state.objective - objective > _REAL_FALL * _scale(objective, rules):
+            state.stop = OBJECTIVE_FELL
+        else:
+            step = 0.0
+            for j in range(size):
+                step = max(step, abs(candidates[slot, j] - path[1, row, j]))
+                path[0, row, j] = path[1, row, j]
+                path[1, row, j] = candidates[slot, j]
+                path[2, row, j] = updates[slot, j]
+            if len(gaps):
+                state.gap = gaps[slot]
+            _accept(state, objective, len(gaps) > 0, rules)
+            if not updatable:
+                state.stop = DEGENERATE
+            trace[state.iterations, state.track, 0] += objective
+            trace[state.iterations, state.track, 1] = max(step, trace[state.iterations, state.track, 1])
+            for j in range(trace.shape[2] - 2):
+                trace[state.iterations, state.track, 2 + j] = candidates[slot, j]
+
+        if state.stop != RUNNING:
+            continue
+        if state.phase == EXTRAPOLATED:
+            state.length = _extrapolate(path, row, state.reach, non_negative, proposals[kept])
+        else:
+            # The driver replaces a LEAP's proposal by the model's own step.
+            for j in range(size):
+                proposals[kept, j] = updates[slot, j] if state.phase == STEADIED else path[2, row, j]
+        still_active[kept] = row
+        kept += 1
+    return still_active[:kept], proposals[:kept]
+
+
+@inline_kernel
+def _scale(objective: float, rules: Rules) -> float:
+    return max(abs(objective), rules.observations)
+
+
+@kernel
+def _accept(state: Any, objective: float, bounded: bool, rules: Rules) -> None:
+    """Count an accepted point, apply the stopping rule, and choose what to try next."""
+    if state.phase == PLAIN:
+        gain, rounding = objective - state.objective, ROUNDING * _scale(objective, rules)
+        to_come = gain_to_come(gain, state.last_gain, rounding)
+        # After a jump, quickly fading errors hide the slow one from Aitken's ratio; the jump's length shows it.
+        if gain > rounding:
+            to_come = max(to_come, gain * state.slowness / 2)
+        state.checks_passed = state.checks_passed + 1 if to_come < rules.tolerance and not bounded else 0
+        state.last_gain = gain
+        state.plain_run += 1
+    else:
+        state.last_gain = np.nan
+        state.plain_run = state.checks_passed = 0
+    if state.phase == STEADIED:
+        state.slowness = max(state.length, state.slowness / 2)
+        if state.length == state.reach:
+            state.reach *= 4
+    if state.phase != START:
+        state.iterations += 1
+    state.objective = objective
+
+    if state.gap < rules.tolerance or state.checks_passed == 2:
+        state.stop = CONVERGED
+    elif state.iterations >= rules.max_iterations:
+        state.stop = MAX_ITERATIONS
+
+    stalled = not bounded and objective - state.before_jump < rules.tolerance
+    checking = state.checks_passed > 0 or (stalled and state.plain_run < 2)
+    state.phase = PLAIN
+    if state.iterations >= rules.plain_steps and not checking:
+        if rules.acceleration == OWN_LEAP:
+            state.phase, state.before_jump = LEAP, objective
+        elif rules.acceleration == SQUAREM and state.plain_run > 0:
+            state.phase, state.before_jump = EXTRAPOLATED, objective
+
+
+@kernel
+def _extrapolate(path: Floats, row: int, reach: float, non_negative: Bools, proposal: Floats) -> float:
+    """SQUAREM's scheme S3 (Varadhan and Roland 2008). Returns the step length; 1 is two plain steps."""
+    moved = bent = 0.0
+    for j in range(len(proposal)):
+        moved += (path[1, row, j] - path[0, row, j]) ** 2
+        bent += (path[2, row, j] - 2 * path[1, row, j] + path[0, row, j]) ** 2
+    length = min(max(np.sqrt(moved / bent), 1.0), reach) if bent > 0 else 1.0
+    for j in range(len(proposal)):
+        first, second, third = path[0, row, j], path[1, row, j], path[2, row, j]
+        proposal[j] = first + 2 * length * (second - first) + length**2 * (third - 2 * second + first)
+        if non_negative[j]:
+            # Holding back only the entries that overshoot keeps the long step for all the others.
+            proposal[j] = max(proposal[j], third / 10)
+    return float(length)
