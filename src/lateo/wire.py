@@ -1,0 +1,215 @@
+"""The documents that the service and its clients exchange."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+from http import HTTPStatus
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, Field, create_model
+
+from lateo.errors import InputError, LimitError
+from lateo.kinds import get_kind
+from lateo.kinds.schema import Schema
+from lateo.records import FitSummary, History, Notice, Progress, Provenance
+
+DEFAULT_DATA_DIR = Path("lateo-data")
+KEY_FILE = "api-key"
+"""Where in the data folder `lateo serve` saves the key that it makes."""
+PREVIEW_ROWS = 100
+MAX_BATCH_JOBS = 10_000
+
+Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ENDED: frozenset[Status] = frozenset({"succeeded", "failed", "cancelled"})
+
+# PostgreSQL's text cannot hold NUL.
+Text: TypeAlias = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
+TagName: TypeAlias = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00:=]*$")]
+
+
+class Finding(BaseModel):
+    """One thing that is wrong, and where."""
+
+    pointer: str | None = Field(None, description="A JSON pointer into the request")
+    message: str
+    row: int | None = Field(None, description="The line, spreadsheet row or record, counting from 1")
+    column: str | None = None
+
+
+class Problem(BaseModel):
+    """An RFC 9457 problem document: a refused request, or the reason that a job failed."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    code: str = Field(description="A stable name for the situation, such as `invalid_input` or `time_limit`")
+    errors: list[Finding] = []
+
+    @classmethod
+    def of(cls, status: int, code: str, detail: str) -> Self:
+        return cls(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+
+    @classmethod
+    def of_input(cls, errors: Sequence[InputError]) -> Self:
+        first = errors[0]
+        problem = cls.of(422, "limit" if isinstance(first, LimitError) else "invalid_input", first.message)
+        problem.errors = [
+            Finding(pointer=each.pointer, message=each.message, row=each.row, column=each.column)
+            for each in errors
+        ]
+        return problem
+
+
+class Upload(BaseModel):
+    """A stored file, which a job names as `{"file": id}`."""
+
+    id: str
+    name: str
+    size: int
+    sha256: str
+
+
+class Labelled(Schema):
+    label: Text | None = Field(None, description="Your name for it, such as a sample id")
+    tags: dict[TagName, Text] = Field({}, max_length=50, description="Your own fields, to search by")
+    webhook_url: str | None = Field(
+        None, max_length=2000, description="Called when it ends. The operator must have listed its host"
+    )
+
+
+class JobRequest(Labelled):
+    """What to estimate, and from what. `request_model` narrows this to one kind."""
+
+    kind: str
+    input: Any
+    options: Any = {}
+
+
+@cache
+def request_model(kind: str) -> type[JobRequest]:
+    chosen = get_kind(kind)
+    return create_model(
+        f"{kind.title().replace('_', '')}Request",
+        __base__=JobRequest,
+        __doc__=chosen.description,
+        kind=(Literal[kind], ...),
+        input=(chosen.input, ...),
+        options=(chosen.options, Field(default_factory=dict, validate_default=True)),
+    )
+
+
+class BatchRequest(Labelled):
+    """Jobs that are all accepted, or none."""
+
+    jobs: list[Any] = Field(min_length=1, max_length=MAX_BATCH_JOBS)
+
+
+class TablePreview(BaseModel):
+    row_count: int
+    columns: list[str]
+    rows: list[dict[str, Any]] = Field(description=f"The first {PREVIEW_ROWS} records")
+    url: str = Field(description="The path of the whole table")
+
+
+class JobResult(BaseModel):
+    fit: FitSummary
+    tables: dict[str, TablePreview]
+    warnings: list[Notice]
+    provenance: Provenance
+    artifacts: list[str] = Field([], description="What else is kept, for exports, figures and `model_from`")
+
+
+class JobSummary(BaseModel):
+    """A job without its result."""
+
+    id: str
+    kind: str
+    status: Status
+    label: str | None
+    tags: dict[str, str]
+    batch_id: str | None
+    attempts: int = Field(description="More than 1 if a worker was lost on the way")
+    progress: Progress
+    error: Problem | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Job(JobSummary):
+    result: JobResult | None
+
+
+class JobList(BaseModel):
+    jobs: list[JobSummary] = Field(description="Newest first")
+    next_cursor: str | None = Field(description="Pass as `cursor` for the next page; null on the last")
+
+
+class JobHistory(BaseModel):
+    restarts: list[History]
+
+
+class Batch(BaseModel):
+    id: str
+    status: Literal["running", "ended"]
+    label: str | None
+    tags: dict[str, str]
+    counts: dict[str, int] = Field(description="The number of jobs in each status that occurs")
+    job_ids: list[str] = Field(description="In the order of the request")
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class Links(BaseModel):
+    """URLs that need no key until they expire."""
+
+    expires_at: datetime
+    job: str
+    events: str
+    history: str
+    report: str
+    tables: dict[str, str]
+    exports: dict[str, str]
+
+
+class KindDescription(BaseModel):
+    name: str
+    title: str
+    description: str
+    input_schema: dict[str, Any]
+    options_schema: dict[str, Any]
+    tables: dict[str, str]
+    exports: dict[str, str]
+    limits: dict[str, int]
+    example: dict[str, Any] = Field(description="A request that works as it stands")
+
+
+class KindList(BaseModel):
+    kinds: list[KindDescription]
+    limits: dict[str, int | float] = Field(description="This service's limits, for every kind")
+
+
+class WebhookSecret(BaseModel):
+    secret: str
+
+
+class DeliveryAttempt(BaseModel):
+    at: datetime
+    status_code: int | None
+    error: str | None
+
+
+class Delivery(BaseModel):
+    id: str = Field(description="The `webhook-id` header, the same on every attempt")
+    url: str
+    status: Literal["pending", "delivered", "failed"]
+    payload: dict[str, Any]
+    attempts: list[DeliveryAttempt]
+    next_attempt_at: datetime | None
+
+
+class DeliveryList(BaseModel):
+    deliveries: list[Delivery] = Field(description="Newest first")
+    next_cursor: str | None
