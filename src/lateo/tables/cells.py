@@ -1,0 +1,73 @@
+"""What a cell's text means: its padding, the marks for a missing number, and the ways to write a number."""
+
+import re
+import unicodedata
+from typing import Any, Literal, TypeAlias
+
+import polars as pl
+
+DecimalMark: TypeAlias = Literal[".", ","] | None
+"""None when a file's conventions leave it open, so that 1.234 could be a thousand and more."""
+
+PADDING = " \t\n\r\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."})
+
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
+MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_SPACED_THOUSANDS = r"^[-+]?\d{1,3}( \d{3})+([.,]\d*)?$"
+
+
+def as_text(value: Any) -> str | None:
+    """One value of an inline record, as `clean` would give it."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.strip(PADDING)) or None
+    if value is None or value != value:
+        return None
+    return str(value).lower().removesuffix(".0")
+
+
+def clean(column: pl.Series) -> pl.Series:
+    """A column of any plain type as trimmed text, null where empty."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return clean_frame(column.cast(pl.String).rename("text").to_frame()).to_series()
+
+
+def clean_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    """With text trimmed and null where empty. Accents are composed, so labels that look alike are alike."""
+    text = pl.col(pl.String)
+    trimmed = frame.with_columns(text.str.strip_chars(PADDING).str.normalize("NFC"))
+    return trimmed.with_columns(pl.when(text != "").then(text))
+
+
+def plain_numbers(text: pl.Series) -> pl.Series:
+    """Null where a cell is empty or not a plain number, and NaN where it is marked as missing."""
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers
+    unread = (numbers.is_null() & text.is_not_null()).arg_true()
+    marked = text.gather(unread).str.to_lowercase().is_in(MISSING)
+    return numbers.scatter(unread.filter(marked), float("nan"))
+
+
+def respell(text: pl.Series) -> pl.Series:
+    """Without typography: full-width digits, the true minus sign, and spaces between thousands."""
+    cell = pl.first().str.normalize("NFKC").str.replace_all("−", "-", literal=True)
+    joined = pl.when(cell.str.contains(_SPACED_THOUSANDS)).then(cell.str.replace_all(" ", "")).otherwise(cell)
+    return text.to_frame().select(joined).to_series()
+
+
+def shows_decimal(cell: str, mark: str) -> bool:
+    """Whether the cell is a number in which `mark` can only be the decimal mark."""
+    return mark in cell and bool(NUMBER.fullmatch(cell)) and not re.match(MAYBE_THOUSANDS, cell)
+
+
+def name_key(name: str) -> str:
+    """A column's name without its letter case and word separators."""
+    return re.sub(r"[\s_.-]+(?=[^\s_.-])", "_", name.casefold().lstrip("# "))
+
+
+def quoted(cell: str) -> str:
+    """A user's text, cut to a length that suits a message."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in cell[:60])
+    return f"'{shown}…'" if len(cell) > 60 else f"'{shown}'"

@@ -1,0 +1,269 @@
+"""Text tables, a block of lines at a time.
+
+polars parses a block if every line is one whole row. It pads short rows and cannot say where a fault is,
+so any other block goes to the `csv` module, which is slower but exact.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Ints
+from lateo.errors import LimitError
+from lateo.tables.cells import (
+    MISSING,
+    NUMBER,
+    PADDING,
+    DecimalMark,
+    clean_frame,
+    plain_numbers,
+    shows_decimal,
+)
+from lateo.tables.layout import HEAD_ROWS, TAIL_ROWS, Request, Row, count_footer, keep_data, split_head
+from lateo.tables.open import NOT_UTF8, fraction_read
+from lateo.tables.sheet import Sheet
+
+BLOCK_CHARACTERS = 4 << 20
+MAX_LINE_CHARACTERS = 32 << 20
+MAX_COLUMNS = 250_000
+_SNIFFED_CHARACTERS = 1 << 16
+_QUOTED = re.compile(r'"[^"]*"')
+_EMPTY_LINE = re.compile(r"\n(?=\n)")
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+
+
+class NotNumbers(Exception):
+    """A column that began with numbers holds something else further down."""
+
+
+class Delimited:
+    """With `parse_numbers`, columns that begin with decimal fractions are never held as text."""
+
+    def __init__(self, request: Request, stream: TextIO, parse_numbers: bool = False) -> None:
+        self._request = request
+        self._stream = stream
+        self._blocks = self._read_blocks()
+        first = next(self._blocks, "").removeprefix("\ufeff")
+        lines = _first_lines(first)
+        if lines and lines[0].count("\0") > len(lines[0]) // 3:
+            raise request.source.error(NOT_UTF8)
+        self._separator = " " if request.whitespace else _find_separator(lines)
+        records = list(self._records(lines, 1, strict=False))
+        head, starts = [row for _, row in records], [number for number, _ in records]
+        self.names, start = split_head(request, head, starts)
+        if len(self.names) > MAX_COLUMNS:
+            raise request.source.error(f"A table may have {MAX_COLUMNS:,} columns.", kind=LimitError)
+        skipped = starts[start] - 1 if start < len(starts) else len(lines)
+        self._line = skipped + 1
+        self._first = first[sum(map(len, lines[:skipped])) :]
+        body = [row for row in head[start : start + 20] if len(row) == len(self.names)]
+        self._decimal = _find_decimal(body, self._separator)
+        self._schema = {str(position): pl.String() for position in range(len(self.names))} | {
+            str(position): pl.Float64()
+            for position, cells in enumerate(zip(*body, strict=True))
+            if parse_numbers and self._decimal == "." and len(first) > _SNIFFED_CHARACTERS
+            if _are_fractions(cells)
+        }
+        self._floats = [name for name, dtype in self._schema.items() if dtype == pl.Float64]
+
+    def sheets(self) -> Iterator[Sheet]:
+        """At least one, though it may have no rows."""
+        block: str | None = self._first
+        self._first = ""
+        while block is not None:
+            following = next(self._blocks, None)
+            if following is None:
+                block = self._without_footer(block)
+            elif '"' in block and block.count('"') % 2 and len(block) < MAX_LINE_CHARACTERS:
+                # The block may end inside a quoted cell.
+                if _ends_in_quotes(block, self._separator):
+                    block += following
+                    continue
+            frame, rows = self._parse(block)
+            cells = frame.get_columns()
+            read = 1.0 if following is None else fraction_read(self._stream)
+            yield Sheet(self._request.source, self.names, cells, rows, self._decimal, read, is_clean=True)
+            block = following
+
+    def _read_blocks(self) -> Iterator[str]:
+        """Whole lines. A short last block joins the one before, so that it holds all of any footer."""
+        block = self._read_block()
+        while block:
+            following = self._read_block()
+            if len(following) < BLOCK_CHARACTERS:
+                block, following = block + following, ""
+            block = block if block.endswith("\n") else block + "\n"
+            yield _single_spaced(block) if self._request.whitespace else block
+            block = following
+
+    def _read_block(self) -> str:
+        start, rest = self._stream.read(BLOCK_CHARACTERS), self._stream.readline(MAX_LINE_CHARACTERS)
+        if len(rest) == MAX_LINE_CHARACTERS:
+            limit = f"A line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
+            raise self._request.source.error(limit, kind=LimitError)
+        return start + rest
+
+    def _without_footer(self, block: str) -> str:
+        block = block.rstrip(" \n")
+        if not block or self._request.header is not None:
+            return block and block + "\n"
+        end = max(len(block) - _SNIFFED_CHARACTERS, 0)
+        lines = block[block.rfind("\n", 0, end) + 1 :].split("\n")[-TAIL_ROWS:]
+        # The lines of a quoted cell are not rows.
+        odd = [index for index, line in enumerate(lines) if line.count('"') % 2]
+        lines = lines[odd[-1] + 1 :] if odd else lines
+        tail = [row for line in lines for _, row in self._records([line], 0, strict=False)]
+        footer = count_footer(self._request, self.names, tail, self._line + block.count("\n"))
+        block += "\n"
+        return block[: len(block) - sum(len(line) + 1 for line in lines[len(lines) - footer :])]
+
+    def _parse(self, block: str) -> tuple[pl.DataFrame, Ints]:
+        lines = int(np.count_nonzero(np.frombuffer(data := block.encode(errors="replace"), np.uint8) == 10))
+        rows = np.arange(self._line, self._line + lines)
+        frame = self._parse_regular(data, lines, self._schema) if self._floats else None
+        if frame is None:
+            frame = self._parse_regular(data, lines, dict.fromkeys(self._schema, pl.String()))
+        if frame is None:
+            frame, rows = self._parse_exactly(block)
+        self._line += lines
+        padding = (letter for letter in ' \t\v\f\0"' if letter != self._separator)
+        if not block.isascii() or any(letter in block for letter in padding):
+            frame = clean_frame(frame)
+        frame, rows = keep_data(self._request, self.names, frame, rows)
+        return self._with_floats(frame), rows
+
+    def _parse_regular(self, data: bytes, lines: int, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
+        separator = self._separator.encode()
+        quotes = not self._request.whitespace and b'"' in data
+        if quotes and b' "' in data:
+            return None
+        try:
+            # A header of our own also keeps polars from taking the first bytes for a compressed stream.
+            frame = pl.read_csv(
+                self._separator.join(schema).encode() + b"\n" + data,
+                separator=self._separator,
+                quote_char='"' if quotes else None,
+                schema=schema,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if frame.height != lines:
+            return None
+        if frame.to_series(-1).has_nulls():
+            bare = re.sub(rb'"[^"]*"', b'"', data) if quotes else data
+            empty = len(re.findall(rb"\n(?=\n)", data)) + data.startswith(b"\n")
+            if bare.count(separator) != (lines - empty) * (frame.width - 1):
+                return None
+        return frame
+
+    def _parse_exactly(self, block: str) -> tuple[pl.DataFrame, Ints]:
+        width = len(self.names)
+        named = max((position + 1 for position, name in enumerate(self.names) if name), default=width)
+        numbers, rows = [], []
+        for number, row in self._records(io.StringIO(block), self._line):
+            if any(row[width:]) or (len(row) < named and any(row)):
+                raise self._request.source.error(self._ragged(row), number, self._column_at_fault(row))
+            if any(row) or self._request.keep_empty_rows:
+                numbers.append(number)
+                rows.append(row[:width] + [""] * (width - len(row)))
+        frame = pl.DataFrame(rows, dict.fromkeys(self._schema, pl.String), orient="row")
+        return frame.select(pl.all().replace("", None)), np.array(numbers, np.int64)
+
+    def _ragged(self, row: Row) -> str:
+        counts = f"This row has {len(row)} cell{'s' * (len(row) != 1)}, but the table has {len(self.names)}."
+        if len(row) > len(self.names) and self._separator == ",":
+            return f"{counts} A cell that holds a comma needs quotes around it."
+        return counts
+
+    def _column_at_fault(self, row: Row) -> str | None:
+        return self.names[len(row)] or None if len(row) < len(self.names) else None
+
+    def _with_floats(self, frame: pl.DataFrame) -> pl.DataFrame:
+        texts = [column for name in self._floats if (column := frame[name]).dtype == pl.String]
+        floats = [plain_numbers(text) for text in texts]
+        if any(parsed.null_count() > text.null_count() for parsed, text in zip(floats, texts, strict=True)):
+            raise NotNumbers
+        return frame.with_columns(floats) if floats else frame
+
+    def _records(self, lines: Iterable[str], number: int, strict: bool = True) -> Iterator[tuple[int, Row]]:
+        """Each row with the number of the line that it starts on."""
+        quoting = csv.QUOTE_NONE if self._request.whitespace else csv.QUOTE_MINIMAL
+        # An unclosed quote swallows this line, where it would otherwise swallow the rest unnoticed.
+        end = "\ue000end"
+        reader = csv.reader(
+            chain(lines, [end] * strict), delimiter=self._separator, quoting=quoting, skipinitialspace=True
+        )
+        start = number
+        try:
+            for row in reader:
+                if strict and row and row[-1].endswith(end):
+                    if row == [end]:
+                        return
+                    raise csv.Error
+                yield start, [cell.strip(PADDING) for cell in row]
+                start = number + reader.line_num
+        except csv.Error:
+            raise self._request.source.error("A quote opens in this row and never closes.", start) from None
+
+
+def _first_lines(block: str) -> list[str]:
+    """Enough lines to find the header in, after any empty ones: fewer if they are long."""
+    lines: list[str] = []
+    end = filled = 0
+    while end < len(block) and filled < HEAD_ROWS and (end < _SNIFFED_CHARACTERS or filled < 6):
+        start, end = end, block.index("\n", end) + 1
+        lines.append(block[start:end])
+        filled += not lines[-1].isspace()
+    return lines
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The one that cuts the most lines into the same number of cells. Commas lose a tie."""
+    lines = [line.strip(" \n") for line in _QUOTED.sub('"', "".join(lines)).split("\n") if line.strip()]
+    if len(lines) > 1 and "," not in lines[0] and " " not in lines[0]:
+        if all(NUMBER.fullmatch(line) or line.lower() in MISSING for line in lines[1:]):
+            return ";" if any("," in line for line in lines) else ","
+
+    def agreement(separator: str) -> int:
+        return max(Counter(line.count(separator) for line in lines if separator in line).values(), default=0)
+
+    best = max("\t;,", key=agreement)
+    if best == "," or agreement(best) == 0:
+        # Decimal commas can outnumber the semicolons of a table that has a title.
+        return next((each for each in "\t;" if agreement(each) > len(lines) / 2), ",")
+    return best
+
+
+def _find_decimal(rows: list[Row], separator: str) -> DecimalMark:
+    cells = list(islice(chain.from_iterable(rows), 2000))
+    if separator in " ," or any(shows_decimal(cell, ".") for cell in cells):
+        return "."
+    if any(shows_decimal(cell, ",") for cell in cells):
+        return ","
+    return None if separator == ";" else "."
+
+
+def _are_fractions(cells: tuple[str, ...]) -> bool:
+    present = [cell for cell in cells if cell.lower() not in MISSING]
+    return any("." in cell for cell in present) and all(map(NUMBER.fullmatch, present))
+
+
+def _ends_in_quotes(block: str, separator: str) -> bool:
+    """A quote counts only at the start of a cell, as in the `csv` module."""
+    *_, last = csv.reader(chain(io.StringIO(block), ["end"]), delimiter=separator, skipinitialspace=True)
+    return last != ["end"]
+
+
+def _single_spaced(block: str) -> str:
+    block = block.replace("\t", " ")
+    while "  " in block:
+        block = block.replace("  ", " ")
+    return block.replace(" \n", "\n").replace("\n ", "\n").removeprefix(" ")

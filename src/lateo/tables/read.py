@@ -1,0 +1,145 @@
+"""The one table reader: delimited text, workbooks, Parquet, inline records and data frames."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lateo.source import Source
+from lateo.tables.cells import as_text
+from lateo.tables.delimited import Delimited, NotNumbers
+from lateo.tables.layout import Request
+from lateo.tables.open import container, content_size, open_text, too_large
+from lateo.tables.sheet import Sheet
+
+__all__ = ["Sheet", "read_batches", "read_table"]
+
+_BATCH_ROWS = 500_000
+
+
+def read_table(
+    source: Source,
+    expect: Collection[str] = (),
+    header: Sequence[str] | None = None,
+    whitespace: bool = False,
+    keep_empty_rows: bool = False,
+) -> Sheet:
+    """The whole table, which has at least one row.
+
+    `expect` are names that help to find the header under a title. `header` names the first columns of a
+    text format that has no header row. `whitespace` splits lines at runs of blanks. `keep_empty_rows` is for
+    series, where an empty row between others is a missing observation.
+    """
+    request = Request(source, expect, header, whitespace, keep_empty_rows)
+    sheet = _read_text(request) if _is_text(source) else _joined(list(_typed_sheets(request)))
+    if not sheet.height:
+        raise _no_rows(source)
+    source.unused_columns = [sheet.name(position) for position in range(len(sheet.columns))]
+    return sheet
+
+
+def read_batches(
+    source: Source,
+    expect: Collection[str] = (),
+    header: Sequence[str] | None = None,
+    whitespace: bool = False,
+) -> Iterator[Sheet]:
+    """As `read_table`, in pieces of bounded size. Each has rows, the same columns, and `fraction_read`."""
+    request = Request(source, expect, header, whitespace)
+    used: set[int] | None = None
+    for sheet in _text_sheets(request) if _is_text(source) else _typed_sheets(request):
+        if sheet.height:
+            if used is None:
+                used = set()
+                source.unused_columns = [name for name in sheet.columns if name]
+            yield replace(sheet, used=used)
+    if used is None:
+        raise _no_rows(source)
+
+
+def _no_rows(source: Source) -> Exception:
+    return source.error("The table has no rows of data.")
+
+
+def _is_text(source: Source) -> bool:
+    return isinstance(source.content, Path) and container(source.content) in ("plain", "gzip")
+
+
+def _text_sheets(request: Request, parse_numbers: bool = False) -> Iterator[Sheet]:
+    with open_text(request.source) as stream:
+        yield from Delimited(request, stream, parse_numbers).sheets()
+
+
+def _read_text(request: Request) -> Sheet:
+    def as_written() -> Sheet:
+        return _joined(list(_text_sheets(request)))
+
+    with suppress(NotNumbers):
+        return replace(_joined(list(_text_sheets(request, parse_numbers=True))), as_written=as_written)
+    return as_written()
+
+
+def _typed_sheets(request: Request) -> Iterator[Sheet]:
+    source = request.source
+    content = source.content
+    if isinstance(content, list | dict):
+        yield _from_records(source, [content] if isinstance(content, dict) else content)
+    elif not isinstance(content, Path):
+        yield _from_frame(source, content, 0, content.height)
+    elif container(content) == "parquet":
+        yield from _from_parquet(source, content)
+    else:
+        from lateo.tables.workbook import read_workbook
+
+        yield read_workbook(request)
+
+
+def _from_records(source: Source, records: list[dict[str, Any]]) -> Sheet:
+    keys = dict.fromkeys(chain.from_iterable(records))
+    cells = [[record.get(key) for record in records] for key in keys]
+    return Sheet(source, [as_text(key) or "" for key in keys], cells, range(1, len(records) + 1))
+
+
+def _from_frame(source: Source, frame: pl.DataFrame, start: int, total: int) -> Sheet:
+    names = [as_text(name) or "" for name in frame.columns]
+    end = start + frame.height
+    return Sheet(source, names, frame.get_columns(), range(start + 1, end + 1), ".", end / max(total, 1))
+
+
+def _from_parquet(source: Source, path: Path) -> Iterator[Sheet]:
+    if content_size(path, source.max_bytes) > source.max_bytes:
+        raise too_large(source)
+    try:
+        table = pl.scan_parquet(path, glob=False)
+        total = table.select(pl.len()).collect().item()
+        for start in range(0, max(total, 1), _BATCH_ROWS):
+            yield _from_frame(source, table.slice(start, _BATCH_ROWS).collect(), start, total)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise source.error("The Parquet file is truncated or damaged. Copy it again.") from None
+
+
+def _joined(pieces: list[Sheet]) -> Sheet:
+    """One sheet, without the columns that have neither a name nor a value."""
+    sheet = pieces[0]
+    if len(pieces) > 1:
+        cells = pl.concat([pl.DataFrame(piece.cells) for piece in pieces], rechunk=False).get_columns()
+        rows = np.concatenate([piece.rows for piece in pieces])
+        sheet = replace(sheet, cells=cells, rows=rows, fraction_read=1.0)
+    if all(sheet.columns):
+        return sheet
+    kept = [
+        position
+        for position, (name, cells) in enumerate(zip(sheet.columns, sheet.cells, strict=True))
+        if name or isinstance(cells, list) or cells.count()
+    ]
+    return replace(
+        sheet,
+        columns=[sheet.columns[position] for position in kept],
+        cells=[sheet.cells[position] for position in kept],
+        dates={new: sheet.dates[old] for new, old in enumerate(kept) if old in sheet.dates},
+    )
