@@ -1,6 +1,6 @@
 """Result tables as plain columns, which cost a tiny job far less than data frames do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -13,17 +13,39 @@ Column: TypeAlias = "NDArray[Any] | pl.Series | list[Any]"
 """NaN and None both mean unknown. Long text columns belong in a polars series."""
 Table: TypeAlias = "dict[str, Column]"
 
+# From this many rows on, text is quicker to handle in polars than as Python objects.
+_MANY_ROWS = 2000
+
 
 def row_count(table: Table) -> int:
     return len(next(iter(table.values())))
 
 
+def text_column(texts: Sequence[str]) -> Column:
+    if len(texts) < _MANY_ROWS:
+        return np.array(texts, object)
+    import polars as pl
+
+    return pl.Series(texts, dtype=pl.String)
+
+
 def take(table: Table, rows: NDArray[np.int64]) -> Table:
     """These rows of every column. Repeating rows is how a long table gets its labels."""
+    return {name: _take(column, rows) for name, column in table.items()}
+
+
+def crossed(*tables: Table) -> Table:
+    """Every combination of the tables' rows, with the last table's varying fastest."""
+    rows = np.indices([row_count(table) for table in tables]).reshape(len(tables), -1)
     return {
-        name: [column[row] for row in rows.tolist()] if isinstance(column, list) else column[rows]
-        for name, column in table.items()
+        name: _take(column, rows[axis]) for axis, table in enumerate(tables) for name, column in table.items()
     }
+
+
+def _take(column: Column, rows: NDArray[np.int64]) -> Column:
+    if len(rows) >= _MANY_ROWS and (isinstance(column, list) or column.dtype == object):
+        column = to_frame({"": column}).to_series()
+    return [column[row] for row in rows.tolist()] if isinstance(column, list) else column[rows]
 
 
 def to_lists(table: Table, limit: int | None = None) -> dict[str, list[Any]]:

@@ -1,9 +1,7 @@
 """Allele frequencies from phenotype counts, by gene counting."""
 
-from lateo.kinds.alleles.schema import AboOptions, AllelesOptions, CountsInput
+from lateo.kinds.alleles.schema import LIMITS, AboOptions, AllelesOptions, CountsInput
 from lateo.kinds.kind import FIT_TABLES, Kind
-
-LIMITS = {"populations": 2_000_000, "alleles": 300, "surface_points": 2_000_000}
 
 _TABLES = {
     "frequencies": "Allele frequencies with standard errors and 95% intervals",

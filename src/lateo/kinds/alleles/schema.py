@@ -6,7 +6,9 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from lateo.kinds.schema import FileForm, Options, RecordsForm, Schema, input_form
 
-Count = Annotated[float, Field(ge=0, le=1e15, strict=True)]
+LIMITS = {"alleles": 300, "populations_times_alleles_squared": 20_000_000, "surface_rows": 2_000_000}
+MAX_COUNT = 1e12
+Count = Annotated[float, Field(ge=0, le=MAX_COUNT, strict=True)]
 
 
 class CountsInput(Schema):
@@ -31,9 +33,8 @@ class CountsOptions(Options):
         None, description="The column that says how many people a row stands for"
     )
     id_column: str | None = Field(None, description="The column that names the person, who then counts once")
-    surface: int | None = Field(
-        None, ge=5, le=500, description="Tabulate the likelihood on a grid with this many points a side"
-    )
+    surface: bool = Field(False, description="Tabulate the likelihood surface")
+    surface_points: int = Field(101, ge=5, le=1001, description="Grid points along each side of the surface")
 
 
 class AboOptions(CountsOptions):

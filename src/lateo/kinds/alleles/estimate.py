@@ -1,0 +1,125 @@
+"""From counts to allele frequencies, their uncertainty and their tests."""
+
+import numpy as np
+
+from lateo.arrays import Floats
+from lateo.columns import Table, text_column
+from lateo.em.bootstrap import bootstrap, spread_of
+from lateo.em.boundary import settle_boundaries
+from lateo.em.fit import Fit
+from lateo.em.information import Information, observed_information
+from lateo.em.kernels import CONVERGED
+from lateo.em.report import report, where
+from lateo.em.runner import Runner, spread
+from lateo.em.search import search
+from lateo.em.settings import Settings
+from lateo.kinds.alleles.kernels import phenotype_probabilities
+from lateo.kinds.alleles.model import GeneCounting
+from lateo.kinds.alleles.profile import profile_limits
+from lateo.kinds.alleles.read import Counts
+from lateo.kinds.alleles.schema import AboOptions, CountsOptions
+from lateo.kinds.alleles.significance import goodness_of_fit, homogeneity
+from lateo.kinds.alleles.tables import by_population, classical_table, genotypes_table, surface_table
+from lateo.kinds.fitting import conclude, settings_for
+from lateo.kinds.kind import Outcome
+from lateo.records import Notice
+
+_BOOTSTRAPS = 1000
+_PROFILED_TOGETHER = 2000
+
+
+def estimate(data: Counts, options: CountsOptions, runner: Runner) -> Outcome:
+    system = data.system
+    model = GeneCounting(system, data.counts)
+    # The ABO likelihood has one maximum, so for many populations a second start is only a check.
+    restarts = 2 if isinstance(options, AboOptions) and model.blocks > 1000 else 10
+    settings = settings_for(options, restarts, 1e-10, data.start)
+    fit = settle_boundaries(search(model, settings, runner), settings, runner)
+    information = (
+        None if options.uncertainty == "none" else observed_information(model, fit.parameters, runner)
+    )
+    covariance, errors, low, high = _uncertainty(model, fit, information, options, settings, runner)
+
+    labels: Table = {"population": text_column(data.populations)}
+    expected = phenotype_probabilities(fit.parameters, system.genotypes) * model.people[:, None]
+    if system.overlaps:
+        expected[:] = np.nan
+    tests, warnings = goodness_of_fit(model, fit, expected, labels)
+    alleles = {"allele": system.alleles}
+    tables = {
+        "frequencies": by_population(
+            labels, alleles, frequency=fit.parameters, se=errors, ci_low=low, ci_high=high
+        ),
+        "goodness_of_fit": tests,
+        "phenotypes": by_population(
+            labels,
+            {"phenotype": list(system.phenotypes)},
+            observed=data.counts.astype(np.int64),
+            expected=expected,
+        ),
+        "genotypes": genotypes_table(model, fit.parameters, labels),
+        "covariance": by_population(labels, alleles | {"allele_2": system.alleles}, covariance=covariance),
+    }
+    if isinstance(options, AboOptions):
+        tables["classical"] = classical_table(model, labels)
+    if model.blocks > 1:
+        tables["homogeneity"], cautions = homogeneity(model, fit, settings, runner)
+        warnings += cautions
+    if options.surface and model.size > 1:
+        tables["surface"] = surface_table(model, fit.parameters, options.surface_points, labels)
+    warnings += _warnings(model, fit, labels)
+    summary = report([fit], labels, information=[information])
+    return conclude(summary, settings, tables, warnings, bootstraps=options.replicates(_BOOTSTRAPS) or None)
+
+
+def _uncertainty(
+    model: GeneCounting,
+    fit: Fit,
+    information: Information | None,
+    options: CountsOptions,
+    settings: Settings,
+    runner: Runner,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The covariances, standard errors and lower and upper limits."""
+    if information is None:
+        unknown = np.full_like(fit.parameters, np.nan)
+        return unknown[:, :, None] * unknown[:, None], unknown, unknown, unknown
+    covariance, errors = information.covariance(), information.errors()
+    if not (count := options.replicates(_BOOTSTRAPS)):
+        low, high = np.where(information.not_identified(), np.nan, _profile(model, fit, errors, runner))
+        return covariance, errors, low, high
+    replicates = bootstrap(fit, count, settings, runner)
+    centred = (replicates - replicates.mean(axis=0)).transpose(1, 2, 0)
+    errors, low, high = np.where(np.isnan(errors), np.nan, spread_of(replicates))
+    return np.where(np.isnan(covariance), np.nan, centred @ centred.mT / (count - 1)), errors, low, high
+
+
+def _profile(model: GeneCounting, fit: Fit, errors: Floats, runner: Runner) -> Floats:
+    """([low, high], population, allele). Limits are measured from the maximum, so they need a converged fit."""
+    together = max(1, _PROFILED_TOGETHER * 27 // model.size**3)
+
+    def limits(chunk: int) -> Floats:
+        runner.tick()
+        arrays = fit.parameters, fit.objective, errors, model.counts
+        best, maxima, rough, counts = (array[chunk * together :][:together].copy() for array in arrays)
+        return profile_limits(best, maxima, rough, counts, model.system.genotypes)
+
+    found = np.concatenate(spread(limits, -(-model.blocks // together))).transpose(2, 0, 1)
+    return np.where((fit.stops == CONVERGED)[:, None], found, np.nan)
+
+
+def _warnings(model: GeneCounting, fit: Fit, labels: Table) -> list[Notice]:
+    warnings = []
+    if not fit.parameters.all():
+        message = (
+            f"A frequency is estimated as exactly 0{where(~fit.parameters.all(axis=1), labels)}. It has no "
+            "standard error, so quote its interval. The other errors take that 0 as given, and Hardy–Weinberg "
+            "proportions are not tested."
+        )
+        warnings.append(Notice(code="boundary", message=message))
+    if merged := model.system.merged:
+        message = (
+            f"No phenotype tells some alleles apart, so only their sum is estimated: {', '.join(merged)}."
+        )
+        warnings.append(Notice(code="alleles_merged", message=message))
+    return warnings

@@ -1,0 +1,96 @@
+"""Gene counting (Ceppellini, Siniscalco and Smith 1955) under Hardy–Weinberg proportions."""
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.jit import inline_kernel, kernel
+from lateo.kinds.alleles.system import Genotypes
+
+
+@inline_kernel
+def _probability(frequencies: Floats, row: int, genotypes: Genotypes, phenotype: int) -> float:
+    total = 0.0
+    for index in range(genotypes.starts[phenotype], genotypes.starts[phenotype + 1]):
+        first, second = genotypes.first[index], genotypes.second[index]
+        total += frequencies[row, first] * frequencies[row, second] * (1 if first == second else 2)
+    return total
+
+
+@inline_kernel
+def evaluate(
+    frequencies: Floats, row: int, counts: Floats, block: int, genotypes: Genotypes, gradient: Floats
+) -> float:
+    """One row's log-likelihood. Its gradient, times the frequencies, is the expected count of each allele."""
+    for allele in range(gradient.shape[1]):
+        gradient[row, allele] = 0
+    log_likelihood = 0.0
+    for phenotype in range(counts.shape[1]):
+        people = counts[block, phenotype]
+        if people == 0:
+            continue
+        probability = _probability(frequencies, row, genotypes, phenotype)
+        log_likelihood += people * np.log(probability)
+        for index in range(genotypes.starts[phenotype], genotypes.starts[phenotype + 1]):
+            first, second = genotypes.first[index], genotypes.second[index]
+            weight = people / probability * (1 if first == second else 2)
+            gradient[row, first] += weight * frequencies[row, second]
+            gradient[row, second] += weight * frequencies[row, first]
+    return log_likelihood
+
+
+@kernel
+def count_genes(
+    frequencies: Floats, counts: Floats, blocks: Ints, genotypes: Genotypes
+) -> tuple[Floats, Floats]:
+    """Each row's expected allele counts and log-likelihood."""
+    genes = np.empty_like(frequencies)
+    log_likelihoods = np.empty(len(blocks))
+    for row in range(len(blocks)):
+        log_likelihoods[row] = evaluate(frequencies, row, counts, blocks[row], genotypes, genes)
+        for allele in range(genes.shape[1]):
+            genes[row, allele] *= frequencies[row, allele]
+    return genes, log_likelihoods
+
+
+@kernel
+def phenotype_probabilities(frequencies: Floats, genotypes: Genotypes) -> Floats:
+    probabilities = np.empty((len(frequencies), len(genotypes.starts) - 1))
+    for row in range(len(frequencies)):
+        for phenotype in range(probabilities.shape[1]):
+            probabilities[row, phenotype] = _probability(frequencies, row, genotypes, phenotype)
+    return probabilities
+
+
+@kernel
+def information(
+    frequencies: Floats, counts: Floats, blocks: Ints, genotypes: Genotypes
+) -> tuple[Floats, Floats]:
+    """The complete information, and the missing: the score's variance given each phenotype (Louis 1982)."""
+    rows, alleles = frequencies.shape
+    complete, missing = np.zeros((rows, alleles, alleles)), np.zeros((rows, alleles, alleles))
+    mean = np.zeros(alleles)
+    for row in range(rows):
+        for phenotype in range(counts.shape[1]):
+            people = counts[blocks[row], phenotype]
+            if people == 0:
+                continue
+            probability = _probability(frequencies, row, genotypes, phenotype)
+            for allele in range(alleles):
+                mean[allele] = 0
+            for index in range(genotypes.starts[phenotype], genotypes.starts[phenotype + 1]):
+                pair = genotypes.first[index], genotypes.second[index]
+                share = frequencies[row, pair[0]] * frequencies[row, pair[1]] / probability
+                share *= 1 if pair[0] == pair[1] else 2
+                for one in pair:
+                    if share > 0:
+                        mean[one] += share / frequencies[row, one]
+                        complete[row, one, one] += people * share / frequencies[row, one] ** 2
+                        for other in pair:
+                            missing[row, one, other] += (
+                                people * share / frequencies[row, one] / frequencies[row, other]
+                            )
+            for one in range(alleles):
+                if mean[one] > 0:
+                    for other in range(alleles):
+                        missing[row, one, other] -= people * mean[one] * mean[other]
+    return complete, missing

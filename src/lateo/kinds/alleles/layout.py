@@ -1,0 +1,136 @@
+"""Which columns of a table of counts mean what."""
+
+import re
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from lateo.kinds.alleles.naming import Naming
+from lateo.kinds.alleles.schema import CountsOptions
+from lateo.tables.read import Sheet
+
+PHENOTYPE_NAMES = (
+    "phenotype",
+    "blood_group",
+    "bloodgroup",
+    "blood_type",
+    "abo",
+    "abo_group",
+    "abo_rh",
+    "genotype",
+)
+COUNT_NAMES = ("count", "counts", "n", "observed")
+_NAMES_A_PERSON = re.compile(
+    r"(.*[\W_])?id|(donor|sample|patient|person|subject|specimen)([\W_]*(id|no\.?))?", re.I
+)
+
+
+@dataclass(frozen=True)
+class Wide:
+    """A column for each phenotype."""
+
+    phenotypes: list[int]
+    population: int | None
+
+
+@dataclass(frozen=True)
+class Long:
+    """A row for each person, or for `count` people."""
+
+    phenotype: int
+    population: int | None
+    count: int | None
+    person: int | None
+
+
+def find_layout(sheet: Sheet, naming: Naming, options: CountsOptions) -> Wide | Long:
+    population, phenotype, count, person = (
+        None if name is None else sheet.require(name)
+        for name in (options.group_column, options.phenotype_column, options.count_column, options.id_column)
+    )
+    if population is None:
+        population = sheet.find("population")
+    others = [column for column in range(len(sheet.columns)) if column not in (population, count, person)]
+    if phenotype is None and count is None and person is None:
+        headed = [column for column in others if naming.recognises(sheet.columns[column])]
+        if len(headed) > 1 or (headed and headed == others):
+            return _wide(sheet, naming, headed, population)
+    if phenotype is None:
+        phenotype = _phenotype_column(sheet, naming, others)
+        if naming.recognises(sheet.columns[phenotype]):
+            raise sheet.error(
+                "The table seems to have no header. Add a row of column names.", None, phenotype
+            )
+    if count is None and person is None:
+        count = _count_column(sheet, phenotype, population)
+    if count is not None and person is not None:
+        raise sheet.error("Give `count_column` for a summary, or `id_column` for one row a person, not both.")
+    return Long(phenotype, population, count, person)
+
+
+def _wide(sheet: Sheet, naming: Naming, headed: list[int], population: int | None) -> Wide:
+    rest = [column for column in range(len(sheet.columns)) if column not in (*headed, population)]
+    if absent := set(naming.names) - {naming.phenotype(sheet.columns[column]) for column in headed}:
+        for column in filter(sheet.is_numeric, rest):
+            message = f"This is not a phenotype, and there is no column for {min(absent)}. {naming.advice}"
+            raise sheet.error(message, None, column)
+    rest = [column for column in rest if sheet.columns[column].lower() not in ("total", "n", "sum")]
+    if population is None and rest and (sheet.height > 1 or len(rest) == 1):
+        texts = [column for column in rest if not sheet.is_numeric(column)] or rest
+        if len(texts) != 1:
+            names = ", ".join(map(sheet.name, texts))
+            raise sheet.error(f"Say with `group_column` which column names each row's population: {names}.")
+        population = texts[0]
+    return Wide(headed, population)
+
+
+def _phenotype_column(sheet: Sheet, naming: Naming, candidates: list[int]) -> int:
+    def holds_phenotypes(column: int) -> bool:
+        labels = sheet.sample(column)
+        known = [label for label in labels if naming.recognises(label)]
+        return 2 * len(known) >= len(labels) and not all(label.isdigit() for label in known)
+
+    named = [column for name in PHENOTYPE_NAMES if (column := sheet.find(name)) in candidates]
+    likely = list(filter(holds_phenotypes, candidates))
+    found = [column for column in likely if column in named] or likely or named
+    if not found and len(candidates) == 1:
+        found = list(candidates)
+    if len(found) == 1 and found[0] is not None:
+        return found[0]
+    problem = "Several columns could hold the phenotype" if found else "No column seems to hold phenotypes"
+    names = ", ".join(sheet.name(column) for column in found or candidates[:30] if column is not None)
+    raise sheet.error(f"{problem}: {names}. Name one with `phenotype_column`. {naming.advice}")
+
+
+def _count_column(sheet: Sheet, phenotype: int, population: int | None) -> int | None:
+    """The column of counts, if there is one. A summary whose counts have an unknown name is refused."""
+    rest = [column for column in range(len(sheet.columns)) if column not in (phenotype, population)]
+    if (named := sheet.find(*COUNT_NAMES)) in rest:
+        return named
+    numeric = list(filter(sheet.is_numeric, rest))
+    if not numeric:
+        return None
+    # Looking at a column here does not count as using it.
+    glance = replace(sheet, used=set(range(len(sheet.columns))))
+    codes = {
+        column: glance.categories(column)[0]
+        for column in range(len(sheet.columns))
+        if column not in sheet.dates
+    }
+    if any(
+        _NAMES_A_PERSON.fullmatch(sheet.columns[each]) and 2 * codes[each].max() >= sheet.height - 1
+        for each in codes
+    ):
+        return None
+    repeating = [each for each in codes if each == phenotype or codes[each].max() < sheet.height - 1]
+    for candidate in sorted(numeric, key=lambda column: -codes[column].max()):
+        # A summary never has two rows for one combination of the columns that it groups by.
+        keys = pl.DataFrame([codes[column] for column in repeating if column != candidate], orient="col")
+        if keys.n_unique() == sheet.height:
+            raise sheet.error(
+                "This column may hold counts. If so, name it with `count_column`; if each row is one person, "
+                "name the column that identifies them with `id_column`, or remove this one.",
+                None,
+                candidate,
+            )
+    return None

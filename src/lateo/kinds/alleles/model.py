@@ -1,0 +1,45 @@
+"""Allele frequencies as a model for the driver. Each population is a block."""
+
+from typing import Self
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.em.model import Model, Segment
+from lateo.kinds.alleles import kernels
+from lateo.kinds.alleles.system import System
+
+
+class GeneCounting(Model[Floats]):
+    # Most tables converge in a dozen plain steps. Acceleration is for those that creep towards a boundary.
+    plain_steps = 20
+
+    def __init__(self, system: System, counts: Floats) -> None:
+        self.system = system
+        self.counts = counts
+        self.people: Floats = counts.sum(axis=1)
+        self.blocks = len(counts)
+        self.segments = [Segment("simplex", len(system.alleles))]
+        self.observations = self.people.max()
+        self.seconds_per_step = 5e-8 + 1e-8 * len(system.genotypes.first)
+
+    def start(self, rng: np.random.Generator, restart: int) -> Floats:
+        # One draw serves all populations, so each one's result is the same as if it had been sent alone.
+        weights = rng.standard_exponential(self.size)
+        return np.divide(weights, weights.sum())
+
+    def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
+        return kernels.count_genes(parameters, self.counts, blocks, self.system.genotypes)
+
+    def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
+        return np.divide(statistics, statistics.sum(axis=1, keepdims=True))
+
+    def score(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
+        return np.divide(statistics, parameters, out=np.zeros_like(parameters), where=parameters > 0)
+
+    def information(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
+        return kernels.information(parameters, self.counts, blocks, self.system.genotypes)
+
+    def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
+        drawn = rng.multinomial(self.people.astype(np.int64), self.counts / self.people[:, None])
+        return type(self)(self.system, drawn.astype(float))

@@ -1,0 +1,186 @@
+"""Phenotype counts by population, from a mapping or from a table as a lab exports it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.em.runner import Runner
+from lateo.errors import InputError, LimitError
+from lateo.kinds.alleles.layout import COUNT_NAMES, PHENOTYPE_NAMES, Long, Wide, find_layout
+from lateo.kinds.alleles.naming import Listed, Naming, built_in
+from lateo.kinds.alleles.schema import LIMITS, MAX_COUNT, AllelesOptions, CountsOptions
+from lateo.kinds.alleles.system import System, define
+from lateo.records import Notice
+from lateo.source import Source, Sources
+from lateo.tables.read import Sheet, read_table
+
+EVERYONE = "all"
+_WHOLE = "A count must be a whole number of people, from 0 to 10¹². Percentages would give wrong errors."
+
+
+@dataclass(frozen=True)
+class Counts:
+    system: System
+    populations: list[str]
+    counts: Floats
+    """(population, phenotype)"""
+    start: Floats | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """Entries that each add `amounts` people to a population and a phenotype. The arrays broadcast."""
+
+    populations: list[str]
+    phenotypes: list[str]
+    population: Ints
+    phenotype: Ints
+    amounts: Floats
+
+
+def read(sources: Sources, options: CountsOptions, runner: Runner) -> Counts:
+    source, naming = sources["counts"], _naming(options)
+    if isinstance(source.content, dict):
+        tally = _from_mapping(source, source.content, naming, options)
+    else:
+        named = options.group_column, options.phenotype_column, options.count_column, options.id_column
+        expected = ["population", *PHENOTYPE_NAMES, *COUNT_NAMES, *filter(None, named)]
+        sheet = read_table(source, expected)
+        layout = find_layout(sheet, naming, options)
+        tally = (
+            _from_wide(sheet, layout, naming)
+            if isinstance(layout, Wide)
+            else _from_long(sheet, layout, naming)
+        )
+    if not tally.amounts.any():
+        raise source.error("Every count is zero, so there is nothing to estimate.")
+
+    system = naming.system(tally.phenotypes)
+    populations, alleles, phenotypes = len(tally.populations), len(system.alleles), len(system.phenotypes)
+    if populations > (most := LIMITS["populations_times_alleles_squared"] // alleles**2):
+        raise source.error(f"With {alleles} alleles a job can hold {most:,} populations.", kind=LimitError)
+    surface = options.surface * populations * options.surface_points ** min(alleles - 1, 2)
+    if surface > LIMITS["surface_rows"]:
+        message = f"surface: That would be {surface:,} grid points; the most is {LIMITS['surface_rows']:,}."
+        raise LimitError(message, "/options/surface")
+    place = {name: position for position, name in enumerate(system.phenotypes)}
+    cells = (
+        tally.population * phenotypes + np.array([place[name] for name in tally.phenotypes])[tally.phenotype]
+    )
+    counts = np.bincount(cells.ravel(), tally.amounts.ravel(), populations * phenotypes).reshape(
+        populations, -1
+    )
+    if not (filled := counts.any(axis=1)).all():
+        raise source.error(f"Every count is zero for the population '{tally.populations[filled.argmin()]}'.")
+
+    fits = (options.restarts or 10) + options.replicates() + 2 * alleles
+    seconds = 1e-3 + 2e-7 * populations * alleles**2 * fits + 2e-4 * options.replicates() + 1e-6 * surface
+    return Counts(system, tally.populations, counts, _start(system, options), seconds)
+
+
+def _naming(options: CountsOptions) -> Naming:
+    if not isinstance(options, AllelesOptions):
+        return built_in("ABO")
+    return Listed(define(options.phenotypes or {})) if options.system is None else built_in(options.system)
+
+
+def _start(system: System, options: CountsOptions) -> Floats | None:
+    if options.start is None:
+        return None
+    given, pointer = options.start.frequencies, "/options/start/frequencies"
+    if given.keys() != set(system.alleles):
+        raise InputError(f"start: Give a frequency for each of {', '.join(system.alleles)}.", pointer)
+    if abs((total := sum(given.values())) - 1) > 0.02:
+        raise InputError(f"start: The frequencies sum to {total:g}, not 1.", pointer)
+    return np.array([given[allele] / total for allele in system.alleles])
+
+
+def _from_mapping(source: Source, counts: dict[str, float], naming: Naming, options: CountsOptions) -> _Tally:
+    if options.group_column or options.phenotype_column or options.count_column or options.id_column:
+        raise source.error("A mapping has no columns to name. Send a table, or leave the column options out.")
+    phenotypes = []
+    for label, count in counts.items():
+        phenotype = naming.phenotype(label.strip())
+        if phenotype is None or count % 1:
+            error = source.error(
+                _WHOLE if phenotype else f"This is not a phenotype. {naming.advice}", None, label
+            )
+            error.pointer = f"{error.pointer}/{label.replace('~', '~0').replace('/', '~1')}"
+            raise error
+        phenotypes.append(phenotype)
+    amounts = np.array(list(counts.values()), float)
+    return _Tally([EVERYONE], phenotypes, np.zeros(1, np.int64), np.arange(len(counts)), amounts)
+
+
+def _from_wide(sheet: Sheet, layout: Wide, naming: Naming) -> _Tally:
+    if layout.population is None and sheet.height > 1:
+        population, names = np.arange(sheet.height), [str(row + 1) for row in range(sheet.height)]
+    else:
+        population, names = _populations(sheet, layout.population)
+    if len(names) < sheet.height:
+        message = f"Rows with the same population were added up: {sheet.height:,} rows make {len(names):,}."
+        sheet.source.notices.append(Notice(code="rows_added", message=message))
+    phenotypes = [str(naming.phenotype(sheet.columns[column])) for column in layout.phenotypes]
+    amounts = np.column_stack([_people(sheet, column) for column in layout.phenotypes])
+    return _Tally(names, phenotypes, population[:, None], np.arange(len(phenotypes)), amounts)
+
+
+def _from_long(sheet: Sheet, layout: Long, naming: Naming) -> _Tally:
+    codes, labels = _labels(
+        sheet, layout.phenotype, "The phenotype is missing. Fill it in or remove the row."
+    )
+    phenotypes = []
+    for code, label in enumerate(labels):
+        if (name := naming.phenotype(label)) is None:
+            message = f"'{label[:60]}' is not a phenotype. {naming.advice}"
+            raise sheet.error(message, int((codes == code).argmax()), layout.phenotype)
+        phenotypes.append(name)
+    population, names = _populations(sheet, layout.population)
+    amounts = np.ones(sheet.height) if layout.count is None else _people(sheet, layout.count)
+    if layout.person is not None:
+        rows = _first_rows(sheet, layout, np.array(phenotypes)[codes], population)
+        kept, population = np.unique(population[rows], return_inverse=True)
+        return _Tally([names[each] for each in kept], phenotypes, population, codes[rows], amounts[rows])
+    return _Tally(names, phenotypes, population, codes, amounts)
+
+
+def _first_rows(sheet: Sheet, layout: Long, phenotypes: np.ndarray, population: Ints) -> Ints:
+    """The row at which each person first appears, provided that their other rows agree with it."""
+    assert layout.person is not None
+    person, _ = _labels(sheet, layout.person, "The id is missing.")
+    first = np.unique(person, return_index=True)[1]
+    if (conflicts := phenotypes != phenotypes[first[person]]).any():
+        index = int(conflicts.argmax())
+        earlier = first[person[index]]
+        message = (
+            f"This person is {phenotypes[index]} here but {phenotypes[earlier]} in row {sheet.row(earlier)}."
+        )
+        raise sheet.error(f"{message} Their types conflict; correct one of them.", index, layout.phenotype)
+    if repeats := sheet.height - len(first):
+        message = f"{repeats:,} of the rows repeat an id. Each person was counted once."
+        if moved := len(np.unique(person[population != population[first[person]]])):
+            message += f" The {moved:,} who appear in several populations count in their first."
+        sheet.source.notices.append(Notice(code="repeated_ids", message=message))
+    return first
+
+
+def _populations(sheet: Sheet, column: int | None) -> tuple[Ints, list[str]]:
+    if column is None:
+        return np.zeros(sheet.height, np.int64), [EVERYONE]
+    return _labels(sheet, column, "The population is missing.")
+
+
+def _labels(sheet: Sheet, column: int, if_missing: str) -> tuple[Ints, list[str]]:
+    codes, labels = sheet.categories(column)
+    if codes.min() < 0:
+        raise sheet.error(if_missing, int(codes.argmin()), column)
+    return codes, labels
+
+
+def _people(sheet: Sheet, column: int) -> Floats:
+    counts = sheet.numbers(column)
+    if (wrong := (counts < 0) | (counts > MAX_COUNT) | (counts % 1 != 0)).any():
+        raise sheet.error(_WHOLE, int(wrong.argmax()), column)
+    return counts

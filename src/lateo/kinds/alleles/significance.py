@@ -1,0 +1,78 @@
+"""Tests of Hardy–Weinberg proportions, and of whether populations share their frequencies."""
+
+import numpy as np
+from scipy.special import chdtrc, rel_entr
+
+from lateo.arrays import Floats
+from lateo.columns import Table
+from lateo.em.boundary import settle_boundaries
+from lateo.em.fit import Fit
+from lateo.em.kernels import CONVERGED
+from lateo.em.report import where
+from lateo.em.runner import Runner
+from lateo.em.search import search
+from lateo.em.settings import Settings
+from lateo.kinds.alleles.model import GeneCounting
+from lateo.records import Notice
+
+# The usual floor for trusting a chi-squared approximation (Cochran 1954).
+_SMALL_EXPECTED = 5
+
+
+def goodness_of_fit(
+    model: GeneCounting, fit: Fit, expected: Floats, labels: Table
+) -> tuple[Table, list[Notice]]:
+    """`expected` is NaN where phenotypes overlap, which leaves every statistic unknown."""
+    observed = model.counts
+    chi2 = ((observed - expected) ** 2 / np.where(expected == 0, 1, expected)).sum(axis=1)
+    g = np.maximum(2 * rel_entr(observed, expected).sum(axis=1), 0)
+    df = None if model.system.overlaps else max(observed.shape[1] - model.size, 0)
+    # On a boundary the statistics do not follow a chi-squared distribution.
+    testable = (fit.parameters > 0).all(axis=1) & bool(df)
+    p_value, g_p_value = np.where(testable, chdtrc(df or 1, [chi2, g]), np.nan)
+    smallest = expected.min(axis=1)
+    table: Table = {
+        **labels,
+        "n": model.people.astype(np.int64),
+        "log_likelihood": fit.objective,
+        "chi2": chi2,
+        "g": g,
+        "df": np.full(model.blocks, np.nan if df is None else df),
+        "p_value": p_value,
+        "g_p_value": g_p_value,
+        "min_expected": smallest,
+    }
+    if not (doubtful := testable & (smallest < _SMALL_EXPECTED)).any():
+        return table, []
+    message = (
+        f"An expected count is below {_SMALL_EXPECTED}{where(doubtful, labels)}, so the Hardy–Weinberg "
+        "p-values are rough. Do not rely on one that is near your threshold."
+    )
+    return table, [Notice(code="small_expected_counts", message=message)]
+
+
+def homogeneity(
+    model: GeneCounting, fit: Fit, settings: Settings, runner: Runner
+) -> tuple[Table, list[Notice]]:
+    """The likelihood-ratio test against one set of frequencies for all populations."""
+    together, aside = GeneCounting(model.system, model.counts.sum(axis=0, keepdims=True)), settings.aside()
+    pooled = settle_boundaries(search(together, aside, runner), aside, runner)
+    present = pooled.parameters[pooled.parameters > 0]
+    statistic = max(2 * (fit.objective.sum() - pooled.objective[0]), 0)
+    df = (model.blocks - 1) * (len(present) - 1)
+    testable = df > 0 and pooled.stops[0] == CONVERGED and (fit.stops == CONVERGED).all()
+    table: Table = {
+        "populations": [model.blocks],
+        "log_likelihood": fit.objective.sum(keepdims=True),
+        "pooled_log_likelihood": pooled.objective,
+        "statistic": np.array([statistic], float),
+        "df": [df],
+        "p_value": np.array([chdtrc(df, statistic) if testable else np.nan]),
+    }
+    if not testable or 2 * model.people.min() * present.min() >= _SMALL_EXPECTED:
+        return table, []
+    message = (
+        f"Some population is expected to hold fewer than {_SMALL_EXPECTED} copies of an allele, so the "
+        "homogeneity p-value is rough. Pool the small populations for a better one."
+    )
+    return table, [Notice(code="small_populations", message=message)]

@@ -1,0 +1,112 @@
+import pytest
+
+import lateo
+from lateo import InputError
+
+
+@pytest.fixture
+def observed(tmp_path):
+    def fit(text, kind="abo", **options):
+        path = tmp_path / "counts.csv"
+        path.write_text(text, encoding="utf-8")
+        table = lateo.fit(kind, path, **options).tables["phenotypes"]
+        return {name: rows["observed"].to_list() for (name,), rows in table.group_by("population")}
+
+    return fit
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("A,B,AB,O\n4,3,2,1\n", {}, {"all": [4, 3, 2, 1]}),
+        ("o;ab;b;a;Total\n1;2;3;4;10\n", {}, {"all": [4, 3, 2, 1]}),
+        ("A+,A-,B+,B-,AB+,AB-,0+,0-\n3,1,2,1,2,0,1,0\n", {}, {"all": [4, 3, 2, 1]}),
+        ("town,A,B,AB,O\n007,4,3,2,1\nNA,1,1,1,1\n", {}, {"007": [4, 3, 2, 1], "NA": [1, 1, 1, 1]}),
+        ("blood\nA\na\nAB+\nO Rh neg\n0\nB RhD pos\nO-ve\nA (-)\nGroup B\n", {}, {"all": [3, 2, 1, 3]}),
+        ("region,group,n\nx,A,40\nx,B,10\nx,O,50\n", {}, {"all": [40, 10, 0, 50]}),
+        (
+            "region,group,n\nx,A,40\ny,B,10\nx,O,50\n",
+            {"group_column": "region"},
+            {"x": [40, 0, 0, 50], "y": [0, 10, 0, 0]},
+        ),
+        ("Gruppe;Anzahl\nA;40\n0;50\n", {"count_column": "anzahl"}, {"all": [40, 0, 0, 50]}),
+        ("donor_id,age,type\n1,30,A\n2,41,O\n3,52,B\n", {}, {"all": [1, 1, 0, 1]}),
+        ("who,type\n07,A+\n7,O\n07,a pos\n", {"id_column": "who"}, {"all": [1, 0, 0, 1]}),
+        (
+            "site,blood group\nA,O\nB,O\nA,A\n",
+            {"group_column": "site"},
+            {"A": [1, 0, 0, 1], "B": [0, 0, 0, 1]},
+        ),
+        ("age,type\n" + "".join(f"{20 + i},{'AO'[i % 2]}\n" for i in range(30)), {}, {"all": [15, 0, 0, 15]}),
+    ],
+)
+def test_layouts(observed, text, options, expected):
+    assert observed(text, **options) == expected
+
+
+def test_rh_types_are_read_from_full_blood_groups(observed):
+    assert observed("group\nA+\nO Rh neg\npos\nAB-\nRh(D) Positive\n", "alleles", system="rhd") == {
+        "all": [3, 2]
+    }
+
+
+def test_case_is_kept_where_it_tells_phenotypes_apart(observed):
+    assert observed("MS,Ms,MNS,MNs,NS,Ns\n1,2,3,4,5,6\n", "alleles", system="MNSs") == {
+        "all": [1, 2, 3, 4, 5, 6]
+    }
+    with pytest.raises(InputError, match="not a phenotype"):
+        lateo.fit("alleles", {"ms": 3}, system="MNSs")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause", "row", "column"),
+    [
+        ("A,B,AB,O\n4,-3,2,1\n", {}, "whole number", 2, "B"),
+        ("A,B,AB,O\n42.1,9.9,4,44\n", {}, "Percentages", 2, "A"),
+        ("A,B,AB,O\n4,inf,2,1\n", {}, "finite", 2, "B"),
+        ("A,B,AB,O\n0,0,0,0\n", {}, "zero", None, None),
+        ("population,A,B,AB,O\nx,1,1,1,1\ny,0,0,0,0\n", {}, "zero for the population 'y'", None, None),
+        ("A,B,BA,O\n4,3,2,1\n", {}, "no column for AB", None, "BA"),
+        ("town,year,A,B,AB,O,lab\nx,1,4,3,2,1,p\ny,2,4,3,2,1,q\n", {}, "group_column", None, None),
+        ("id,type\n1,A\n2,O\n3,C\n", {}, "'C' is not a phenotype", 4, "type"),
+        ("id,type\n1,A\n2,\n3,B\n", {}, "missing", 3, "type"),
+        ("id,type\n1,A\n2,O\n1,B\n", {"id_column": "id"}, "row 2", 4, "type"),
+        ("region,group,Anzahl\nx,A,40\nx,B,10\nx,O,50\n", {}, "may hold counts", None, "Anzahl"),
+        ("d1,A\nd2,O\nd3,B\n", {}, "no header", None, "A"),
+        ("mother,child\nA,O\nB,B\n", {}, "phenotype_column", None, None),
+    ],
+)
+def test_bad_tables_name_the_cause_and_the_place(observed, text, options, cause, row, column):
+    with pytest.raises(InputError, match=cause) as raised:
+        observed(text, **options)
+    assert (raised.value.pointer, raised.value.row, raised.value.column) == ("/input/counts", row, column)
+
+
+@pytest.mark.parametrize(
+    ("kind", "counts", "options", "pointer"),
+    [
+        ("abo", {"A": -1, "O": 5}, {}, "/input/counts/A"),
+        ("abo", {"A": float("nan"), "O": 5}, {}, "/input/counts/A"),
+        ("abo", {"A": 1, "C": 5}, {}, "/input/counts/C"),
+        ("abo", {}, {}, "/input/counts"),
+        ("abo", {"A": 1}, {"restart": 3}, "/options/restart"),
+        ("abo", {"A": 1}, {"start": {"frequencies": {"A": 1}}}, "/options/start/frequencies"),
+        ("alleles", {"A": 1}, {}, "/options"),
+        ("alleles", {"A": 1}, {"system": "Kell"}, "/options/system"),
+        ("alleles", {"A": 1}, {"phenotypes": {}}, "/options/phenotypes"),
+        ("alleles", {"A": 1}, {"phenotypes": {"A": ["AA"]}}, "/options/phenotypes"),
+        ("alleles", {"A": 1}, {"phenotypes": {"A": ["A/A"], "O": ["O/O"]}}, "/options/phenotypes"),
+        ("alleles", {f"{i}/{i}": 1 for i in range(400)}, {"system": "codominant"}, "/input/counts"),
+    ],
+)
+def test_bad_requests_name_the_field(kind, counts, options, pointer):
+    with pytest.raises(InputError) as raised:
+        lateo.fit(kind, {"counts": counts}, **options)
+    assert raised.value.pointer == pointer
+
+
+def test_unused_columns_and_repeat_donors_are_listed():
+    rows = [{"id": "d1", "type": "A", "ward": "3"}, {"id": "d1", "type": "A", "ward": "4"}]
+    warnings = {warning.code: warning.message for warning in lateo.fit("abo", rows, id_column="id").warnings}
+    assert "ward" in warnings["unused_columns"]
+    assert "repeated_ids" in warnings

@@ -1,0 +1,59 @@
+"""Calibration of the kinds `abo` and `alleles`, on samples drawn under Hardy–Weinberg proportions."""
+
+import numpy as np
+import polars as pl
+
+import lateo
+from lateo.kinds.alleles.naming import built_in
+from verification import study
+
+TRUTHS = {
+    "ABO": [0.27, 0.07, 0.66],
+    "A1A2BO": [0.2, 0.07, 0.06, 0.67],
+    "RhD": [0.6, 0.4],
+    "MNSs": [0.25, 0.28, 0.08, 0.39],
+}
+
+
+def simulate(rng, system, people, samples):
+    """Draws each person's two alleles and looks the phenotype up, with no use of the likelihood."""
+    phenotypes = built_in(system).system(()).phenotypes
+    shown = np.empty((len(TRUTHS[system]),) * 2, int)
+    for number, pairs in enumerate(phenotypes.values()):
+        for first, second in pairs:
+            shown[first, second] = shown[second, first] = number
+    drawn = shown[tuple(rng.choice(len(shown), (2, samples, people), p=TRUTHS[system]))]
+    return pl.DataFrame({name: (drawn == number).sum(axis=1) for number, name in enumerate(phenotypes)})
+
+
+def check_intervals(name, system, result):
+    columns = result.tables["frequencies"].select("frequency", "se", "ci_low", "ci_high").to_numpy().T
+    study.coverage(name, np.resize(TRUTHS[system], columns.shape[1]), *columns)
+
+
+def main():
+    scale, rng = study.scale(__doc__), np.random.default_rng(1)
+    for system, people in [("ABO", 50), ("ABO", 500), ("A1A2BO", 500), ("RhD", 200), ("MNSs", 500)]:
+        name, counts = f"{system}, n = {people}", simulate(rng, system, people, int(4000 * scale))
+        result = lateo.fit("alleles", counts, system=system)
+        check_intervals(f"{name}, profile", system, result)
+        if (tests := result.tables["goodness_of_fit"].filter(pl.col("min_expected") >= 5))[
+            "p_value"
+        ].count() > 500:
+            study.size(f"{name}, Hardy–Weinberg χ²", tests["p_value"].to_numpy())
+            study.size(f"{name}, Hardy–Weinberg G", tests["g_p_value"].to_numpy())
+        best = lateo.fit("alleles", counts, system=system, restarts=50, seed=1, uncertainty="none")
+        ours, theirs = (each.tables["fits"]["log_likelihood"].to_numpy() for each in (result, best))
+        study.misses(name, ours < theirs - 1e-3)
+    counts = simulate(rng, "ABO", 500, int(1500 * scale))
+    check_intervals("ABO, n = 500, bootstrap", "ABO", lateo.fit("abo", counts, uncertainty="bootstrap"))
+    jobs = (
+        lateo.fit("abo", simulate(rng, "ABO", 200, 4), uncertainty="none") for _ in range(int(2000 * scale))
+    )
+    study.size(
+        "ABO, 4 populations of 200, homogeneity", [job.tables["homogeneity"]["p_value"][0] for job in jobs]
+    )
+
+
+if __name__ == "__main__":
+    main()
