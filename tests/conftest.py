@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.service.plugin"]
+
 settings.register_profile("lateo", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("lateo")
 

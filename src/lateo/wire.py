@@ -84,7 +84,7 @@ class JobRequest(Labelled):
 
     kind: str
     input: Any
-    options: Any = {}
+    options: Any = Field(default_factory=dict)
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Celery workers, which claim jobs from the database and run them."""

@@ -1,0 +1,88 @@
+"""Many jobs in one request, and their results in one file."""
+
+from typing import Annotated, TypeAlias
+
+import numpy as np
+import polars as pl
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from lateo.wire import Batch
+from lateo_service.auth import Reader, Writer
+from lateo_service.bodies import parse_json
+from lateo_service.context import TheStore, json_response
+from lateo_service.downloads import EXPORT_FILE, TABLE_FILE, Format, export_response, table_response
+from lateo_service.openapi import accepted, json_body
+from lateo_service.submission import Submitting
+from lateo_service.waiting import Waiting
+from lateo_store import batches
+from lateo_store.errors import NotFound
+
+Partial: TypeAlias = Annotated[bool, Query(description="Pass over jobs that have not succeeded")]
+
+router = APIRouter(prefix="/v1/batches", tags=["batches"])
+
+
+@router.post("", response_model=Batch, responses=accepted(Batch), openapi_extra=json_body("BatchRequest"))
+async def submit_batch(request: Request, submission: Submitting, waiting: Waiting) -> Response:
+    """All of the jobs are accepted, or none, and the error names the first bad one by its index."""
+    store, body = submission.store, await request.body()
+    id = await run_in_threadpool(lambda: submission.batch(parse_json(body, store.settings.max_nesting)))
+    request.state.batch_id = id
+    await waiting.until_ended(id)
+    batch = await run_in_threadpool(batches.get_batch, store, submission.project_id, id)
+    status = 200 if waiting.seconds and batch.status == "ended" else 202
+    return json_response(batch, status_code=status, headers={"Location": f"/v1/batches/{id}"})
+
+
+@router.get("/{batch_id}")
+async def get_batch(batch_id: str, store: TheStore, caller: Reader, waiting: Waiting) -> Batch:
+    if waiting.seconds:
+        await run_in_threadpool(batches.find_batch, store, caller.project_id, batch_id)
+        await waiting.until_ended(batch_id)
+    return await run_in_threadpool(batches.get_batch, store, caller.project_id, batch_id)
+
+
+@router.post("/{batch_id}/cancel")
+def cancel_batch(batch_id: str, store: TheStore, caller: Writer) -> Batch:
+    """Stop the jobs that have not ended."""
+    batches.cancel_batch(store, caller.project_id, batch_id)
+    return batches.get_batch(store, caller.project_id, batch_id)
+
+
+@router.delete("/{batch_id}", status_code=204)
+def delete_batch(batch_id: str, store: TheStore, caller: Writer) -> None:
+    """Stop and erase the batch and all its jobs."""
+    batches.delete_batch(store, caller.project_id, batch_id)
+
+
+@router.get("/{batch_id}/tables/{name}", response_class=Response, responses=TABLE_FILE)
+def get_batch_table(
+    batch_id: str,
+    name: str,
+    store: TheStore,
+    caller: Reader,
+    format: Format = "csv",
+    partial: Partial = False,
+) -> Response:
+    """The jobs' tables stacked in request order, after the columns `job_id` and `label`."""
+    results = batches.batch_results(store, caller.project_id, batch_id, partial)
+    owned = [(each.job_id, each.label, each.frame(name)) for each in results if name in each.entries()]
+    if not owned:
+        raise NotFound(f"table '{name}' in this batch's results")
+    job_ids, labels, frames = zip(*owned, strict=True)
+    stacked = pl.concat(frames, how="diagonal_relaxed")
+    owner = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
+    for position, (column, values) in enumerate({"job_id": job_ids, "label": labels}.items()):
+        while column in stacked.columns:
+            column = f"job_{column}"
+        stacked.insert_column(position, pl.Series(column, values, pl.String).gather(owner))
+    return table_response(stacked, name, format)
+
+
+@router.get("/{batch_id}/exports/{name}", response_class=Response, responses=EXPORT_FILE)
+def get_batch_export(
+    batch_id: str, name: str, store: TheStore, caller: Reader, partial: Partial = False
+) -> Response:
+    """One export over all the jobs, such as a count matrix."""
+    return export_response(list(batches.batch_results(store, caller.project_id, batch_id, partial)), name)

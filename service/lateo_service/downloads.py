@@ -1,0 +1,67 @@
+"""Tables and exports as files to download."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, TypeAlias
+from urllib.parse import quote
+
+from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
+
+from lateo.kinds import get_kind
+from lateo.tables.write import FORMATS, write_table
+from lateo_store.errors import Conflict, NotFound
+from lateo_store.results import StoredResult
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    Format: TypeAlias = str
+else:
+    Format = Annotated[Literal[tuple(FORMATS)], Query()]
+
+_CHUNK_BYTES = 2 << 20
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+TABLE_FILE: dict[int | str, dict[str, Any]] = {
+    200: {
+        "content": {media_type.partition(";")[0]: _BINARY for media_type in FORMATS.values()}
+        | {"application/json": {"schema": {"type": "array", "items": {"type": "object"}}}}
+    }
+}
+EXPORT_FILE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"application/octet-stream": _BINARY, "*/*": {}}}
+}
+
+
+def table_response(frame: "pl.DataFrame", name: str, format: str) -> Response:
+    return _download(partial(write_table, frame, format), f"{name}.{format}", FORMATS[format])
+
+
+def export_response(results: Sequence[StoredResult], name: str) -> Response:
+    if len(kinds := {result.kind for result in results}) > 1:
+        raise Conflict(f"An export needs jobs of one kind, not of {' and '.join(sorted(kinds))}.")
+    kind = get_kind(results[0].kind)
+    if name not in kind.exports:
+        raise NotFound(f"export '{name}' of {kind.name} jobs ({', '.join(kind.exports) or 'they have none'})")
+    write = partial(kind.export, name, [result.result() for result in results])
+    return _download(write, name, kind.exports[name].media_type)
+
+
+def _download(write: Callable[[Path], object], name: str, media_type: str) -> Response:
+    # The file is unlinked as soon as it is open, so a broken download leaves nothing behind.
+    with TemporaryDirectory(prefix="lateo-") as folder:
+        write(path := Path(folder, name))
+        file = path.open("rb")
+    size = os.fstat(file.fileno()).st_size
+    headers = {"Content-Disposition": f'attachment; filename="{quote(name)}"', "Content-Length": str(size)}
+    if size <= _CHUNK_BYTES:
+        return Response(b"".join(_chunks(file)), headers=headers, media_type=media_type)
+    return StreamingResponse(_chunks(file), headers=headers, media_type=media_type)
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        yield from iter(partial(file.read, _CHUNK_BYTES), b"")

@@ -1,0 +1,188 @@
+"""Checking requests before they become jobs."""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from fastapi import Depends, Header
+from pydantic import BaseModel, ValidationError
+
+from lateo.em.runner import Runner
+from lateo.errors import InputError
+from lateo.kinds import get_kind
+from lateo.source import Source
+from lateo.tables.open import content_size
+from lateo.validation import to_input_error
+from lateo.wire import BatchRequest, JobRequest, Labelled, Upload, request_model
+from lateo_service.auth import Writer
+from lateo_service.context import BaseUrl, TheStore
+from lateo_service.problems import InvalidRequest
+from lateo_store import outbox
+from lateo_store.admission import Idempotency, NewJob, admit, earlier_submission
+from lateo_store.errors import Conflict, NotFound
+from lateo_store.file_store import Checkout
+from lateo_store.inputs import Inputs, file_references
+from lateo_store.jobs import get_result
+from lateo_store.store import Store
+from lateo_store.uploads import find_uploads
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_READ_AT_ONCE_BYTES = 1 << 20
+_ERRORS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Its methods read input and write to the database, so call them off the event loop."""
+
+    store: Store
+    project_id: str
+    base_url: str
+    idempotency_key: str | None = None
+
+    def job(self, document: Any) -> str:
+        """Check a request in full, store it, and give the job's id."""
+        return self._submit([document], None)
+
+    def batch(self, document: Any) -> str:
+        batch = _validate(BatchRequest, document)
+        return self._submit(batch.jobs, batch)
+
+    def _submit(self, documents: Sequence[Any], batch: BatchRequest | None) -> str:
+        requests = []
+        for index, document in enumerate(documents):
+            with _placed(index if batch else None):
+                requests.append(_validate_job(document))
+        file_ids = {id for request in requests for id in file_references(request).values()}
+        uploads = find_uploads(self.store, self.project_id, file_ids)
+
+        idempotency = None
+        if self.idempotency_key is not None:
+            idempotency = Idempotency(self.idempotency_key, _digest(documents, requests, uploads, batch))
+        if earlier := earlier_submission(self.store, self.project_id, idempotency):
+            return earlier
+
+        if batch is not None:
+            self._check_webhook(batch)
+        new_jobs = []
+        models: dict[tuple[str, str], bytes] = {}
+        for index, (document, request) in enumerate(zip(documents, requests, strict=True)):
+            with _placed(index if batch else None):
+                self._check_webhook(request)
+                inputs = Inputs(
+                    document, request, _own_uploads(request, uploads), self._model(request, models)
+                )
+                new_jobs.append(NewJob(inputs, self._read_if_small(inputs)))
+        return admit(self.store, self.project_id, new_jobs, batch, idempotency, self.base_url)
+
+    def _check_webhook(self, request: Labelled) -> None:
+        url = request.webhook_url
+        if url is not None and not outbox.is_allowed(url, self.store.settings.webhook_hosts):
+            message = "webhook_url: Give an http or https URL on a host listed in LATEO_WEBHOOK_HOSTS."
+            raise InputError(message, "/webhook_url")
+
+    def _model(self, request: JobRequest, known: dict[tuple[str, str], bytes]) -> bytes | None:
+        """A copy of the earlier job's fitted state, so that the new job outlives it."""
+        if (job_id := getattr(request.options, "model_from", None)) is None:
+            return None
+        if (request.kind, job_id) not in known:
+            try:
+                earlier = get_result(self.store, self.project_id, job_id)
+                if earlier.kind != request.kind:
+                    raise Conflict(f"Job {job_id} is of the kind {earlier.kind}, not {request.kind}.")
+                earlier.frame("state", "artifacts").write_parquet(parquet := io.BytesIO())
+            except (NotFound, Conflict) as error:
+                raise InputError(f"options.model_from: {error}", "/options/model_from") from None
+            known[request.kind, job_id] = parquet.getvalue()
+        return known[request.kind, job_id]
+
+    def _read_if_small(self, inputs: Inputs) -> float | None:
+        if any(upload.size > _READ_AT_ONCE_BYTES for upload in inputs.uploads.values()):
+            return None
+        with closing(Checkout(self.store.files)) as checkout:
+            sources = inputs.sources(checkout, self.store.settings.max_decompressed_bytes)
+            if any(_is_large(sources[key]) for key in file_references(inputs.request)):
+                return None
+            return get_kind(inputs.request.kind).read(sources, inputs.request.options, Runner(1)).seconds
+
+
+async def _submission(
+    store: TheStore,
+    caller: Writer,
+    base_url: BaseUrl,
+    idempotency_key: Annotated[
+        str | None,
+        Header(min_length=1, max_length=255, description="A repeat with the same key makes nothing new"),
+    ] = None,
+) -> Submission:
+    return Submission(store, caller.project_id, base_url, idempotency_key)
+
+
+Submitting: TypeAlias = Annotated[Submission, Depends(_submission)]
+
+
+def _validate(model: type[Model], document: Any) -> Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as invalid:
+        # One error a place: pydantic reports a value once for each type that it might have had.
+        errors = (to_input_error(each, document) for each in invalid.errors()[: 10 * _ERRORS_SHOWN])
+        places: dict[str | None, InputError] = {}
+        for error in errors:
+            places.setdefault(error.pointer, error)
+        raise InvalidRequest(list(places.values())[:_ERRORS_SHOWN]) from None
+
+
+def _validate_job(document: Any) -> JobRequest:
+    kind = document.get("kind") if isinstance(document, dict) else None
+    return _validate(request_model(kind) if isinstance(kind, str) else JobRequest, document)
+
+
+@contextmanager
+def _placed(index: int | None) -> Iterator[None]:
+    """Name the batch's entry in any error."""
+    try:
+        yield
+    except (InputError, InvalidRequest) as error:
+        if index is not None:
+            for each in error.errors if isinstance(error, InvalidRequest) else [error]:
+                each.message = f"jobs[{index}]: {each.message}"
+                each.pointer = f"/jobs/{index}{each.pointer or ''}"
+        raise
+
+
+def _own_uploads(request: JobRequest, uploads: dict[str, Upload]) -> dict[str, Upload]:
+    references = file_references(request)
+    for key, id in references.items():
+        if id not in uploads:
+            raise InputError(f"input.{key}: There is no file {id}. Upload it first.", f"/input/{key}/file")
+    return {id: uploads[id] for id in references.values()}
+
+
+def _is_large(source: Source) -> bool:
+    return content_size(source.content, _READ_AT_ONCE_BYTES + 1) > _READ_AT_ONCE_BYTES  # type: ignore[arg-type]
+
+
+def _digest(
+    documents: Sequence[Any],
+    requests: Sequence[JobRequest],
+    uploads: dict[str, Upload],
+    batch: Labelled | None,
+) -> str:
+    """Files count by content, since a client that starts again uploads them again."""
+    digest = hashlib.sha256(batch.model_dump_json(exclude={"jobs"}).encode() if batch else b"")
+    for document, request in zip(documents, requests, strict=True):
+        by_content = {
+            key: document["input"][key] | {"file": uploads[id].sha256}
+            for key, id in file_references(request).items()
+            if id in uploads
+        }
+        digest.update(
+            json.dumps(document | {"input": document["input"] | by_content}, sort_keys=True).encode()
+        )
+    return digest.hexdigest()

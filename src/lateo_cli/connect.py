@@ -1,0 +1,39 @@
+"""Opening the store for a command, with plain words for whatever is wrong with the set-up."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from lateo.errors import LateoError
+from lateo_migrations import is_current, migrate
+from lateo_store.errors import DATABASE_UNAVAILABLE
+from lateo_store.logs import configure_logs
+from lateo_store.settings import Settings
+from lateo_store.store import Store
+
+
+@contextmanager
+def connected(data_dir: Path | None = None, migrating: bool = False) -> Iterator[Store]:
+    if data_dir is not None:
+        # In the environment, so that workers inherit it.
+        os.environ["LATEO_DATA_DIR"] = str(data_dir)
+    try:
+        settings = Settings()
+    except ValidationError as invalid:
+        lines = (f"lateo: LATEO_{str(each['loc'][0]).upper()}: {each['msg']}" for each in invalid.errors())
+        raise SystemExit("\n".join(lines)) from None
+    configure_logs(settings)
+    try:
+        store = Store(settings)
+        if migrating:
+            migrate(store.database)
+        elif not is_current(store.database):
+            raise LateoError("The database's schema is not this version's. Run `lateo migrate`.")
+        yield store
+    except DATABASE_UNAVAILABLE as error:
+        raise SystemExit(f"lateo: The database is unavailable: {error.__cause__ or error}") from None
+    except (LateoError, OSError) as error:
+        raise SystemExit(f"lateo: {error}") from None

@@ -1,0 +1,31 @@
+"""The `lateo` command. Each command imports what it needs only when it runs, so that help is quick."""
+
+from typing import Annotated
+
+import typer
+
+from lateo import __version__
+from lateo_cli import keys, server
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(server.app)
+app.add_typer(keys.app, name="keys", rich_help_panel=server.PANEL)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _lateo(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Maximum-likelihood estimation from incomplete data by the EM algorithm."""
+
+
+def main() -> None:
+    app()

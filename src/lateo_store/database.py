@@ -1,0 +1,103 @@
+"""Connections to SQLite or PostgreSQL, and the little SQL that differs between them."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from threading import Lock
+from typing import Any
+
+from sqlalchemy import URL, Connection, Double, Executable, Row, create_engine, event, make_url
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from lateo_store.settings import Settings
+
+_LOCK_WAIT_SECONDS = 30
+
+
+class Now(FunctionElement[float]):
+    """The database's clock, which all machines share, in seconds since the epoch."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "epoch_now()"
+
+
+NOW = Now()
+
+
+class Database:
+    """Reads are single statements outside any transaction; writes take an explicit one."""
+
+    def __init__(self, settings: Settings) -> None:
+        url = _url(settings)
+        self.embedded = url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            pool_size=8,
+            max_overflow=8,
+            pool_use_lifo=True,
+            pool_pre_ping=not self.embedded,
+            connect_args={"timeout": _LOCK_WAIT_SECONDS} if self.embedded else _postgresql_options(settings),
+        )
+        if self.embedded:
+            event.listen(self.engine, "connect", _configure_sqlite)
+        # SQLite's writers wait by sleeping, so this process's own take turns here instead.
+        self._writer = Lock() if self.embedded else nullcontext()
+
+    def rows(self, query: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Row[Any]]:
+        with self.engine.connect() as connection:
+            return connection.execute(query, values).all()
+
+    def row(self, query: Executable, values: Mapping[str, Any] | None = None) -> Row[Any] | None:
+        return next(iter(self.rows(query, values)), None)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self._writer, self.engine.begin() as connection:
+            # A SQLite transaction that reads first cannot wait for the write lock, so take it at once.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.embedded else "BEGIN")
+            yield connection
+
+    def write(self, statement: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Row[Any]]:
+        """Commit one statement, and give the rows that it returns, if any."""
+        with self.transaction() as connection:
+            result = connection.execute(statement, values)
+            return result.all() if result.returns_rows else []
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        return URL.create("sqlite", database=str(settings.folder() / "lateo.db"))
+    url = make_url(settings.database_url)
+    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
+
+
+def _postgresql_options(settings: Settings) -> dict[str, Any]:
+    # A frozen process must not keep its row locks, nor a vanished server our connections.
+    idle_milliseconds = round(1000 * max(settings.lease_seconds, 5))
+    return {
+        "connect_timeout": 5,
+        "tcp_user_timeout": 30_000,
+        "keepalives_idle": 30,
+        "options": f"-c idle_in_transaction_session_timeout={idle_milliseconds}",
+    }
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    connection.create_function("epoch_now", 0, time.time)
+    # FULL makes an accepted job survive a power cut; secure_delete overwrites what is erased.
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,153 @@
+"""A project's jobs: reading, listing, cancelling and erasing them."""
+
+import re
+from collections.abc import Collection
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import ColumnElement, Row, Select, bindparam, delete, exists, select
+
+from lateo.wire import Job, JobList, JobSummary, Status, Text
+from lateo_store import litter
+from lateo_store.ending import end_jobs, ending
+from lateo_store.errors import Conflict, NotFound
+from lateo_store.ids import created_at, first_id_at
+from lateo_store.inputs import Inputs
+from lateo_store.results import StoredResult, job_folder, live_history_json
+from lateo_store.schema import batches, job_tags, jobs, requests, results
+from lateo_store.store import Store
+
+UNFINISHED = jobs.c.finished_at.is_(None)
+_SUMMARY = select(*(column for column in jobs.c if column.name in JobSummary.model_fields))
+_OWN = (jobs.c.id == bindparam("job")) & (jobs.c.project_id == bindparam("project"))
+_GET_SUMMARY = _SUMMARY.where(_OWN)
+_GET = _GET_SUMMARY.add_columns(results.c.contents).outerjoin_from(jobs, results)
+_GET_REQUEST = select(requests.c.body, requests.c.model).join_from(jobs, requests).where(_OWN)
+_CANCEL = ending(_OWN, UNFINISHED)
+_IDS = bindparam("ids", expanding=True)
+_STILL_GOING = (
+    select(jobs.c.id)
+    .where(jobs.c.id.in_(_IDS), UNFINISHED)
+    .union_all(select(batches.c.id).where(batches.c.id.in_(_IDS), batches.c.finished_at.is_(None)))
+)
+
+
+class JobFilter(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    status: Status | None = None
+    kind: Text | None = None
+    tag: list[Annotated[str, Field(pattern=r"^[^\x00:=]+[:=][^\x00]*$", max_length=301)]] = Field(
+        [], max_length=10, description="`name:value`. Repeat it for jobs that have them all"
+    )
+    label: Text | None = Field(None, description="The whole label")
+    search: Text | None = Field(None, description="Part of a label or of a tag's value, or a job's id")
+    batch: Text | None = Field(None, description="A batch's id")
+    created_after: datetime | None = None
+    created_before: datetime | None = None
+    cursor: Text | None = Field(None, description="The previous page's `next_cursor`")
+    limit: int = Field(50, ge=1, le=1000)
+
+
+def get_summary(store: Store, project_id: str, job_id: str) -> JobSummary:
+    return JobSummary(**_fields(_find(store, _GET_SUMMARY, project_id, job_id)))
+
+
+def get_job(store: Store, project_id: str, job_id: str) -> Job:
+    row = _find(store, _GET, project_id, job_id)
+    return Job(**_fields(row), result=stored_result(store, row).summary() if row.contents else None)
+
+
+def get_result(store: Store, project_id: str, job_id: str) -> StoredResult:
+    row = _find(store, _GET, project_id, job_id)
+    if row.contents is None:
+        raise Conflict(f"Job {job_id} has no result: its status is {row.status}.")
+    return stored_result(store, row)
+
+
+def get_inputs(store: Store, project_id: str, job_id: str) -> Inputs:
+    return Inputs.load(*_find(store, _GET_REQUEST, project_id, job_id))
+
+
+def get_history_json(store: Store, project_id: str, job_id: str) -> bytes:
+    """A list of histories: all of a succeeded job's, or what any other has reported so far."""
+    # In this order, since a job that succeeds in between drops its live history.
+    so_far = live_history_json(store, job_id)
+    row = _find(store, _GET, project_id, job_id)
+    return stored_result(store, row).history_json() if row.contents else so_far
+
+
+def stored_result(store: Store, row: Row[Any]) -> StoredResult:
+    return StoredResult(store, row.id, row.kind, row.label, row.contents)
+
+
+def still_going(store: Store, ids: Collection[str]) -> set[str]:
+    """Those of these jobs and batches that exist and have not ended."""
+    return {row.id for row in store.database.rows(_STILL_GOING, {"ids": list(ids)})}
+
+
+def list_jobs(store: Store, project_id: str, wanted: JobFilter) -> JobList:
+    query = _SUMMARY.where(jobs.c.project_id == project_id)
+    order: ColumnElement[str] = jobs.c.id
+    for column, value in (
+        (jobs.c.status, wanted.status),
+        (jobs.c.kind, wanted.kind),
+        (jobs.c.label, wanted.label),
+        (jobs.c.batch_id, wanted.batch),
+    ):
+        if value is not None:
+            query = query.where(column == value)
+    for tag in wanted.tag:
+        name, value = re.split("[:=]", tag, maxsplit=1)
+        tagged = job_tags.alias()
+        query = query.join_from(jobs, tagged).where(tagged.c.name == name, tagged.c.value == value)
+        # The same order, but in words that let SQLite walk the tag's index.
+        order = tagged.c.job_id
+    if text := wanted.search:
+        in_tags = exists().where(
+            job_tags.c.job_id == jobs.c.id, job_tags.c.value.icontains(text, autoescape=True)
+        )
+        query = query.where((jobs.c.id == text) | jobs.c.label.icontains(text, autoescape=True) | in_tags)
+    if wanted.created_after is not None:
+        query = query.where(order >= first_id_at(wanted.created_after))
+    if wanted.created_before is not None:
+        query = query.where(order < first_id_at(wanted.created_before))
+    if wanted.cursor is not None:
+        query = query.where(order < wanted.cursor)
+    rows = store.database.rows(query.order_by(order.desc()).limit(wanted.limit + 1))
+    page = [JobSummary(**_fields(row)) for row in rows[: wanted.limit]]
+    return JobList(jobs=page, next_cursor=page[-1].id if len(rows) > wanted.limit else None)
+
+
+def cancel_job(store: Store, project_id: str, job_id: str) -> None:
+    """End the job now, unless it has ended. Its worker finds out at its next heartbeat."""
+    with store.database.transaction() as connection:
+        end_jobs(connection, _CANCEL, {"job": job_id, "project": project_id}, "cancelled")
+
+
+def delete_job(store: Store, project_id: str, job_id: str) -> None:
+    cancel_job(store, project_id, job_id)
+    if not erase_jobs(store, (jobs.c.id == job_id) & (jobs.c.project_id == project_id)):
+        raise NotFound(f"job {job_id}")
+
+
+def erase_jobs(store: Store, which: ColumnElement[bool]) -> int:
+    """Erase jobs that have ended, with their requests, results and files."""
+    with store.database.transaction() as connection:
+        erased = connection.scalars(delete(jobs).where(which, ~UNFINISHED).returning(jobs.c.id))
+        folders = [job_folder(id) for id in erased]
+        litter.discard(connection, folders)
+    litter.collect(store, folders)
+    return len(folders)
+
+
+def _find(store: Store, query: Select[Any], project_id: str, job_id: str) -> Row[Any]:
+    row = store.database.row(query, {"job": job_id, "project": project_id}) if job_id.isalnum() else None
+    if row is None:
+        raise NotFound(f"job {job_id}")
+    return row
+
+
+def _fields(row: Row[Any]) -> dict[str, Any]:
+    return row._asdict() | {"progress": row.progress or {}, "created_at": created_at(row.id)}

@@ -1,0 +1,98 @@
+"""Projects, their API keys, and short-lived tokens that stand in for a key."""
+
+import base64
+import hashlib
+import hmac
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Row, bindparam, insert, select, update
+
+from lateo_store.database import NOW, Database
+from lateo_store.errors import NotFound
+from lateo_store.ids import new_id
+from lateo_store.schema import keys, projects
+
+_CALLERS = (
+    select(projects.c.id, projects.c.name, keys.c.id, keys.c.read_only, projects.c.token_secret)
+    .join_from(keys, projects)
+    .where(keys.c.revoked_at.is_(None))
+)
+_BY_DIGEST = _CALLERS.where(keys.c.sha256 == bindparam("sha256"))
+_BY_ID = _CALLERS.where(keys.c.id == bindparam("id"))
+
+
+@dataclass(frozen=True)
+class Caller:
+    project_id: str
+    project: str
+    key_id: str
+    read_only: bool
+    token_secret: str = field(repr=False)
+
+    def sign(self, purpose: str, expires: int) -> str:
+        """A token that is good for one purpose, until that time or until the key is revoked."""
+        signature = hmac.digest(
+            self.token_secret.encode(), f"{self.key_id}.{expires}.{purpose}".encode(), "sha256"
+        )
+        return f"{self.key_id}.{expires}.{signature.hex()}"
+
+
+def new_key() -> str:
+    return f"lateo_{secrets.token_hex(24)}"
+
+
+def add_key(database: Database, project: str, key: str, read_only: bool = False) -> None:
+    """Give a project a key, creating the project if need be."""
+    with database.transaction() as connection:
+        project_id = connection.scalar(select(projects.c.id).where(projects.c.name == project))
+        if project_id is None:
+            project_id = new_id()
+            connection.execute(
+                insert(projects).values(
+                    id=project_id,
+                    name=project,
+                    webhook_secret=f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}",
+                    token_secret=secrets.token_hex(32),
+                )
+            )
+        connection.execute(
+            insert(keys).values(id=new_id(), project_id=project_id, sha256=_digest(key), read_only=read_only)
+        )
+
+
+def list_keys(database: Database) -> Sequence[Row[Any]]:
+    columns = keys.c.id, projects.c.name.label("project"), keys.c.read_only, keys.c.revoked_at
+    return database.rows(select(*columns).join_from(keys, projects).order_by(keys.c.id))
+
+
+def revoke_key(database: Database, id_or_key: str) -> None:
+    named = (keys.c.id == id_or_key) | (keys.c.sha256 == _digest(id_or_key))
+    if not database.write(update(keys).where(named).values(revoked_at=NOW).returning(keys.c.id)):
+        raise NotFound("such key")
+
+
+def caller_with_key(database: Database, key: str) -> Caller | None:
+    row = database.row(_BY_DIGEST, {"sha256": _digest(key)})
+    return None if row is None else Caller(*row)
+
+
+def caller_with_token(database: Database, token: str, purpose: str) -> Caller | None:
+    match token.split("."):
+        case [key_id, expires, _] if token.isascii() and key_id.isalnum() and expires.isdigit():
+            if (
+                len(expires) < 12
+                and int(expires) > time.time()
+                and (row := database.row(_BY_ID, {"id": key_id}))
+            ):
+                caller = Caller(*row)
+                return caller if hmac.compare_digest(token, caller.sign(purpose, int(expires))) else None
+    return None
+
+
+def _digest(key: str) -> str:
+    # Keys are long and random, so a slow password hash would add nothing but delay.
+    return hashlib.sha256(key.encode()).hexdigest()

@@ -1,0 +1,52 @@
+"""Folders of the file store that nothing points to.
+
+A folder is listed before it is written, and struck off by the transaction that points to it. So a crash
+leaves no orphan, and nothing is ever erased merely because the database does not know of it.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from lateo_store.database import NOW
+from lateo_store.errors import FileStoreUnavailable
+from lateo_store.schema import litter
+from lateo_store.store import Store
+
+_DAY = 24 * 3600
+_ADD = insert(litter).values(due_at=NOW + bindparam("delay"))
+_REMOVE = delete(litter).where(litter.c.folder.in_(bindparam("folders", expanding=True)))
+_DUE = select(litter.c.folder).where(litter.c.due_at <= NOW).order_by(litter.c.due_at).limit(500)
+
+
+def announce(store: Store, folder: str) -> None:
+    """Call before writing into a new folder."""
+    store.database.write(_ADD, {"folder": folder, "delay": store.settings.max_job_seconds + _DAY})
+
+
+def keep(connection: Connection, folders: Sequence[str]) -> None:
+    if folders:
+        connection.execute(_REMOVE, {"folders": folders})
+
+
+def abandon(store: Store, folder: str) -> None:
+    """Give up an announced folder, unless it was kept."""
+    store.database.write(update(litter).where(litter.c.folder == folder).values(due_at=0))
+
+
+def discard(connection: Connection, folders: Sequence[str]) -> None:
+    """Give up kept folders, in the transaction that stops pointing to them."""
+    if folders:
+        connection.execute(_ADD, [{"folder": folder, "delay": 0} for folder in folders])
+
+
+def collect(store: Store, folders: Sequence[str] | None = None) -> None:
+    """Erase these discarded folders, or any that are due. What cannot be erased now stays listed."""
+    if folders is None:
+        folders = [row.folder for row in store.database.rows(_DUE)]
+    if folders:
+        with suppress(FileStoreUnavailable):
+            for folder in folders:
+                store.files.erase(folder)
+            store.database.write(_REMOVE, {"folders": folders})

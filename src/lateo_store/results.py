@@ -1,0 +1,238 @@
+"""Results as they are stored: small tables in the database, large ones in the file store as Parquet."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
+
+import numpy as np
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+from sqlalchemy import bindparam, select
+
+from lateo.columns import Column, Table, row_count, to_frame, to_lists, to_records
+from lateo.kinds.kind import Outcome
+from lateo.records import FitSummary, History, Notice, Provenance
+from lateo.result import Result
+from lateo.wire import PREVIEW_ROWS, JobResult, TablePreview
+from lateo_store import litter
+from lateo_store.errors import NotFound
+from lateo_store.file_store import Checkout
+from lateo_store.schema import live_histories, results
+from lateo_store.store import Store
+
+if TYPE_CHECKING:
+    import polars as pl
+
+HISTORIES = TypeAdapter(list[History])
+_FORMAT = 1
+# A value of hundreds of megabytes stalls every other writer, so nothing large goes in a row.
+_ROW_BYTES = 1 << 20
+_ROW_GROUP = 1 << 16
+_HISTORY = select(results.c.history).where(results.c.job_id == bindparam("job"))
+_LIVE_HISTORY = select(live_histories.c.history).where(live_histories.c.job_id == bindparam("job"))
+
+Shelf = Literal["tables", "artifacts"]
+
+
+class Entry(TypedDict):
+    row_count: int
+    head: dict[str, list[Any]]
+    types: list[str | None]
+    file: NotRequired[str]
+    """Present if `head` is not the whole table."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    contents: bytes
+    history: bytes | None
+    folder: str | None
+
+
+def job_folder(job_id: str) -> str:
+    return f"jobs/{job_id}"
+
+
+def pack(store: Store, job_id: str, attempt_id: str, outcome: Outcome, provenance: Provenance) -> Packed:
+    """Write what is large to the file store, and give the rest, for the finishing transaction."""
+    writers: dict[str, Callable[[Path], object]] = {}
+
+    def entry(table: Table, rows_shown: int) -> Entry:
+        rows = row_count(table)
+        whole = rows <= PREVIEW_ROWS
+        head = to_lists(table, None if whole else rows_shown)
+        packed = Entry(row_count=rows, head=head, types=[_type_name(column) for column in table.values()])
+        if not whole:
+            packed["file"] = f"{len(writers)}.parquet"
+            writers[packed["file"]] = partial(_write_parquet, table)
+        return packed
+
+    folder = f"{job_folder(job_id)}/{attempt_id}"
+    contents = {
+        "format": _FORMAT,
+        "folder": folder,
+        "fit": outcome.fit,
+        "warnings": outcome.warnings,
+        "provenance": provenance,
+        "tables": {name: entry(table, PREVIEW_ROWS) for name, table in outcome.tables.items()},
+        "artifacts": {name: entry(table, 0) for name, table in outcome.artifacts.items()},
+    }
+    history = HISTORIES.dump_json(outcome.history)
+    if history_filed := len(history) > _ROW_BYTES:
+        writers["history.json"] = lambda path: path.write_bytes(history)
+    if writers:
+        _write_files(store, folder, writers)
+    return Packed(to_json(contents), None if history_filed else history, folder if writers else None)
+
+
+def _write_files(store: Store, folder: str, writers: Mapping[str, Callable[[Path], object]]) -> None:
+    def write(name: str) -> None:
+        with store.files.draft() as path:
+            writers[name](path)
+            store.files.put(f"{folder}/{name}", path)
+
+    litter.announce(store, folder)
+    # Threads, so that one file is encoded while another waits for the disk.
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(write, writers))
+
+
+def _write_parquet(table: Table, path: Path) -> None:
+    to_frame(table).write_parquet(path, compression="lz4", statistics=False, row_group_size=_ROW_GROUP)
+
+
+def _type_name(column: Column) -> str | None:
+    """Enough to restore a column that is empty or all unknown: NumPy's name for its type, or polars'."""
+    if isinstance(column, np.ndarray):
+        return column.dtype.str if column.dtype.kind in "fiub" else None
+    if isinstance(column, list) or not (column.dtype.is_numeric() or str(column.dtype) == "Boolean"):
+        return None
+    return str(column.dtype)
+
+
+def _restore(values: list[Any], type_name: str | None) -> Column:
+    import polars as pl
+
+    if type_name is None:
+        return values
+    if type_name[0].isalpha():
+        return pl.Series(values, dtype=getattr(pl, type_name))
+    return np.array(values, dtype=type_name)
+
+
+class StoredResult:
+    """A succeeded job's result. Nothing large is read until it is asked for."""
+
+    def __init__(self, store: Store, job_id: str, kind: str, label: str | None, contents: bytes) -> None:
+        self.job_id = job_id
+        self.kind = kind
+        self.label = label
+        self._store = store
+        self._contents = from_json(contents)
+        self._checkout = Checkout(store.files)
+
+    def entries(self, shelf: Shelf = "tables") -> dict[str, Entry]:
+        entries: dict[str, Entry] = self._contents[shelf]
+        return entries
+
+    def summary(self) -> JobResult:
+        tables = {
+            name: TablePreview(
+                row_count=entry["row_count"],
+                columns=list(entry["head"]),
+                rows=to_records(dict(entry["head"])),
+                url=f"/v1/jobs/{self.job_id}/tables/{name}",
+            )
+            for name, entry in self.entries().items()
+        }
+        return JobResult.model_validate(
+            self._contents | {"tables": tables, "artifacts": list(self.entries("artifacts"))}
+        )
+
+    def frame(self, name: str, shelf: Shelf = "tables") -> "pl.DataFrame":
+        entry = self._entry(name, shelf)
+        if "file" in entry:
+            return self.scan(name, shelf).collect()
+        columns = zip(entry["head"].items(), entry["types"], strict=True)
+        return to_frame({name: _restore(values, type_name) for (name, values), type_name in columns})
+
+    def scan(self, name: str, shelf: Shelf = "tables") -> "pl.LazyFrame":
+        """A table to slice, sort or thin without loading it all. Collect it while this object lives."""
+        import polars as pl
+
+        entry = self._entry(name, shelf)
+        if "file" in entry:
+            return pl.scan_parquet(self._path(entry["file"]), glob=False)
+        return self.frame(name, shelf).lazy()
+
+    def history_json(self) -> bytes:
+        row = self._store.database.row(_HISTORY, {"job": self.job_id})
+        if row is None:
+            raise NotFound(f"job {self.job_id}")
+        return row.history or self._path("history.json").read_bytes()
+
+    def result(self) -> Result:
+        return Result(
+            self.kind,
+            FitSummary(**self._contents["fit"]),
+            _Frames(self, "tables"),
+            [Notice(**each) for each in self._contents["warnings"]],
+            Provenance(**self._contents["provenance"]),
+            _Histories(self),
+            _Frames(self, "artifacts"),
+            self.label,
+            self.job_id,
+        )
+
+    def _entry(self, name: str, shelf: Shelf) -> Entry:
+        if name not in (entries := self.entries(shelf)):
+            raise NotFound(f"'{name}' among this job's {shelf} ({', '.join(entries) or 'it has none'})")
+        return entries[name]
+
+    def _path(self, file: str) -> Path:
+        return self._checkout.path(f"{self._contents['folder']}/{file}")
+
+
+def live_history_json(store: Store, job_id: str) -> bytes:
+    """What a job that has no result has reported of its starts."""
+    row = store.database.row(_LIVE_HISTORY, {"job": job_id})
+    return b"[]" if row is None else bytes(row.history)
+
+
+class _Frames(Mapping[str, "pl.DataFrame"]):
+    def __init__(self, stored: StoredResult, shelf: Shelf) -> None:
+        self._entries = stored.entries(shelf)
+        self._load = partial(stored.frame, shelf=shelf)
+        self._loaded: dict[str, pl.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> "pl.DataFrame":
+        if name in self._entries and name not in self._loaded:
+            self._loaded[name] = self._load(name)
+        return self._loaded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+
+class _Histories(Sequence[History]):
+    def __init__(self, stored: StoredResult) -> None:
+        self._stored = stored
+
+    @cached_property
+    def _loaded(self) -> list[History]:
+        return HISTORIES.validate_json(self._stored.history_json())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._loaded[index]
+
+    def __len__(self) -> int:
+        return len(self._loaded)

@@ -1,0 +1,82 @@
+"""Delivering webhooks, signed as https://www.standardwebhooks.com describes."""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import cache
+from ssl import SSLContext
+from threading import Semaphore
+from typing import Any
+
+import httpx
+from pydantic_core import to_json
+from sqlalchemy import Row
+from standardwebhooks import Webhook
+
+from lateo.wire import DeliveryAttempt
+from lateo_store import outbox
+from lateo_store.store import Store
+
+_AT_ONCE = 8
+_TIMEOUT_SECONDS = 15
+
+log = logging.getLogger(__name__)
+
+
+class Courier:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._pool = ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="courier")
+        self._free = Semaphore(_AT_ONCE)
+
+    def deliver_due(self) -> None:
+        while True:
+            # Wait for a free thread first, so that a message's lease does not run while it queues.
+            with self._free:
+                message = outbox.take(self._store.database, 2 * _TIMEOUT_SECONDS)
+            if message is None:
+                return
+            self._free.acquire()
+            self._pool.submit(self._deliver, message).add_done_callback(lambda _: self._free.release())
+
+    def _deliver(self, message: Row[Any]) -> None:
+        settings, database = self._store.settings, self._store.database
+        attempt = DeliveryAttempt(at=datetime.now(UTC), status_code=None, error=None)
+        if outbox.is_allowed(message.url, settings.webhook_hosts):
+            secret = outbox.webhook_secret(database, message.project_id)
+            try:
+                response = asyncio.run(_post(message, secret, attempt.at))
+                attempt.status_code = response.status_code
+                attempt.error = None if response.is_success else f"The answer was {response.status_code}."
+            except Exception as error:
+                attempt.error = f"There was no answer ({type(error).__name__})."
+        else:
+            attempt.error = "The host is not in LATEO_WEBHOOK_HOSTS."
+        outbox.record(database, message, attempt, settings.webhook_retry_seconds)
+        about = {"delivery_id": message.id, "job_id": message.job_id, "batch_id": message.batch_id}
+        log.info("Webhook: %s", attempt.error or "delivered", extra=about)
+
+
+async def _post(message: Row[Any], secret: str, at: datetime) -> httpx.Response:
+    """Asynchronous for the sake of one deadline, which a receiver that trickles its answer cannot stretch."""
+    body = to_json(message.payload)
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": message.id,
+        "webhook-timestamp": str(int(at.timestamp())),
+        "webhook-signature": Webhook(secret).sign(message.id, at, body.decode()),
+    }
+    async with (
+        asyncio.timeout(_TIMEOUT_SECONDS),
+        httpx.AsyncClient(
+            verify=_certificates(), follow_redirects=False, timeout=None, trust_env=False
+        ) as client,
+        client.stream("POST", message.url, content=body, headers=headers) as response,
+    ):
+        return response
+
+
+@cache
+def _certificates() -> SSLContext:
+    return httpx.create_ssl_context()

@@ -1,0 +1,150 @@
+"""What a worker process does when it is woken: run jobs, one at a time, until none is left."""
+
+import logging
+import socket
+import time
+from contextlib import closing
+from threading import Lock
+
+import psutil
+
+from lateo.em.runner import Runner, usable_cores
+from lateo.engine import execute
+from lateo.errors import Cancelled, FitError, InputError
+from lateo.kinds import get_kind
+from lateo.kinds.kind import Outcome
+from lateo.records import Provenance
+from lateo.wire import Problem
+from lateo_store import leases, roster, slices
+from lateo_store.errors import FileLost, FileStoreUnavailable
+from lateo_store.file_store import Checkout
+from lateo_store.ids import new_id
+from lateo_store.inputs import Inputs
+from lateo_store.results import Packed, pack
+from lateo_store.settings import Lane
+from lateo_store.store import Store
+from lateo_worker.run import Run
+from lateo_worker.sharing import Helper, Owner
+
+# Past this, a group of tiny jobs is not so tiny: what is done is recorded and the rest handed back.
+_GROUP_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Slot:
+    def __init__(self, store: Store, lane: Lane, name: str) -> None:
+        self.store = store
+        fills_machine = (store.settings.threads or usable_cores()) >= usable_cores()
+        self.worker = roster.Worker(name, lane, socket.gethostname() if fills_machine else name)
+        self.claim: leases.Claim | None = None
+        self.run: Run | None = None
+        self.busy = Lock()
+        self.signing = Lock()
+        """Held while this worker's claims or its place on the roster change."""
+        self._process = psutil.Process()
+        self._shunned: str | None = None
+
+    def memory(self) -> int:
+        return self._process.memory_info().rss
+
+    def sign_in(self) -> None:
+        with self.signing:
+            roster.sign_in(self.store, self.worker)
+
+    def drain(self) -> None:
+        with self.busy:
+            others_woken = False
+            while True:
+                with self.signing:
+                    claim = self.claim = leases.claim(self.store, self.worker.lane, self.worker.name)
+                if claim is None:
+                    if self.worker.lane == "long" and self._help():
+                        continue
+                    return
+                if claim.more_waiting and not others_woken:
+                    self.store.doorbell.ring(self.worker.lane)
+                    others_woken = True
+                try:
+                    self._run_claim(claim)
+                finally:
+                    self.claim = self.run = None
+
+    def _run_claim(self, claim: leases.Claim) -> None:
+        began, memory = time.monotonic(), self.memory()
+        recording = Run(claim.job_ids[0], claim.id, memory)
+        waiting = recording.patiently(leases.stored_requests, self.store, claim.job_ids)[::-1]
+        packed = {}
+        while waiting and (self.run is None or time.monotonic() - began < _GROUP_SECONDS):
+            job_id, body, model = waiting.pop()
+            self.run = Run(job_id, claim.id, memory)
+            if result := self._run_job(self.run, body, model):
+                packed[job_id] = result
+        self.run = None
+        if packed:
+            for job_id in recording.patiently(leases.succeed, self.store, claim.id, packed):
+                log.info("Job succeeded", extra={"job_id": job_id, "worker": self.worker.name})
+        if waiting:
+            recording.patiently(leases.hand_back, self.store, self.worker.name)
+
+    def _run_job(self, run: Run, body: bytes, model: bytes | None) -> Packed | None:
+        try:
+            with closing(Owner(self.store, self.worker, run)) as runner:
+                fitted = self._execute(run, runner, body, model)
+            return run.patiently(lambda: pack(self.store, run.job_id, new_id(), *fitted))
+        except Cancelled:
+            return None
+        except FileStoreUnavailable:
+            log.exception("Job postponed: the file store is unavailable", extra={"job_id": run.job_id})
+            leases.postpone(self.store, run.claim_id, run.job_id, "waiting for the file store")
+            return None
+        except InputError as error:
+            problem = Problem.of_input([error])
+        except FitError as error:
+            problem = Problem.of(422, "no_fit", str(error))
+        except FileLost as error:
+            problem = Problem.of(500, "file_lost", str(error))
+        except MemoryError:
+            problem = Problem.of(422, "memory_limit", "The job needs more memory than its worker has.")
+        # A panic in polars is no Exception.
+        except BaseException as error:
+            log.exception("Job raised an unexpected error", extra={"job_id": run.job_id})
+            detail = f"lateo itself failed ({type(error).__name__}). The worker's log says where."
+            problem = Problem.of(500, "internal_error", detail)
+        leases.fail(self.store, run.claim_id, run.job_id, problem)
+        return None
+
+    def _execute(
+        self, run: Run, runner: Runner, body: bytes, model: bytes | None
+    ) -> tuple[Outcome, Provenance]:
+        run.runner = runner
+        inputs = Inputs.load(body, model)
+        with closing(Checkout(self.store.files)) as checkout:
+            sources = inputs.sources(checkout, self.store.settings.max_decompressed_bytes)
+            return execute(get_kind(inputs.request.kind), sources, inputs.request.options, runner)
+
+    def _help(self) -> bool:
+        """Run parts of another worker's job, if one is on offer."""
+        offer = next(
+            (each for each in slices.offers(self.store, self.worker) if each[1] != self._shunned), None
+        )
+        if offer is None:
+            return False
+        run = self.run = Run(*offer, self.memory(), helping=True)
+        try:
+            self.worker.helping = run.claim_id
+            self.sign_in()
+            self.store.doorbell.ring(self.worker.lane)
+            log.info("Helping with a job", extra={"job_id": run.job_id, "worker": self.worker.name})
+            for _, body, model in leases.stored_requests(self.store, [run.job_id]):
+                self._execute(run, Helper(self.store, self.worker, run), body, model)
+        except Cancelled:
+            pass
+        except BaseException:
+            # The owner redoes what was dropped, and reports the error if it meets it too.
+            log.warning("Stopped helping with a job", exc_info=True, extra={"job_id": run.job_id})
+            self._shunned = run.claim_id
+        finally:
+            self.run = self.worker.helping = None
+            self.sign_in()
+        return True
