@@ -1,5 +1,6 @@
 """Result tables as plain columns, which cost a tiny job far less than data frames do."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -36,7 +37,8 @@ def take(table: Table, rows: NDArray[np.int64]) -> Table:
 
 def crossed(*tables: Table) -> Table:
     """Every combination of the tables' rows, with the last table's varying fastest."""
-    rows = np.indices([row_count(table) for table in tables]).reshape(len(tables), -1)
+    shape = [row_count(table) for table in tables]
+    rows = np.unravel_index(np.arange(math.prod(shape)), shape)
     return {
         name: _take(column, rows[axis]) for axis, table in enumerate(tables) for name, column in table.items()
     }

@@ -70,8 +70,11 @@ def plain(value: Any) -> Any:
 
 
 def _sources(kind: Kind, given: dict[str, Any]) -> dict[str, Source]:
-    frames = {key: frame for key, value in given.items() if (frame := as_frame(value)) is not None}
-    request = {key: [] if key in frames else _as_request(value) for key, value in given.items()}
+    frames: dict[str, Any] = {key: as_frame(value) for key, value in given.items()}
+    frames = {key: frame for key, frame in frames.items() if frame is not None}
+    request: dict[str, Any] = {
+        key: [] if key in frames else _as_request(value) for key, value in given.items()
+    }
     sources = {}
     for key, value in _validate(kind.input, "input", request):
         if isinstance(value, FileReference):

@@ -68,4 +68,5 @@ def spread_of(replicates: Floats) -> tuple[Floats, Floats, Floats]:
         # Many times quicker than the functions that skip NaN.
         errors, limits = replicates.std(axis=0, ddof=1), np.quantile(replicates, [0.025, 0.975], axis=0)
     varies = limits[1] > limits[0]
-    return np.where(varies, errors, np.nan), *np.where(varies, limits, np.nan)
+    errors, low, high = np.where(varies, [errors, *limits], np.nan)
+    return errors, low, high

@@ -63,4 +63,4 @@ def _would_grow(model: Model[Any], parameters: Floats, suspects: Bools, blocks: 
     zeros = suspects & (parameters == 0)
     probed = np.where(zeros, _PROBE, parameters)
     updated = model.maximise(model.expect(probed, blocks)[0], probed, blocks)
-    return zeros & (updated > _PROBE * _GROWTH_ALLOWED)
+    return np.asarray(zeros & (updated > _PROBE * _GROWTH_ALLOWED))

@@ -49,7 +49,7 @@ class Fit:
     @property
     def at_best(self) -> Bools:
         """(start, block)"""
-        return (self.reached >= self.reached.max(axis=0) - self.same_optimum) & (self.reached > -np.inf)
+        return np.asarray(self.reached > self.reached.max(axis=0) - self.same_optimum)
 
     @property
     def sound(self) -> Bools:

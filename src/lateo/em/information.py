@@ -1,6 +1,7 @@
 """Standard errors from the observed information, by Oakes' identity (1999, JRSS B 61:479)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class Information:
 
     @property
     def on_saddle(self) -> Bools:
-        return np.less(self.observed_share.min(axis=1, initial=1), _SADDLE)
+        return np.asarray(self.observed_share.min(axis=1, initial=1) < _SADDLE)
 
     def of(self, jacobian: Floats) -> "Information":
         """The information about other quantities, given their (quantity, parameter) derivatives."""
@@ -40,20 +41,23 @@ class Information:
 
     def not_identified(self) -> Bools:
         """(block, parameter)"""
+        if self.observed_share.min(initial=1) >= _FLAT:
+            return np.zeros(self.axes.shape[:2], np.bool_)
         squares = self.axes**2
         along_flat = (squares @ (self.observed_share < _FLAT)[:, :, None].astype(float))[:, :, 0]
-        return np.greater(along_flat, _LOADING * squares.sum(axis=2))
+        return np.asarray(along_flat > _LOADING * squares.sum(axis=2))
 
     def errors(self) -> Floats:
         """(block, parameter); NaN for what is fixed, on a boundary or not identified."""
-        variances = (self._root() ** 2).sum(axis=2)
+        variances = (self._root**2).sum(axis=2)
         return np.sqrt(np.where((variances > 0) & ~self.not_identified(), variances, np.nan))
 
     def covariance(self) -> Floats:
         """(block, parameter, parameter); NaN where `errors` is."""
-        root = np.where(np.isnan(self.errors())[:, :, None], np.nan, self._root())
+        root = np.where(np.isnan(self.errors())[:, :, None], np.nan, self._root)
         return root @ root.mT if root.shape[2] else np.full(root.shape[:2] + root.shape[1:2], np.nan)
 
+    @cached_property
     def _root(self) -> Floats:
         # Flat axes are left out. That is right only for quantities that do not move along them.
         return (
@@ -62,7 +66,7 @@ class Information:
 
 
 def observed_information(model: Model[Any], parameters: Floats, runner: Runner) -> Information:
-    """At a fit's (block, size) parameters. Zeros are held where they are, so errors are conditional on them."""
+    """At a fit's (block, size) parameters. Zeros are held, so the errors are conditional on them."""
     directions = feasible_directions(model, parameters)
     closed_form = model.information(parameters, np.arange(model.blocks))
     if closed_form is None:
@@ -127,7 +131,7 @@ def feasible_directions(model: Model[Any], parameters: Floats) -> Floats:
 
 def diagonalise(complete: Floats, missing: Floats, directions: Floats) -> Information:
     identity = np.eye(directions.shape[2])
-    absent = ~directions.any(axis=1)[:, :, None] * identity
+    absent = ~directions.any(axis=1, keepdims=True) * identity
     # Whatever cannot be computed counts as no information, and so as not identified.
     known = np.isfinite(complete + missing)
     complete, missing = np.where(known, complete, 0) + absent, np.where(known, missing, 0)

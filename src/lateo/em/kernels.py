@@ -139,7 +139,7 @@ def _accept(state: Any, objective: float, bounded: bool, rules: Rules) -> None:
     if state.phase == PLAIN:
         gain, rounding = objective - state.objective, ROUNDING * _scale(objective, rules)
         to_come = gain_to_come(gain, state.last_gain, rounding)
-        # After a jump, quickly fading errors hide the slow one from Aitken's ratio; the jump's length shows it.
+        # After a jump, fast-fading errors hide the slow one from Aitken's ratio. The step length shows it.
         if gain > rounding:
             to_come = max(to_come, gain * state.slowness / 2)
         state.checks_passed = state.checks_passed + 1 if to_come < rules.tolerance and not bounded else 0

@@ -18,10 +18,10 @@ _STOP_NAMES = np.array(STOP_REASONS, object)
 _FITS_NAMED = 3
 
 _ADVICE = {
-    "max_iterations": "The fit reached its iteration cap before it converged{where}. Raise `max_iterations`.",
+    "max_iterations": "The iteration cap came before convergence{where}. Raise `max_iterations`.",
     "objective_fell": "The objective fell{where}, which EM cannot do in exact arithmetic, so the fit stopped "
     "short. Look for extreme values in the data, or try a simpler model.",
-    "degenerate": "Every start collapsed{where}, so there is no sound fit. Try a simpler model or more `restarts`.",
+    "degenerate": "Every start collapsed{where}, so no fit is sound. Try a simpler model or more `restarts`.",
     "best_seen_once": "Only one start reached the best optimum{where}, so a better one may exist. "
     "Raise `restarts`.",
     "tied_optima": "Different estimates fit the data equally well{where}. The data cannot choose between them; "
@@ -122,7 +122,7 @@ def report(
 
 
 def where(marked: Bools, labels: Table) -> str:
-    """Words such as " for population north", to say which fits a warning is about. None if there is one fit."""
+    """Words such as " for population north", to say which of several fits a warning is about."""
     if len(marked) == 1:
         return ""
     rows = np.flatnonzero(marked)

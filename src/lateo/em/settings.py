@@ -1,9 +1,14 @@
 """How hard the driver works, and where its random numbers come from."""
 
+import hashlib
+import struct
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
+from numpy.typing import NDArray
 
 from lateo.arrays import Floats
 
@@ -15,6 +20,16 @@ class Draw(IntEnum):
     BOOTSTRAP = 2
     PERMUTATION = 3
     SUBSAMPLE = 4
+
+
+class _HashedKeys(ISeedSequence):
+    """Seeds a generator with a hash. NumPy's own `SeedSequence` took a seventh of a small job's time."""
+
+    def __init__(self, *keys: int) -> None:
+        self._hash = hashlib.shake_128(struct.pack(f"<{len(keys)}Q", *keys))
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> NDArray[Any]:
+        return np.frombuffer(self._hash.digest(n_words * np.dtype(dtype).itemsize), dtype)
 
 
 @dataclass(frozen=True)
@@ -33,8 +48,7 @@ class Settings:
 
     def rng(self, draw: Draw, index: int = 0) -> np.random.Generator:
         """A generator that depends on these keys alone, so threads and workers change no result."""
-        child = np.random.SeedSequence(self.seed, spawn_key=(*self.stream, draw, index))
-        return np.random.Generator(np.random.PCG64(child))
+        return np.random.Generator(np.random.PCG64(_HashedKeys(self.seed, *self.stream, draw, index)))
 
     def aside(self, *stream: int) -> "Settings":
         """Settings for a side calculation, such as the fit under a null hypothesis."""

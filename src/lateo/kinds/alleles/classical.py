@@ -8,7 +8,7 @@ ESTIMATORS = ["bernstein_1925", "bernstein_1930", "wiener_1929"]
 
 
 def classical_estimates(counts: Floats) -> Floats:
-    """(population, estimator, allele) from counts of A, B, AB and O. They need not sum to 1 or be positive."""
+    """(population, estimator, allele) from counts of A, B, AB and O. They may not sum to 1."""
     a, b, _, o = (counts / counts.sum(axis=1, keepdims=True)).T
     not_a, not_b, r = np.sqrt([b + o, a + o, o])
     p, q = 1 - not_a, 1 - not_b

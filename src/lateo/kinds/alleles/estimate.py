@@ -95,7 +95,7 @@ def _uncertainty(
 
 
 def _profile(model: GeneCounting, fit: Fit, errors: Floats, runner: Runner) -> Floats:
-    """([low, high], population, allele). Limits are measured from the maximum, so they need a converged fit."""
+    """([low, high], population, allele). They are measured from the maximum, so need a converged fit."""
     together = max(1, _PROFILED_TOGETHER * 27 // model.size**3)
 
     def limits(chunk: int) -> Floats:
@@ -112,9 +112,9 @@ def _warnings(model: GeneCounting, fit: Fit, labels: Table) -> list[Notice]:
     warnings = []
     if not fit.parameters.all():
         message = (
-            f"A frequency is estimated as exactly 0{where(~fit.parameters.all(axis=1), labels)}. It has no "
-            "standard error, so quote its interval. The other errors take that 0 as given, and Hardy–Weinberg "
-            "proportions are not tested."
+            f"A frequency is estimated as exactly 0{where(fit.parameters.min(axis=1) == 0, labels)}. It has "
+            "no standard error, so quote its interval. The other errors take that 0 as given, and "
+            "Hardy–Weinberg proportions are not tested."
         )
         warnings.append(Notice(code="boundary", message=message))
     if merged := model.system.merged:

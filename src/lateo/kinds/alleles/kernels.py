@@ -53,6 +53,16 @@ def count_genes(
 
 
 @kernel
+def shares(genes: Floats) -> Floats:
+    frequencies = np.empty_like(genes)
+    for row in range(len(genes)):
+        total = genes[row].sum()
+        for allele in range(genes.shape[1]):
+            frequencies[row, allele] = genes[row, allele] / total
+    return frequencies
+
+
+@kernel
 def phenotype_probabilities(frequencies: Floats, genotypes: Genotypes) -> Floats:
     probabilities = np.empty((len(frequencies), len(genotypes.starts) - 1))
     for row in range(len(frequencies)):

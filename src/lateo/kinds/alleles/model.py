@@ -1,5 +1,6 @@
 """Allele frequencies as a model for the driver. Each population is a block."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -26,13 +27,13 @@ class GeneCounting(Model[Floats]):
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         # One draw serves all populations, so each one's result is the same as if it had been sent alone.
         weights = rng.standard_exponential(self.size)
-        return np.divide(weights, weights.sum())
+        return weights / math.fsum(weights.tolist())
 
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
         return kernels.count_genes(parameters, self.counts, blocks, self.system.genotypes)
 
     def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
-        return np.divide(statistics, statistics.sum(axis=1, keepdims=True))
+        return kernels.shares(statistics)
 
     def score(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
         return np.divide(statistics, parameters, out=np.zeros_like(parameters), where=parameters > 0)

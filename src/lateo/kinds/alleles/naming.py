@@ -8,7 +8,8 @@ from itertools import combinations_with_replacement
 from lateo.errors import InputError
 from lateo.kinds.alleles.system import System, check_size, define
 
-_RH = r"(?:rh[\s_]*)?(?:\(?d\)?)?[\s_:]*(?:(?P<positive>\+(?:ve)?|pos(?:itive?)?)|[-−–](?:ve)?|neg(?:ative?)?)\.?"
+_SIGN = r"(?P<positive>\+(?:ve)?|pos(?:itive?)?)|[-−–](?:ve)?|neg(?:ative?)?"
+_RH = rf"(?:rh[\s_]*)?(?:\(?d\)?)?[\s_:]*(?:{_SIGN})\.?"
 _GROUP = r"(?:(?:blood)?[\s_]*(?:group|type)[\s_:]*)?(?P<group>a[12]?b?|b|o|0)"
 _BLOOD_GROUP = re.compile(rf"{_GROUP}(?:[\s_,/-]*\(?{_RH}\)?)?", re.IGNORECASE)
 _RH_TYPE = re.compile(rf"(?:{_GROUP}[\s_,/-]*)?\(?{_RH}\)?", re.IGNORECASE)

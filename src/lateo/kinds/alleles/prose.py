@@ -32,9 +32,9 @@ def headline(result: Result) -> str:
 def methods(result: Result) -> str:
     options = result.provenance.options
     sentences = [
-        f"Allele frequencies were estimated by maximum likelihood under Hardy–Weinberg proportions with lateo "
-        f"{result.provenance.version}, by gene counting (Ceppellini, Siniscalco and Smith 1955), an instance of "
-        f"the EM algorithm (Dempster, Laird and Rubin 1977), from {options['restarts']} starts "
+        f"Allele frequencies were estimated by maximum likelihood under Hardy–Weinberg proportions with "
+        f"lateo {result.provenance.version}, by gene counting (Ceppellini, Siniscalco and Smith 1955), a "
+        f"case of the EM algorithm (Dempster, Laird and Rubin 1977), from {options['restarts']} starts "
         f"(seed {options['seed']}) to a tolerance of {options['tolerance']:g} log-likelihood units."
     ]
     if options.get("bootstraps"):

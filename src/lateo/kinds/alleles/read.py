@@ -77,7 +77,7 @@ def read(sources: Sources, options: CountsOptions, runner: Runner) -> Counts:
 
     fits = (options.restarts or 10) + options.replicates() + 2 * alleles
     seconds = 1e-3 + 2e-7 * populations * alleles**2 * fits + 2e-4 * options.replicates() + 1e-6 * surface
-    return Counts(system, tally.populations, counts, _start(system, options), seconds)
+    return Counts(system, tally.populations, counts.astype(float), _start(system, options), seconds)
 
 
 def _naming(options: CountsOptions) -> Naming:
