@@ -23,7 +23,7 @@ def as_text(value: Any) -> str | None:
         return unicodedata.normalize("NFC", value.strip(PADDING)) or None
     if value is None or value != value:
         return None
-    return str(value).lower().removesuffix(".0")
+    return str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
 
 
 def clean(column: pl.Series) -> pl.Series:

@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import TextIO
 
@@ -26,16 +26,17 @@ from lateo.tables.cells import (
     plain_numbers,
     shows_decimal,
 )
-from lateo.tables.layout import HEAD_ROWS, TAIL_ROWS, Request, Row, count_footer, keep_data, split_head
+from lateo.tables.header import HEAD_ROWS, split_head
+from lateo.tables.layout import TAIL_ROWS, Request, Row, count_footer, keep_data
 from lateo.tables.open import NOT_UTF8, fraction_read
-from lateo.tables.sheet import Sheet
+from lateo.tables.sheet import Sheet, refuse_sparse
 
 BLOCK_CHARACTERS = 4 << 20
 MAX_LINE_CHARACTERS = 32 << 20
 MAX_COLUMNS = 250_000
 _SNIFFED_CHARACTERS = 1 << 16
 _QUOTED = re.compile(r'"[^"]*"')
-_EMPTY_LINE = re.compile(r"\n(?=\n)")
+_DECIMAL_COMMA = re.compile(r"(?<![^;\t])[-+ ]*\d+,\d+([eE][-+]?\d+)?(?![^;\t])")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
@@ -64,15 +65,15 @@ class Delimited:
         skipped = starts[start] - 1 if start < len(starts) else len(lines)
         self._line = skipped + 1
         self._first = first[sum(map(len, lines[:skipped])) :]
-        body = [row for row in head[start : start + 20] if len(row) == len(self.names)]
+        body = [row for row in head[start : start + 20] if any(row)]
+        if request.header is None and self._separator != "," and _has_row_names(self.names, body):
+            self.names = ["", *self.names]
+        body = [row for row in body if len(row) == len(self.names)]
         self._decimal = _find_decimal(body, self._separator)
-        self._schema = {str(position): pl.String() for position in range(len(self.names))} | {
-            str(position): pl.Float64()
-            for position, cells in enumerate(zip(*body, strict=True))
-            if parse_numbers and self._decimal == "." and len(first) > _SNIFFED_CHARACTERS
-            if _are_fractions(cells)
-        }
-        self._floats = [name for name, dtype in self._schema.items() if dtype == pl.Float64]
+        self._texts = dict.fromkeys(map(str, range(len(self.names))), pl.String)
+        worth_it = parse_numbers and self._decimal == "." and len(first) > _SNIFFED_CHARACTERS
+        columns = enumerate(zip(*body, strict=True)) if worth_it else ()
+        self._floats = {str(position): pl.Float64 for position, cells in columns if _are_fractions(cells)}
 
     def sheets(self) -> Iterator[Sheet]:
         """At least one, though it may have no rows."""
@@ -82,15 +83,13 @@ class Delimited:
             following = next(self._blocks, None)
             if following is None:
                 block = self._without_footer(block)
-            elif '"' in block and block.count('"') % 2 and len(block) < MAX_LINE_CHARACTERS:
-                # The block may end inside a quoted cell.
-                if _ends_in_quotes(block, self._separator):
-                    block += following
-                    continue
+            elif len(block) < MAX_LINE_CHARACTERS and self._ends_in_quotes(block):
+                block += following
+                continue
             frame, rows = self._parse(block)
             cells = frame.get_columns()
             read = 1.0 if following is None else fraction_read(self._stream)
-            yield Sheet(self._request.source, self.names, cells, rows, self._decimal, read, is_clean=True)
+            yield Sheet(self._request.source, self.names, cells, rows, self._decimal, read, is_written=True)
             block = following
 
     def _read_blocks(self) -> Iterator[str]:
@@ -111,6 +110,13 @@ class Delimited:
             raise self._request.source.error(limit, kind=LimitError)
         return start + rest
 
+    def _ends_in_quotes(self, block: str) -> bool:
+        if self._request.whitespace or '"' not in block:
+            return False
+        # A quote opens a cell only at its start, as in the `csv` module.
+        cells = re.finditer(f'(?<![^{self._separator}\\n]) *+"(?:[^"]|"")*+("?)', block)
+        return block.count('"') % 2 == 1 and any(not cell[1] for cell in cells)
+
     def _without_footer(self, block: str) -> str:
         block = block.rstrip(" \n")
         if not block or self._request.header is not None:
@@ -118,8 +124,13 @@ class Delimited:
         end = max(len(block) - _SNIFFED_CHARACTERS, 0)
         lines = block[block.rfind("\n", 0, end) + 1 :].split("\n")[-TAIL_ROWS:]
         # The lines of a quoted cell are not rows.
-        odd = [index for index, line in enumerate(lines) if line.count('"') % 2]
-        lines = lines[odd[-1] + 1 :] if odd else lines
+        # In a series, "" is a missing observation.
+        kept = [
+            index
+            for index, line in enumerate(lines)
+            if line.count('"') % 2 or (line == '""' and self._request.keep_empty_rows)
+        ]
+        lines = lines[kept[-1] + 1 :] if kept else lines
         tail = [row for line in lines for _, row in self._records([line], 0, strict=False)]
         footer = count_footer(self._request, self.names, tail, self._line + block.count("\n"))
         block += "\n"
@@ -128,9 +139,9 @@ class Delimited:
     def _parse(self, block: str) -> tuple[pl.DataFrame, Ints]:
         lines = int(np.count_nonzero(np.frombuffer(data := block.encode(errors="replace"), np.uint8) == 10))
         rows = np.arange(self._line, self._line + lines)
-        frame = self._parse_regular(data, lines, self._schema) if self._floats else None
+        frame = self._parse_regular(data, lines, self._texts | self._floats) if self._floats else None
         if frame is None:
-            frame = self._parse_regular(data, lines, dict.fromkeys(self._schema, pl.String()))
+            frame = self._parse_regular(data, lines, self._texts)
         if frame is None:
             frame, rows = self._parse_exactly(block)
         self._line += lines
@@ -140,10 +151,12 @@ class Delimited:
         frame, rows = keep_data(self._request, self.names, frame, rows)
         return self._with_floats(frame), rows
 
-    def _parse_regular(self, data: bytes, lines: int, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
+    def _parse_regular(
+        self, data: bytes, lines: int, schema: Mapping[str, type[pl.DataType]]
+    ) -> pl.DataFrame | None:
         separator = self._separator.encode()
         quotes = not self._request.whitespace and b'"' in data
-        if quotes and b' "' in data:
+        if (quotes and separator + b' "' in data) or lines * len(schema) > 4 * len(data):
             return None
         try:
             # A header of our own also keeps polars from taking the first bytes for a compressed stream.
@@ -174,7 +187,8 @@ class Delimited:
             if any(row) or self._request.keep_empty_rows:
                 numbers.append(number)
                 rows.append(row[:width] + [""] * (width - len(row)))
-        frame = pl.DataFrame(rows, dict.fromkeys(self._schema, pl.String), orient="row")
+                refuse_sparse(self._request.source, len(rows) * width, len(block))
+        frame = pl.DataFrame(rows, self._texts, orient="row")
         return frame.select(pl.all().replace("", None)), np.array(numbers, np.int64)
 
     def _ragged(self, row: Row) -> str:
@@ -195,11 +209,11 @@ class Delimited:
 
     def _records(self, lines: Iterable[str], number: int, strict: bool = True) -> Iterator[tuple[int, Row]]:
         """Each row with the number of the line that it starts on."""
-        quoting = csv.QUOTE_NONE if self._request.whitespace else csv.QUOTE_MINIMAL
+        quote = None if self._request.whitespace else '"'
         # An unclosed quote swallows this line, where it would otherwise swallow the rest unnoticed.
         end = "\ue000end"
         reader = csv.reader(
-            chain(lines, [end] * strict), delimiter=self._separator, quoting=quoting, skipinitialspace=True
+            chain(lines, [end] * strict), delimiter=self._separator, quotechar=quote, skipinitialspace=True
         )
         start = number
         try:
@@ -218,7 +232,9 @@ def _first_lines(block: str) -> list[str]:
     """Enough lines to find the header in, after any empty ones: fewer if they are long."""
     lines: list[str] = []
     end = filled = 0
-    while end < len(block) and filled < HEAD_ROWS and (end < _SNIFFED_CHARACTERS or filled < 6):
+    while (
+        end < len(block) and filled < (HEAD_ROWS if end < _SNIFFED_CHARACTERS else 6) and len(lines) < 10_000
+    ):
         start, end = end, block.index("\n", end) + 1
         lines.append(block[start:end])
         filled += not lines[-1].isspace()
@@ -228,18 +244,16 @@ def _first_lines(block: str) -> list[str]:
 def _find_separator(lines: list[str]) -> str:
     """The one that cuts the most lines into the same number of cells. Commas lose a tie."""
     lines = [line.strip(" \n") for line in _QUOTED.sub('"', "".join(lines)).split("\n") if line.strip()]
-    if len(lines) > 1 and "," not in lines[0] and " " not in lines[0]:
-        if all(NUMBER.fullmatch(line) or line.lower() in MISSING for line in lines[1:]):
-            return ";" if any("," in line for line in lines) else ","
+    numbers = [line for line in lines[1:] if NUMBER.fullmatch(line) or line.lower() in MISSING]
+    if len(numbers) == len(lines) - 1 and "," not in lines[0] and any("," in line for line in numbers):
+        return ";"
+    lines = [_DECIMAL_COMMA.sub("0", line) if ";" in line or "\t" in line else line for line in lines]
 
     def agreement(separator: str) -> int:
         return max(Counter(line.count(separator) for line in lines if separator in line).values(), default=0)
 
     best = max("\t;,", key=agreement)
-    if best == "," or agreement(best) == 0:
-        # Decimal commas can outnumber the semicolons of a table that has a title.
-        return next((each for each in "\t;" if agreement(each) > len(lines) / 2), ",")
-    return best
+    return best if agreement(best) else ","
 
 
 def _find_decimal(rows: list[Row], separator: str) -> DecimalMark:
@@ -256,10 +270,10 @@ def _are_fractions(cells: tuple[str, ...]) -> bool:
     return any("." in cell for cell in present) and all(map(NUMBER.fullmatch, present))
 
 
-def _ends_in_quotes(block: str, separator: str) -> bool:
-    """A quote counts only at the start of a cell, as in the `csv` module."""
-    *_, last = csv.reader(chain(io.StringIO(block), ["end"]), delimiter=separator, skipinitialspace=True)
-    return last != ["end"]
+def _has_row_names(names: Row, body: list[Row]) -> bool:
+    """R's `write.table` gives the first column no cell in the header."""
+    one_more = all(len(row) == len(names) + 1 for row in body)
+    return one_more and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body) > 1
 
 
 def _single_spaced(block: str) -> str:

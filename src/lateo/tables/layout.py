@@ -1,5 +1,6 @@
-"""Where the table is in a file made for people: under its title, and above its totals and footnotes."""
+"""Rows that are not data in a file made for people: totals, footnotes, empty rows and repeated headers."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,20 +12,20 @@ import polars as pl
 from lateo.arrays import Ints
 from lateo.records import Notice
 from lateo.source import Source
-from lateo.tables.cells import MISSING, NUMBER, name_key, quoted
+from lateo.tables.cells import NUMBER, name_key, quoted
+from lateo.tables.sheet import Sheet
 
 Row: TypeAlias = list[str]
 """Trimmed cells."""
 
-HEAD_ROWS = 100
 TAIL_ROWS = 20
 _TOTAL = r"(?i)^(grand[ _-]?|sub[ _-]?)?totals?:?$"
-_SUMMARY = re.compile(
-    r"((grand|sub)[ _-]?)?totals?(:| .*)?|(sum|summe|gesamt|totaal|totale|mean|average|合计|合計|итого):?",
-    re.I,
+_TOTAL_BELOW = re.compile(
+    r"((grand|sub)[ _-]?)?totals?(:.*| \(.*)?|gesamt|totaal|totale|合计|合計|итого", re.I
 )
+_SUMMARY = re.compile(r"(total .*|sum|summe|mean|average):?", re.I)
 _NOTE_MARK = re.compile(r"[#†‡©]\s|```|\*+\s?[^\W\d]{2}|\(\d+ \w+.*\)$")
-_PROSE = re.compile(r"[^\W\d]{2}: |\S+ \S+ \S")
+PROSE = re.compile(r"[^\W\d]{2}: |\S+ \S+ \S")
 _ROWS_SHOWN = 3
 
 
@@ -54,31 +55,10 @@ class Request:
             self.notify("skipped_rows", f"Skipped as {what}: {', '.join(shown[:_ROWS_SHOWN])}{more}.")
 
 
-def split_head(request: Request, rows: list[Row], numbers: Sequence[int]) -> tuple[list[str], int]:
-    """The names of the columns, and the index of the first of `rows` that is below the header."""
-    filled = [index for index, row in enumerate(rows) if any(row)]
-    if not filled:
-        raise request.source.error("The file is empty.")
-    if request.header is not None:
-        start = next((index for index in filled if not rows[index][0].startswith("#")), filled[-1] + 1)
-        request.skipped("a comment", dict(zip(numbers, rows[:start], strict=False)))
-        width = max((len(row) for row in rows[start : start + 1]), default=0)
-        unnamed = [f"column {position + 1}" for position in range(len(request.header), width)]
-        return [*request.header, *unnamed], start
-    at = _find_header(rows, filled, {name_key(name) for name in request.expect})
-    names = rows[at]
-    if all(NUMBER.fullmatch(name) for name in names if name) and not _counts_columns(names):
-        raise request.source.error(
-            "The table starts with numbers. Add a first row that names the columns.", numbers[at]
-        )
-    request.skipped("a title above the table", dict(zip(numbers, rows[:at], strict=False)))
-    return names, at + 1
-
-
 def count_footer(request: Request, names: list[str], tail: list[Row], last_row: int) -> int:
     """How many of the file's last rows are totals, footnotes or empty."""
     start = len(tail)
-    while start and _is_footer(tail[start - 1], start > 1 and not any(tail[start - 2]), _count(names)):
+    while start and _is_footer(tail, start - 1, filled_cells(names)):
         start -= 1
     first_row = last_row - len(tail) + 1
     request.skipped("a total or note below the table", dict(enumerate(tail[start:], first_row + start)))
@@ -95,12 +75,12 @@ def keep_data(
     position = next((position for position, name in enumerate(names) if name), 0)
     first = frame.to_series(position)
     if request.header is None and first.dtype == pl.String:
-        suspects = first.str.contains(f"{_TOTAL}|^{pl.escape_regex(names[position])}$").arg_true()
+        suspects = (first.str.contains(_TOTAL) | (first == names[position])).arg_true()
         repeats = {}
         for index, cells in zip(suspects, frame[suspects].iter_rows(), strict=True):
             row, number = [str(cell or "") for cell in cells], int(rows[index])
             if list(map(name_key, row)) == list(map(name_key, names)):
-                if _count(names) == 1:
+                if filled_cells(names) == 1:
                     raise request.source.error(
                         f"This row repeats the first, {quoted(names[position])}. The first row must name the "
                         "column, and only the first.",
@@ -113,71 +93,44 @@ def keep_data(
     return (frame, rows) if keep.all() else (frame.filter(keep), rows[keep])
 
 
-def _count(row: Row) -> int:
+def refuse_unlabelled_total(sheet: Sheet) -> None:
+    """A last row that holds the sum of each column, and no label."""
+    if sheet.height < 5:
+        return
+    totals = []
+    for column in map(pl.Series, sheet.cells):
+        if (last := column[-1]) is None:
+            continue
+        if isinstance(last, str) and not NUMBER.fullmatch(last):
+            return
+        if column.dtype == pl.String:
+            # A total is at least as long as its terms, which spares most columns their conversion.
+            if len(last) < len(column[-2] or "") - 1 or (len(last) == 1 and sheet.height > 1000):
+                return
+            column = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if column[-1] is None or not math.isclose(column[:-1].fill_nan(None).sum(), column[-1], rel_tol=1e-6):
+            return
+        totals.append(column[-1])
+    # One small whole number equals such a sum by chance too often.
+    if sum(map(bool, totals)) > 1 or any(
+        abs(total) > 50 or total % 1 for total in totals if sheet.height > 5
+    ):
+        raise sheet.error("This row is the sum of the rows above it. Delete it.", sheet.height - 1)
+
+
+def filled_cells(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def _counts_columns(names: Row) -> bool:
-    """pandas names columns 0, 1, 2 … when they have no names."""
-    named = [name for name in names if name]
-    return len(named) > 1 and named == [str(position) for position in range(len(named))] and not names[0]
-
-
-def _is_footer(row: Row, after_gap: bool, width: int) -> bool:
+def _is_footer(tail: list[Row], index: int, width: int) -> bool:
+    row = tail[index]
     cells = [cell for cell in row if cell]
     if not cells or _NOTE_MARK.match(cells[0]):
         return True
     words = [cell for cell in cells if not NUMBER.fullmatch(cell)]
-    if words and _SUMMARY.fullmatch(words[0]):
+    if not words or any(words[0] in earlier for earlier in tail[:index]):
+        return False
+    if _TOTAL_BELOW.fullmatch(words[0]) or (len(words) == 1 < len(cells) and _SUMMARY.fullmatch(row[0])):
         return True
-    return width > 1 and len(cells) == 1 and row[:1] == words and (after_gap or bool(_PROSE.search(row[0])))
-
-
-def _find_header(rows: list[Row], filled: list[int], expected: set[str]) -> int:
-    """The first row that is not a lone title, unless a later one has a better claim."""
-    width = sorted(_count(rows[index]) for index in filled)[len(filled) * 3 // 4]
-
-    def is_title(row: Row) -> bool:
-        lone = _count(row) == 1 and (width > 2 or (width == 2 and bool(row[0])))
-        return lone or row[0].startswith(("```", "##", "sep=")) or (row[0].startswith("# ") and len(row) == 1)
-
-    def matches(index: int) -> int:
-        return len(expected.intersection(map(name_key, rows[index][:200])))
-
-    def below(index: int, position: int) -> list[str]:
-        cells = (row[position] for row in rows[index + 1 : index + 30] if position < len(row))
-        return [cell for cell in cells if cell.lower() not in MISSING]
-
-    def heads_numbers(index: int, least: int = 1) -> bool:
-        return any(
-            name.lower() not in MISSING
-            and not NUMBER.fullmatch(name)
-            and len(cells := below(index, position)[:3]) >= least
-            and all(map(NUMBER.fullmatch, cells))
-            for position, name in enumerate(rows[index][:20])
-        )
-
-    def could_be_names(index: int) -> bool:
-        return not any(
-            name and (NUMBER.fullmatch(name) or name in below(index, position))
-            for position, name in enumerate(rows[index][:20])
-        )
-
-    candidates = [index for index in filled if not is_title(rows[index])] or filled
-    best = candidates[0]
-    for index in candidates[1:30]:
-        if _count(rows[best]) >= width and heads_numbers(best, least=2) and could_be_names(best):
-            break
-        extra = _count(rows[index]) - _count(rows[best])
-        if extra < 0 or not could_be_names(index):
-            continue
-        after_gap = not any(rows[index - 1])
-        if not after_gap and any(_count(row) >= _count(rows[index]) for row in rows[best + 1 : index]):
-            continue
-        remark = rows[best][0].startswith("#") or rows[best][0].endswith(":")
-        looks_like_title = extra > 0 or remark or (width == 1 and bool(_PROSE.search(rows[best][0])))
-        gain = matches(index) - matches(best)
-        clues = looks_like_title + after_gap + heads_numbers(index) + max(min(gain, 2), -2)
-        if clues + (len(rows[best]) <= 2 < len(rows[index]) - 1) >= 2:
-            best = index
-    return best
+    after_gap = index > 0 and not any(tail[index - 1])
+    return width > 1 and cells == row[:1] and (after_gap or bool(PROSE.search(row[0])))

@@ -91,11 +91,14 @@ def content_size(path: Path, limit: int) -> int:
     return size
 
 
-def too_large(source: Source) -> Exception:
-    return source.error(
-        f"The file holds more than the limit of {source.max_bytes:,} bytes once decompressed.",
-        kind=LimitError,
-    )
+def refuse_larger(source: Source, limit: int) -> None:
+    if content_size(file_of(source), limit) > limit:
+        raise _too_large(source, limit)
+
+
+def _too_large(source: Source, limit: int) -> Exception:
+    message = f"The file holds more than the limit of {limit:,} bytes once decompressed."
+    return source.error(message, kind=LimitError)
 
 
 def _gunzipped_size(path: Path, limit: int) -> int:
@@ -141,5 +144,5 @@ class _Content(io.RawIOBase):
             raise self._source.error("The gzip file is truncated or damaged. Copy it again.") from None
         self._given += count
         if self._given > max(self._source.max_bytes, self.size):
-            raise too_large(self._source)
+            raise _too_large(self._source, self._source.max_bytes)
         return count

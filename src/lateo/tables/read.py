@@ -13,9 +13,9 @@ import polars as pl
 from lateo.source import Source
 from lateo.tables.cells import as_text
 from lateo.tables.delimited import Delimited, NotNumbers
-from lateo.tables.layout import Request
-from lateo.tables.open import container, content_size, open_text, too_large
-from lateo.tables.sheet import Sheet
+from lateo.tables.layout import Request, refuse_unlabelled_total
+from lateo.tables.open import container, open_text, refuse_larger
+from lateo.tables.sheet import Sheet, refuse_sparse
 
 __all__ = ["Sheet", "read_batches", "read_table"]
 
@@ -39,6 +39,8 @@ def read_table(
     sheet = _read_text(request) if _is_text(source) else _joined(list(_typed_sheets(request)))
     if not sheet.height:
         raise _no_rows(source)
+    if sheet.is_written and header is None:
+        refuse_unlabelled_total(sheet)
     source.unused_columns = [sheet.name(position) for position in range(len(sheet.columns))]
     return sheet
 
@@ -101,6 +103,7 @@ def _typed_sheets(request: Request) -> Iterator[Sheet]:
 
 def _from_records(source: Source, records: list[dict[str, Any]]) -> Sheet:
     keys = dict.fromkeys(chain.from_iterable(records))
+    refuse_sparse(source, len(keys) * len(records), sum(map(len, records)))
     cells = [[record.get(key) for record in records] for key in keys]
     return Sheet(source, [as_text(key) or "" for key in keys], cells, range(1, len(records) + 1))
 
@@ -112,8 +115,7 @@ def _from_frame(source: Source, frame: pl.DataFrame, start: int, total: int) -> 
 
 
 def _from_parquet(source: Source, path: Path) -> Iterator[Sheet]:
-    if content_size(path, source.max_bytes) > source.max_bytes:
-        raise too_large(source)
+    refuse_larger(source, source.max_bytes)
     try:
         table = pl.scan_parquet(path, glob=False)
         total = table.select(pl.len()).collect().item()

@@ -1,5 +1,6 @@
 """A table that has been read, from which a kind takes columns as text, categories or numbers."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from lateo.arrays import Floats, Ints
-from lateo.errors import InputError
+from lateo.errors import InputError, LimitError
 from lateo.source import Source
 from lateo.tables.cells import (
     MAYBE_THOUSANDS,
@@ -42,8 +43,8 @@ class Sheet:
     """Each row's number as the user sees it."""
     decimal: DecimalMark = "."
     fraction_read: float = 1.0
-    is_clean: bool = False
-    """Whether text columns are already trimmed."""
+    is_written: bool = False
+    """Whether it is from a text file or a workbook, whose cells were trimmed as they were read."""
     as_written: "Callable[[], Sheet] | None" = None
     """Reads the file again as text, for when the spelling of a column that was parsed as numbers matters."""
     dates: dict[int, int] = field(default_factory=dict)
@@ -119,6 +120,21 @@ class Sheet:
         codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1)
         return codes.to_numpy(writable=True), labels.to_list()
 
+    def groups(self, column: Column) -> tuple[Ints, list[str]]:
+        """As `categories`, for names that people type: every row needs one, and each has one spelling."""
+        codes, labels = self.categories(column)
+        if codes.min() < 0:
+            raise self.error("The cell is empty.", int(codes.argmin()), column)
+        first: dict[str, str] = {}
+        for code, label in enumerate(labels):
+            key = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
+            if first.setdefault(key, label) is not label:
+                problem = (
+                    f"{quoted(label)} is nearly {quoted(first[key])}. Spell them alike, or further apart."
+                )
+                raise self.error(problem, int((codes == code).argmax()), column)
+        return codes, labels
+
     def numbers(self, column: Column, missing: bool = False) -> Floats:
         """Finite numbers, in a new array. With `missing`, cells that are empty or marked NA become NaN."""
         position = self.use(column)
@@ -177,7 +193,7 @@ class Sheet:
             return self._written._text(position)
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
             raise self.error(f"The column holds {cells.dtype}, not text or numbers.", None, position)
-        return (cells if self.is_clean else clean(cells)).alias(self.columns[position])
+        return (cells if self.is_written else clean(cells)).alias(self.columns[position])
 
     def _native_numbers(self, position: int) -> Floats | None:
         cells = self.cells[position]
@@ -192,8 +208,9 @@ class Sheet:
         if (native := self._native_numbers(position)) is not None:
             return native
         text = self._text(position)
-        values = plain_numbers(text)
-        if values.null_count() > text.null_count() or self.decimal != ".":
+        has_other_mark = self.decimal != "." and text.str.contains(".", literal=True).any()
+        values = plain_numbers(text.str.replace(",", ".", literal=True) if self.decimal == "," else text)
+        if has_other_mark or values.null_count() > text.null_count():
             values = self._local_numbers(text, position)
         return values.to_numpy(writable=True)
 
@@ -223,6 +240,15 @@ class Sheet:
             rarer = min(marked.values(), key=pl.Series.sum)
             raise refuse(rarer, "has another decimal mark than other numbers in its column.")
         return values
+
+
+def refuse_sparse(source: Source, cells: int, filled: int) -> None:
+    """A few values far apart would take memory out of all proportion to their file."""
+    if cells > 2_000_000 + 20 * filled:
+        raise source.error(
+            "The table is nearly all empty cells. Look for stray values far below or beside it.",
+            kind=LimitError,
+        )
 
 
 def _number_labels(texts: list[str | None]) -> tuple[Ints, list[str]]:

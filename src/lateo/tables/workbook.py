@@ -1,26 +1,43 @@
 """A worksheet's cells, as the text that a CSV file of it would hold with nothing rounded."""
 
+import io
+import re
+import zipfile
+import zlib
+
 import fastexcel
 import numpy as np
 import polars as pl
 
 from lateo.source import Source
 from lateo.tables.cells import clean_frame, quoted
-from lateo.tables.layout import HEAD_ROWS, TAIL_ROWS, Request, Row, count_footer, keep_data, split_head
-from lateo.tables.open import content_size, file_of, too_large
-from lateo.tables.sheet import Sheet
+from lateo.tables.header import HEAD_ROWS, split_head
+from lateo.tables.layout import TAIL_ROWS, Request, Row, count_footer, keep_data
+from lateo.tables.open import file_of, refuse_larger
+from lateo.tables.sheet import Sheet, refuse_sparse
+
+MAX_WORKBOOK_BYTES = 1 << 30
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
+_FAULTS = (
+    fastexcel.FastExcelError,
+    zipfile.BadZipFile,
+    zlib.error,
+    KeyError,
+    RuntimeError,
+    EOFError,
+    OSError,
+)
 
 
 def read_workbook(request: Request) -> Sheet:
     source = request.source
-    if content_size(file_of(source), source.max_bytes) > source.max_bytes:
-        raise too_large(source)
+    refuse_larger(source, min(source.max_bytes, MAX_WORKBOOK_BYTES))
     try:
         frame, is_date = _load(source)
-    except fastexcel.FastExcelError:
+    except _FAULTS:
         raise source.error(
-            "The file is not a readable workbook. If it is a zip archive, unpack it; if it has a password, "
-            "save it without one."
+            "The file is not a readable xlsx workbook. Unpack a zip archive; save xls or ods as xlsx, "
+            "with no password."
         ) from None
     names, start = split_head(request, _rows(frame.head(HEAD_ROWS)), range(1, HEAD_ROWS + 1))
     footer = count_footer(request, names, _rows(frame[start:].tail(TAIL_ROWS)), frame.height)
@@ -31,12 +48,12 @@ def read_workbook(request: Request) -> Sheet:
         for position, column in enumerate(is_date[start:end])
         if column.any()
     }
-    return Sheet(source, names, body.get_columns(), rows, is_clean=True, dates=dates)
+    return Sheet(source, names, body.get_columns(), rows, is_written=True, dates=dates)
 
 
 def _load(source: Source) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The cells, and which of them are dates."""
-    book = fastexcel.read_excel(file_of(source).read_bytes())
+    book = fastexcel.read_excel(_prepared(source))
     name = _choose(source, book)
     texts, floats = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
@@ -49,6 +66,31 @@ def _load(source: Source) -> tuple[pl.DataFrame, pl.DataFrame]:
         cells.append(number.cast(pl.String).zip_with(rounded, text))
     frame = clean_frame(pl.DataFrame(cells))
     return frame, frame.select(pl.all().str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"))
+
+
+def _prepared(source: Source) -> bytes:
+    """The workbook with its error cells, such as #DIV/0!, retyped as text: fastexcel reads them as empty."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(file_of(source)) as original, zipfile.ZipFile(copy, "w") as prepared:
+        original.getinfo("xl/workbook.xml")
+        for name in dict.fromkeys(original.namelist()):
+            content = original.read(name)
+            if name.startswith("xl/worksheets/"):
+                _check_extent(source, content)
+                content = content.replace(b' t="e">', b' t="str">').replace(b' t="e" ', b' t="str" ')
+            prepared.writestr(name, content)
+    return copy.getvalue()
+
+
+def _check_extent(source: Source, worksheet: bytes) -> None:
+    """fastexcel allocates the whole rectangle around the cells."""
+    columns, height, filled = {b"A"}, 0, 0
+    for cell in _FILLED_CELL.finditer(worksheet):
+        columns.add(cell[1])
+        height = max(height, int(cell[2]))
+        filled += 1
+    width = max(sum((letter - 64) * 26**place for place, letter in enumerate(name[::-1])) for name in columns)
+    refuse_sparse(source, width * height, filled)
 
 
 def _choose(source: Source, book: fastexcel.ExcelReader) -> str:

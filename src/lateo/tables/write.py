@@ -1,5 +1,6 @@
 """Result tables as files, in which users' text stays text when a spreadsheet opens them."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,9 +22,8 @@ XLSX_ROWS = 1_048_575
 XLSX_COLUMNS = 16_384
 XLSX_CELL_CHARACTERS = 32_767
 
-_FORMULA = r"^\s*[-=+@]|^[\t\r]"
-# A sign alone, as on a strand, and a signed number are not formulas.
-_HARMLESS = r"^(-|\+|-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)$"
+# A sign alone, as for a strand or an Rh type, is not a formula.
+_FORMULA = r"^\s*([=@]|[-+][\s\S])|^[\t\r]"
 
 
 def write_table(frame: "pl.DataFrame", format: str, path: Path) -> None:
@@ -45,9 +45,7 @@ def without_formulas(frame: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
     def guarded(frame: pl.DataFrame) -> pl.DataFrame:
-        text = pl.col(pl.String)
-        risky = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-        return frame.with_columns(pl.when(risky).then(text.str.replace("^", "'")).otherwise(text))
+        return frame.with_columns(pl.col(pl.String).str.replace(f"({_FORMULA})", "'${1}"))
 
     names = guarded(pl.DataFrame({"name": frame.columns}, {"name": pl.String})).to_series()
     return guarded(_plain_text(frame)).rename(dict(zip(frame.columns, names, strict=True)))
@@ -65,9 +63,8 @@ def _write_workbook(frame: "pl.DataFrame", path: Path) -> None:
     import xlsxwriter
 
     frame = _plain_text(frame)
-    longest = max(
-        (column.str.len_chars().max() or 0 for column in frame.select(pl.col(pl.String))), default=0
-    )
+    lengths = frame.select(pl.col(pl.String).str.len_chars().max())
+    longest: int = max((column.item() or 0 for column in lengths), default=0)
     for size, limit, what in (
         (frame.height, XLSX_ROWS, "rows"),
         (frame.width, XLSX_COLUMNS, "columns"),
@@ -80,18 +77,23 @@ def _write_workbook(frame: "pl.DataFrame", path: Path) -> None:
     with xlsxwriter.Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
+
+        def write_text(row: int, column: int, text: str, *style: object) -> None:
+            # XlsxWriter would take such a string for its own markup, and write it unescaped.
+            if text.startswith("<r>"):
+                sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *style)
+            else:
+                sheet.write_string(row, column, text, *style)
+
         bold = book.add_format({"bold": True})
-        writers = []
-        for position, (name, dtype) in enumerate(frame.schema.items()):
+        for position, name in enumerate(frame.columns):
             sheet.set_column(position, position, min(max(len(name) + 2, 12), 40))
-            sheet.write_string(0, position, name, bold)
-            writers.append(
-                sheet.write_number
-                if dtype.is_numeric()
-                else sheet.write_boolean
-                if dtype == pl.Boolean
-                else sheet.write_string
-            )
+            write_text(0, position, name, bold)
+        special: dict[object, Callable[..., object]] = {
+            pl.String(): write_text,
+            pl.Boolean(): sheet.write_boolean,
+        }
+        writers = [special.get(dtype, sheet.write_number) for dtype in frame.dtypes]
         for number, row in enumerate(frame.iter_rows(), 1):
             for position, value in enumerate(row):
                 if value is not None and value == value:

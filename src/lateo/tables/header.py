@@ -1,0 +1,132 @@
+"""Which of a file's first rows names the columns."""
+
+from collections.abc import Sequence
+
+from lateo.tables.cells import MISSING, NUMBER, name_key
+from lateo.tables.layout import PROSE, Request, Row, filled_cells
+
+HEAD_ROWS = 100
+# How much of the head is weighed as evidence.
+_ROWS, _COLUMNS = 30, 20
+
+
+def split_head(request: Request, rows: list[Row], numbers: Sequence[int]) -> tuple[list[str], int]:
+    """The names of the columns, and the index of the first of `rows` that is below the header."""
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise request.source.error("The file is empty.")
+    if request.header is not None:
+        start = next((index for index in filled if not rows[index][0].startswith("#")), filled[-1] + 1)
+        request.skipped("a comment", dict(zip(numbers, rows[:start], strict=False)))
+        width = max((len(row) for row in rows[start : start + 1]), default=0)
+        unnamed = [f"column {position + 1}" for position in range(len(request.header), width)]
+        return [*request.header, *unnamed], start
+    head = _Head([rows[index] for index in filled], filled, {name_key(name) for name in request.expect})
+    found = head.find_header()
+    at = filled[found]
+    if head.is_data(found):
+        raise request.source.error(
+            "The first row looks like data. Add a row above it that names the columns, in words.", numbers[at]
+        )
+    if head.is_units(found + 1):
+        raise request.source.error(
+            "This row looks like units or a second header. Keep one row of column names.",
+            numbers[filled[found + 1]],
+        )
+    request.skipped("a title above the table", dict(zip(numbers, rows[:at], strict=False)))
+    return rows[at], at + 1
+
+
+class _Head:
+    """The first rows that are not empty, with their `places` among all rows."""
+
+    def __init__(self, rows: list[Row], places: list[int], expected: set[str]) -> None:
+        self.rows = rows
+        self.places = places
+        self.expected = expected
+        self.counts = [filled_cells(row) for row in rows]
+        self.width = sorted(self.counts)[len(rows) * 3 // 4]
+
+    def find_header(self) -> int:
+        """The first row that is not a lone title, unless two clues speak for a later one."""
+        candidates = [index for index in range(len(self.rows)) if not self._is_title(index)] or [0]
+        best = candidates[0]
+        for index in candidates[1:_ROWS]:
+            if self.counts[best] >= self.width and self._heads_numbers(best, 2) and self._is_unique(best):
+                break
+            if self.counts[index] >= self.counts[best] and self._clues(best, index) >= 2:
+                best = index
+        return best
+
+    def is_data(self, index: int) -> bool:
+        """Whether the supposed header is like the rows below it."""
+        names = self.rows[index][:_COLUMNS]
+        if self._matches(index) or self._heads_numbers(index):
+            return False
+        numbers = [name for name in names if NUMBER.fullmatch(name)]
+        # pandas names columns 0, 1, 2 … when they have no names.
+        if len(numbers) > 1 and numbers == [str(position) for position in range(len(numbers))]:
+            return not any("." in cell for cell in self._below(index, len(names) - 1))
+        return bool(numbers) or (self.width > 1 and 2 * self._recurring(index) > len(names))
+
+    def is_units(self, index: int) -> bool:
+        """Whether the row has words above every column of numbers, and nothing else."""
+        if index >= len(self.rows) or self.width == 1 or self.rows[index] == self.rows[index - 1]:
+            return False
+        cells = list(enumerate(self.rows[index][:_COLUMNS]))
+        over_numbers = [(cell, self._are_numbers(index, position, 2)) for position, cell in cells]
+        return any(numeric for _, numeric in over_numbers) and all(
+            _is_word(cell) if numeric else not cell for cell, numeric in over_numbers
+        )
+
+    def _is_title(self, index: int) -> bool:
+        row = self.rows[index]
+        lone = self.counts[index] == 1 and (self.width > 2 or (self.width == 2 and bool(row[0])))
+        return lone or row[0].startswith(("```", "##", "sep=")) or (row[0].startswith("# ") and len(row) == 1)
+
+    def _clues(self, best: int, index: int) -> int:
+        """How many signs there are that `best` is only a title, and `index` the header."""
+        after_gap = self.places[index] > self.places[index - 1] + 1
+        if not after_gap and max(self.counts[best + 1 : index], default=0) >= self.counts[index]:
+            return 0
+        if not self._is_unique(index):
+            return 0
+        first = self.rows[best][0]
+        like_title = (
+            self.counts[best] < self.counts[index]
+            or first.startswith("#")
+            or first.endswith(":")
+            or (self.width == 1 and bool(PROSE.search(first)))
+        )
+        key_and_value = len(self.rows[best]) == 2 and len(self.rows[index]) > 3
+        gain = self._matches(index) - self._matches(best)
+        # Expected names also occur as values (A, B, O), so one alone is no clue.
+        named = gain if abs(gain) > 1 or gain < 0 else 0
+        return like_title + key_and_value + after_gap + self._heads_numbers(index) + min(named, 2)
+
+    def _matches(self, index: int) -> int:
+        return len(self.expected.intersection(map(name_key, self.rows[index][: 10 * _COLUMNS])))
+
+    def _below(self, index: int, position: int) -> list[str]:
+        """The values under a cell, in rows that do not repeat its own."""
+        rows = (row for row in self.rows[index + 1 : index + _ROWS] if row != self.rows[index])
+        return [row[position] for row in rows if position < len(row) and row[position].lower() not in MISSING]
+
+    def _are_numbers(self, index: int, position: int, least: int) -> bool:
+        cells = self._below(index, position)[:3]
+        return len(cells) >= least and all(map(NUMBER.fullmatch, cells))
+
+    def _heads_numbers(self, index: int, least: int = 1) -> bool:
+        names = enumerate(self.rows[index][:_COLUMNS])
+        return any(_is_word(name) and self._are_numbers(index, position, least) for position, name in names)
+
+    def _recurring(self, index: int) -> int:
+        return sum(name in self._below(index, at) for at, name in enumerate(self.rows[index][:_COLUMNS]))
+
+    def _is_unique(self, index: int) -> bool:
+        """Whether the row could be names: it has no numbers, and no value that recurs below it."""
+        return not any(map(NUMBER.fullmatch, self.rows[index][:_COLUMNS])) and not self._recurring(index)
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING and not NUMBER.fullmatch(cell)

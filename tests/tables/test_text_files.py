@@ -1,0 +1,240 @@
+import csv
+import gzip
+import io
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from lateo.errors import InputError, LimitError
+from lateo.tables import delimited
+from lateo.tables.open import content_size
+from lateo.tables.read import read_batches, read_table
+
+HEADER = "id,group,x\n"
+BODY = "007,NA,1.5\nb,01:01,-2.25\nc,NA,1200\n"
+CLEAN = HEADER + BODY
+reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+
+
+def assert_clean(sheet):
+    assert sheet.text("id").to_list() == ["007", "b", "c"]
+    codes, labels = sheet.categories("group")
+    assert (codes.tolist(), labels) == ([0, 1, 0], ["NA", "01:01"])
+    assert sheet.numbers("x").tolist() == [1.5, -2.25, 1200]
+
+
+SAME = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("-2.25", '"-2,25"'),
+    "padded": CLEAN.replace(",", " , "),
+    "quoted": '"' + CLEAN.replace(",", '", "').replace("\n", '"\n"')[:-1],
+    "empty rows": "\n\n" + CLEAN.replace("\nb", "\n\n,,\n  \nb") + ",,\n\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in the header": HEADER.replace("\n", ",,\n") + BODY,
+    "trailing separators in the body": HEADER + BODY.replace("\n", ",\n"),
+    "capitals": HEADER.upper() + BODY,
+    "typography": CLEAN.replace("-", "−").replace("1200", "1\u202f200").replace("1.5", "１.５"),
+    "row names from R": HEADER.replace(",", "\t")[3:].replace("group", "id\tgroup")
+    + "".join(f"{n}\t{line}\n" for n, line in enumerate(BODY.replace(",", "\t").splitlines())),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_a_table_saved_another_way_reads_the_same(saved, content):
+    source = saved(content)
+    assert_clean(read_table(source))
+    assert not source.notices
+
+
+FRAMED = {
+    "title": "Donors, spring\n\n" + CLEAN,
+    "padded title": "Donors,,\n" + CLEAN,
+    "export details": "Exported by:,LIMS\nRows:,3\n\n" + CLEAN,
+    "comments": "# one, two, three\n# four\n" + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "commas in the title": "a, b\nc, d\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "two header rows": "Details,,Values\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "total": CLEAN + "Total,,1199.25\n",
+    "total in a later column": CLEAN + ",TOTAL:,1199.25\n",
+    "footnotes": CLEAN + "\nConfidential,,\n* measured twice\nSource: the lab\n",
+    "repeated header": CLEAN.replace("\nb", f"\n{HEADER}b"),
+}
+
+
+@pytest.mark.parametrize("content", FRAMED.values(), ids=FRAMED)
+def test_what_surrounds_a_table_is_skipped_with_a_warning(saved, content):
+    source = saved(content)
+    assert_clean(read_table(source))
+    assert {notice.code for notice in source.notices} == {"skipped_rows"}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "row", "column"),
+    [
+        (CLEAN.replace(",-2.25", ""), "has 2 cells", 3, "x"),
+        (CLEAN.replace("-2.25", "-2,25"), "has 4 cells", 3, None),
+        (CLEAN + "d", "has 1 cell,", 5, "group"),
+        (CLEAN.replace("b,", '"b,'), "never closes", 3, None),
+        ("Title\n\n" + CLEAN.replace("\nc", "\n\nc").replace("1200", "ca. 3"), "not a number", 7, "x"),
+        (CLEAN.replace("1200", "inf"), "not finite", 4, "x"),
+        (CLEAN.replace("1200", "1e999"), "not finite", 4, "x"),
+        (CLEAN.replace("1200", "NA"), "missing", 4, "x"),
+        (CLEAN.replace("1200", '"1,200"'), "ambiguous", 4, "x"),
+        (CLEAN.replace("1200", '"1,200.5"'), "thousands", 4, "x"),
+        (CLEAN.replace("1200", '"12,5"'), "another decimal mark", 4, "x"),
+        ("id;x\na;13\nb;1.200\n", "ambiguous", 3, "x"),
+        ("id;x\na;13\nb;1,200\n", "ambiguous", 3, "x"),
+        ("id;x\na;1,5\nb;1.200\n", "ambiguous", 3, "x"),
+        (CLEAN.replace("\nb", "\nSubtotal,,1.5\nb"), "total", 3, None),
+        (CLEAN.replace("1200", "12\nd,e,1\nf,g,2") + ",,14.25\n", "sum of the rows", 7, None),
+        ("x,y\n1,5\n2,6\n0,1\n1,0\n4,12\n", "sum of the rows", 6, None),
+        (HEADER + ",,mm\n" + BODY, "units", 2, None),
+        ("1.5,2\n2.5,3\n", "looks like data", 1, None),
+        (BODY, "looks like data", 1, None),
+        ("s1,A,G\ns2,A,G\ns3,T,G\n", "looks like data", 1, None),
+        ("H\nT\nH\nT\n", "repeats the first", 3, None),
+        ("x,X ,x\n1,2,3\n", "Columns 1 and 3", None, "x"),
+        ("a,b\n1,2\n", "The columns are 'a', 'b'", None, None),
+        (HEADER, "no rows", None, None),
+        ("\n", "empty", None, None),
+        (CLEAN.encode("utf-16"), "UTF-8", None, None),
+        (CLEAN.encode("utf-16-le"), "UTF-8", None, None),
+        (CLEAN.replace("b", "é").encode("cp1252"), "UTF-8", None, None),
+        (gzip.compress(CLEAN.encode())[:-6], "truncated", None, None),
+    ],
+)
+def test_a_fault_is_named_with_its_place(saved, content, cause, row, column):
+    with pytest.raises(InputError, match=cause) as raised:
+        read_table(saved(content)).numbers("x")
+    assert (raised.value.pointer, raised.value.row, raised.value.column) == ("/input/data", row, column)
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "height"),
+    [
+        ("id,A,,B,\ns1,01,02,07,08\ns2,03,04,09,10\n", ["id", "A", "", "B", ""], 2),
+        ("donor,type\n\nd1,AB\nd2,O\n", ["donor", "type"], 2),
+        (",x\n0,1.5\n1,2.5\n", ["", "x"], 2),
+        ("0,1\n0.5,1.5\n", ["0", "1"], 1),
+        ("#chrom\tstart\nchr1\t5\n", ["#chrom", "start"], 1),
+        ("read,genes\nr1,a;b\nr2,c;d\nr3,e;f\n", ["read", "genes"], 3),
+        ("day,mood\n1,good\n2,average\n", ["day", "mood"], 2),
+        ("Body height\n1,5\n2,25\n", ["Body height"], 2),
+        ("A run of tosses\n\nside\nH\nT\n", ["side"], 2),
+        ("a,b\nx^,c\n", ["a", "b"], 1),
+        ("x\n0\n1\n0\n1\n0\n2\n", ["x"], 6),
+    ],
+)
+def test_data_is_not_mistaken_for_its_frame(saved, content, columns, height):
+    sheet = read_table(saved(content), expect=["A", "B", "AB", "O"])
+    assert (sheet.columns, sheet.height) == (columns, height)
+
+
+def test_expected_names_find_a_header_under_details_of_its_own_width(saved):
+    sheet = read_table(saved("Lab,North\nread_id,transcript_id\nr1,t1\n"), ["read_id", "transcript_id"])
+    assert sheet.text("Transcript ID").to_list() == ["t1"]
+
+
+def test_other_columns_settle_a_decimal_comma(saved):
+    assert read_table(saved("x;y\n1,234;2,5\n")).numbers("x").tolist() == [1.234]
+
+
+def test_a_stated_encoding_is_used(saved):
+    assert read_table(saved("name\nRené\n".encode("utf-16"), encoding="utf-16")).text(0).to_list() == ["René"]
+    with pytest.raises(InputError, match="no text encoding"):
+        read_table(saved(CLEAN, encoding="zip"))
+
+
+def test_a_series_keeps_its_empty_rows(saved):
+    values = read_table(saved('x\n1\n\n3\n""\n\n'), keep_empty_rows=True).numbers("x", missing=True)
+    np.testing.assert_array_equal(values, [1, np.nan, 3, np.nan])
+
+
+def test_a_format_without_a_header_splits_at_blanks(saved):
+    sheet = read_table(
+        saved('# made by hand\n f1  1\tA "\nf2 2 C G \n'), header=["family", "id"], whitespace=True
+    )
+    assert sheet.columns == ["family", "id", "column 3", "column 4"]
+    assert (sheet.text(3).to_list(), sheet.row(1)) == (['"', "G"], 3)
+
+
+def long_table(rows):
+    x = np.random.default_rng(0).normal(size=rows).round(4)
+    return x, [f"s{index},{value:.4f}\n" for index, value in enumerate(x)]
+
+
+def test_a_long_column_of_fractions_keeps_its_spelling_and_its_faults(saved, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 70_000)
+    x, lines = long_table(20_000)
+    lines[15_000], x[15_000] = "NA,NA\n", np.nan
+    sheet = read_table(saved("id,x\n" + "".join(lines) + "Total,see above\n"))
+    np.testing.assert_array_equal(sheet.numbers("x", missing=True), x)
+    assert sheet.text("x").to_list() == [line.strip().split(",")[1] for line in lines]
+    lines[19_000] = "s,#DIV/0!\n"
+    with pytest.raises(InputError, match="row 19002, column 'x': '#DIV/0!' is not a number"):
+        read_table(saved("id,x\n" + "".join(lines))).numbers("x", missing=True)
+
+
+def test_batches_cover_the_file_once_and_tell_their_progress(saved, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300_000)
+    x, lines = long_table(150_000)
+    source = saved("id,x\n" + "".join(lines))
+    batches = list(read_batches(source))
+    np.testing.assert_array_equal(np.concatenate([batch.numbers("x") for batch in batches]), x)
+    assert np.concatenate([batch.rows for batch in batches]).tolist() == list(range(2, 150_002))
+    fractions = [batch.fraction_read for batch in batches]
+    assert fractions == sorted(fractions)
+    assert fractions[0] < fractions[-1] == 1
+    assert source.unused_columns == ["id"]
+
+
+def test_a_gzip_file_is_held_to_the_limit(saved):
+    source = saved(gzip.compress(b"x\n" + b"1\n" * 50_000), max_bytes=10_000)
+    assert content_size(source.content, 10**6) == 100_002
+    assert 1000 < content_size(source.content, 1000) < 3000
+    with pytest.raises(LimitError, match="10,000 bytes"):
+        read_table(source)
+
+
+def test_a_small_file_cannot_spread_into_a_huge_table(saved):
+    with pytest.raises(LimitError, match="empty cells"):
+        read_table(saved("x" + "," * 50_000 + "\n" + "a\n" * 50_000))
+
+
+cells = st.text('ab ,;\t"\né', max_size=5).map(lambda text: f"v{text}v") | st.just("")
+
+
+@reusing_files
+@given(
+    st.lists(st.tuples(cells, cells), min_size=1, max_size=12), st.sampled_from(",;\t"), st.integers(25, 200)
+)
+def test_what_the_csv_module_writes_is_read_back(saved, monkeypatch, rows, separator, block):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
+    rows = [("first", "a", "b")] + [(f"s{index}", *row) for index, row in enumerate(rows)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([("id", "p", "q"), *rows])
+    sheet = read_table(saved(text.getvalue()), expect=["id", "p", "q"])
+    assert list(zip(*(sheet.text(name).fill_null("") for name in ("id", "p", "q")), strict=True)) == rows
+
+
+@reusing_files
+@given(st.text('ax1.,;\t "\n\r#-\0é', max_size=60), st.booleans())
+def test_any_text_gives_a_table_or_an_input_error(saved, text, whitespace):
+    try:
+        sheet = read_table(saved(text), whitespace=whitespace)
+        for position in range(len(sheet.columns)):
+            assert len(sheet.categories(position)[0]) == sheet.height
+            if sheet.is_numeric(position):
+                assert len(sheet.numbers(position, missing=True)) == sheet.height
+    except InputError as error:
+        assert error.message.startswith("data.csv")

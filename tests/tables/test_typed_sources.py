@@ -1,0 +1,126 @@
+import datetime
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+
+from lateo.errors import InputError, LimitError
+from lateo.source import Source
+from lateo.tables.frames import as_frame
+from lateo.tables.open import content_size
+from lateo.tables.read import read_table
+
+COLUMNS = {"id": ["007", "NA", None], "code": [1.0, None, 12.0], "x": [1.2e-12, -3.0, 0.123456789012345]}
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def parquet(columns):
+    pl.DataFrame(columns).write_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("form", ["records", "polars", "pandas", "parquet", "xlsx"])
+def test_every_form_gives_the_same_columns(saved, form):
+    source = {
+        "records": lambda: Source("data", pl.DataFrame(COLUMNS).to_dicts()),
+        "polars": lambda: Source("data", pl.DataFrame(COLUMNS)),
+        "pandas": lambda: Source("data", as_frame(pd.DataFrame(COLUMNS).set_index("id"))),
+        "parquet": lambda: saved(parquet(COLUMNS)),
+        "xlsx": lambda: saved(workbook(data=[list(COLUMNS), *zip(*COLUMNS.values(), strict=True)])),
+    }[form]()
+    sheet = read_table(source)
+    assert [sheet.is_numeric(name) for name in ("code", "x")] == [True, True]
+    assert source.unused_columns == ["id", "code", "x"]
+    assert sheet.text("id").to_list() == COLUMNS["id"]
+    assert sheet.numbers("x").tolist() == COLUMNS["x"]
+    assert source.unused_columns == ["code"]
+    codes, labels = sheet.categories("code")
+    assert (codes.tolist(), labels) == ([0, -1, 1], ["1", "12"])
+
+
+def test_many_rows_get_the_same_codes_as_few():
+    labels = np.random.default_rng(0).choice(["b", "a", " a", "", "é", "e\u0301"], 5000).tolist()
+    few = read_table(Source("data", [{"g": label} for label in labels])).categories("g")
+    many = read_table(Source("data", pl.DataFrame({"g": labels}))).categories("g")
+    assert (many[0].tolist(), many[1]) == (few[0].tolist(), few[1])
+    assert sorted(many[1]) == ["a", "b", "é"]
+
+
+@pytest.mark.parametrize("slip", ["SOUTH", "South.", "Ｓｏｕｔｈ", None])
+def test_a_slip_does_not_found_a_group(slip):
+    sheet = read_table(Source("data", [{"g": "South"}, {"g": "North"}, {"g": slip}]))
+    with pytest.raises(InputError, match="row 3, column 'g'"):
+        sheet.groups("g")
+
+
+def test_true_is_not_a_count():
+    with pytest.raises(InputError, match="row 2, column 'n': 'true' is not a number"):
+        read_table(Source("data", [{"n": 1}, {"n": True}])).numbers("n")
+
+
+def test_a_worksheet_keeps_its_row_numbers_under_a_title(saved):
+    rows = [
+        [],
+        [None, "Donors"],
+        [],
+        [None, "id", "n"],
+        [None, "a", 1],
+        [],
+        [None, "b", 2],
+        [None, "Total", 3],
+    ]
+    sheet = read_table(saved(workbook(data=rows)))
+    assert (sheet.columns, list(sheet.rows)) == (["id", "n"], [5, 7])
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [(datetime.date(2020, 3, 1), "date"), (datetime.time(1, 1), "date or time"), ("#DIV/0!", "not a number")],
+)
+def test_what_excel_made_of_a_cell_is_refused(saved, cell, cause):
+    sheet = read_table(saved(workbook(data=[["id", "x"], ["a", 1], ["b", cell]])))
+    assert sheet.text("id").to_list() == ["a", "b"]
+    with pytest.raises(InputError, match=f"row 3, column 'x'.*{cause}"):
+        sheet.numbers("x", missing=True)
+
+
+def test_one_of_several_worksheets_must_be_named(saved):
+    content = workbook(Notes=[["note"], ["a"]], Counts=[["n"], [4]])
+    with pytest.raises(InputError, match=r"several worksheets.*'Notes', 'Counts'"):
+        read_table(saved(content))
+    assert read_table(saved(content, sheet="counts")).numbers("n").tolist() == [4]
+
+
+def test_a_stray_cell_far_away_is_refused_before_it_takes_memory(saved):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "x", 1
+    book.save(content := io.BytesIO())
+    with pytest.raises(LimitError, match="stray"):
+        read_table(saved(content.getvalue()))
+
+
+@pytest.mark.parametrize(
+    "content", [workbook(data=[["x"], [1]]), parquet({"x": [1]})], ids=["xlsx", "parquet"]
+)
+def test_a_truncated_file_is_refused(saved, content):
+    with pytest.raises(InputError, match=r"workbook|truncated"):
+        read_table(saved(content[:-20]))
+
+
+def test_parquet_counts_for_its_size_in_memory(saved):
+    source = saved(parquet({"text": ["a" * 1000] * 2000}), max_bytes=10**6)
+    assert source.content.stat().st_size < 10**4 < 2 * 10**6 < content_size(source.content, 10**7)
+    with pytest.raises(LimitError):
+        read_table(source)
