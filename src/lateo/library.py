@@ -70,8 +70,7 @@ def plain(value: Any) -> Any:
 
 
 def _sources(kind: Kind, given: dict[str, Any]) -> dict[str, Source]:
-    frames: dict[str, Any] = {key: as_frame(value) for key, value in given.items()}
-    frames = {key: frame for key, frame in frames.items() if frame is not None}
+    frames = {key: frame for key, value in given.items() if (frame := as_frame(value)) is not None}
     request: dict[str, Any] = {
         key: [] if key in frames else _as_request(value) for key, value in given.items()
     }
@@ -82,8 +81,10 @@ def _sources(kind: Kind, given: dict[str, Any]) -> dict[str, Source]:
             sources[key] = Source(key, path, path.name, value.encoding, value.sheet)
             if not path.is_file():
                 raise InputError(f"{key}: There is no file at {path}.", f"/input/{key}")
+        elif key in frames:
+            sources[key] = Source(key, frames[key])
         elif value is not None:
-            sources[key] = Source(key, frames.get(key, value))
+            sources[key] = Source(key, value)
     return sources
 
 

@@ -89,9 +89,14 @@ def advance(
         for j in range(size):
             updatable &= np.isfinite(updates[slot, j])
 
+        better = objective > state.objective
+        if state.phase == LEAP and len(gaps) and gaps[slot] < state.gap:
+            # Near the optimum a gain is lost in rounding while a bound, being first order, still shrinks.
+            better = state.objective - objective <= ROUNDING * _scale(objective, rules)
+
         if state.phase == EXTRAPOLATED and finite and updatable:
             state.phase = STEADIED
-        elif state.phase > PLAIN and not (finite and updatable and objective > state.objective):
+        elif state.phase > PLAIN and not (finite and updatable and better):
             state.reach = max(2.0, state.length / 4)
             state.phase = PLAIN
         elif not finite:

@@ -48,7 +48,8 @@ class Settings:
 
     def rng(self, draw: Draw, index: int = 0) -> np.random.Generator:
         """A generator that depends on these keys alone, so threads and workers change no result."""
-        return np.random.Generator(np.random.PCG64(_HashedKeys(self.seed, *self.stream, draw, index)))
+        keys = _HashedKeys(self.seed, *self.stream, draw, index)
+        return np.random.Generator(np.random.PCG64(keys))  # type: ignore[arg-type]
 
     def aside(self, *stream: int) -> "Settings":
         """Settings for a side calculation, such as the fit under a null hypothesis."""
