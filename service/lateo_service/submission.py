@@ -14,7 +14,6 @@ from pydantic import BaseModel, ValidationError
 from lateo.em.runner import Runner
 from lateo.errors import InputError
 from lateo.kinds import get_kind
-from lateo.source import Source
 from lateo.tables.open import content_size
 from lateo.validation import to_input_error
 from lateo.wire import BatchRequest, JobRequest, Labelled, Upload, request_model
@@ -28,7 +27,7 @@ from lateo_store.file_store import Checkout
 from lateo_store.inputs import Inputs, file_references
 from lateo_store.jobs import get_result
 from lateo_store.store import Store
-from lateo_store.uploads import find_uploads
+from lateo_store.uploads import find_uploads, upload_key
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -105,9 +104,10 @@ class Submission:
         if any(upload.size > _READ_AT_ONCE_BYTES for upload in inputs.uploads.values()):
             return None
         with closing(Checkout(self.store.files)) as checkout:
-            sources = inputs.sources(checkout, self.store.settings.max_decompressed_bytes)
-            if any(_is_large(sources[key]) for key in file_references(inputs.request)):
+            paths = (checkout.path(upload_key(id)) for id in inputs.uploads)
+            if any(content_size(path, _READ_AT_ONCE_BYTES) > _READ_AT_ONCE_BYTES for path in paths):
                 return None
+            sources = inputs.sources(checkout, self.store.settings.max_decompressed_bytes)
             return get_kind(inputs.request.kind).read(sources, inputs.request.options, Runner(1)).seconds
 
 
@@ -162,10 +162,6 @@ def _own_uploads(request: JobRequest, uploads: dict[str, Upload]) -> dict[str, U
         if id not in uploads:
             raise InputError(f"input.{key}: There is no file {id}. Upload it first.", f"/input/{key}/file")
     return {id: uploads[id] for id in references.values()}
-
-
-def _is_large(source: Source) -> bool:
-    return content_size(source.content, _READ_AT_ONCE_BYTES + 1) > _READ_AT_ONCE_BYTES  # type: ignore[arg-type]
 
 
 def _digest(

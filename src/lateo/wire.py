@@ -94,7 +94,7 @@ def request_model(kind: str) -> type[JobRequest]:
         f"{kind.title().replace('_', '')}Request",
         __base__=JobRequest,
         __doc__=chosen.description,
-        kind=(Literal[kind], ...),
+        kind=(Literal[kind], ...),  # type: ignore[arg-type]
         input=(chosen.input, ...),
         options=(chosen.options, Field(default_factory=dict, validate_default=True)),
     )

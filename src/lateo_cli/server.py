@@ -91,6 +91,19 @@ def migrate(data_dir: DataDir = None) -> None:
         print("The database is up to date.", file=sys.stderr)
 
 
+@app.command(rich_help_panel=PANEL)
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder, which can then serve as a data folder.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Copy a SQLite database and its files, even while the service runs."""
+    from lateo_cli.connect import connected
+    from lateo_store.backup import back_up
+
+    with connected(data_dir) as store:
+        back_up(store, folder)
+
+
 def _worker_counts(settings: "Settings") -> "dict[Lane, int]":
     return {"short": settings.short_workers, "long": settings.long_workers}
 

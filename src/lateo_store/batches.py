@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
-from sqlalchemy import Row, bindparam, delete, select
+from sqlalchemy import bindparam, delete, select
 
 from lateo.wire import Batch
+from lateo_store.database import Record
 from lateo_store.ending import end_jobs, ending
 from lateo_store.errors import Conflict, NotFound
 from lateo_store.ids import created_at
@@ -28,7 +28,7 @@ _RESULTS = (
 )
 
 
-def find_batch(store: Store, project_id: str, batch_id: str) -> Row[Any]:
+def find_batch(store: Store, project_id: str, batch_id: str) -> Record:
     row = store.database.row(_GET, {"batch": batch_id, "project": project_id})
     if row is None:
         raise NotFound(f"batch {batch_id}")

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import func, select
 
+from lateo_store.database import Record
 from lateo_store.ids import created_at
 from lateo_store.schema import QUEUED, RUNNING, deliveries, jobs, tallies
 from lateo_store.settings import LANES
 from lateo_store.store import Store
 
 
-def ended(store: Store) -> Sequence[Row[Any]]:
+def ended(store: Store) -> Sequence[Record]:
     return store.database.rows(select(tallies))
 
 

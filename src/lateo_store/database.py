@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from threading import Lock
-from typing import Any
+from typing import Any, TypeAlias
 
 from sqlalchemy import URL, Connection, Double, Executable, Row, create_engine, event, make_url
 from sqlalchemy.ext.compiler import compiles
@@ -13,6 +13,9 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from lateo_store.settings import Settings
 
+Record: TypeAlias = Row[*tuple[Any, ...]]
+
+SQLITE_FILE = "lateo.db"
 _LOCK_WAIT_SECONDS = 30
 
 
@@ -57,11 +60,11 @@ class Database:
         # SQLite's writers wait by sleeping, so this process's own take turns here instead.
         self._writer = Lock() if self.embedded else nullcontext()
 
-    def rows(self, query: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Row[Any]]:
+    def rows(self, query: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Record]:
         with self.engine.connect() as connection:
             return connection.execute(query, values).all()
 
-    def row(self, query: Executable, values: Mapping[str, Any] | None = None) -> Row[Any] | None:
+    def row(self, query: Executable, values: Mapping[str, Any] | None = None) -> Record | None:
         return next(iter(self.rows(query, values)), None)
 
     @contextmanager
@@ -71,16 +74,22 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.embedded else "BEGIN")
             yield connection
 
-    def write(self, statement: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Row[Any]]:
+    def write(self, statement: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Record]:
         """Commit one statement, and give the rows that it returns, if any."""
         with self.transaction() as connection:
             result = connection.execute(statement, values)
             return result.all() if result.returns_rows else []
 
+    def scrub(self) -> None:
+        """Empty SQLite's log, which still holds the pages of what was just erased."""
+        if self.embedded:
+            with self._writer, self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
 
 def _url(settings: Settings) -> URL:
     if settings.database_url is None:
-        return URL.create("sqlite", database=str(settings.folder() / "lateo.db"))
+        return URL.create("sqlite", database=str(settings.folder() / SQLITE_FILE))
     url = make_url(settings.database_url)
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
 

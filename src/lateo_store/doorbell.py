@@ -25,17 +25,15 @@ def celery_app(settings: Settings) -> Celery:
         worker_prefetch_multiplier=1,
     )
     if settings.broker_url is None:
-        app.conf.broker_url = "folder://localhost"
-        app.conf.broker_transport = "lateo_store.transport:Transport"
-        app.conf.broker_transport_options = {"folder": str(settings.folder("broker"))}
+        app.conf.update(
+            broker_url="folder://localhost",
+            broker_transport="lateo_store.transport:Transport",
+            broker_transport_options={"folder": str(settings.folder("broker"))},
+        )
     else:
-        app.conf.broker_url = settings.broker_url
         # Without timeouts, publishing to a frozen Redis blocks for good.
-        app.conf.broker_transport_options = {
-            "socket_timeout": _SOCKET_SECONDS,
-            "socket_connect_timeout": _SOCKET_SECONDS,
-            "socket_keepalive": True,
-        }
+        timeouts = {"socket_timeout": _SOCKET_SECONDS, "socket_connect_timeout": _SOCKET_SECONDS}
+        app.conf.update(broker_url=settings.broker_url, broker_transport_options=timeouts)
     return app
 
 

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Update, bindparam, select, text, update
+from sqlalchemy import ColumnElement, Connection, Update, bindparam, select, text, update
 
 from lateo.wire import Problem, Status
 from lateo_store import outbox
-from lateo_store.database import NOW
+from lateo_store.database import NOW, Record
 from lateo_store.schema import batches, jobs
 
 _COUNT_DOWN = (
@@ -63,7 +63,7 @@ def end_jobs(
     return [job.id for job in ended]
 
 
-def _tally(connection: Connection, status: Status, ended: Sequence[Row[Any]]) -> None:
+def _tally(connection: Connection, status: Status, ended: Sequence[Record]) -> None:
     durations = defaultdict(list)
     for job in ended:
         durations[job.kind].append(job.finished_at - (job.started_at or job.finished_at))

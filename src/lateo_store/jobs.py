@@ -6,10 +6,19 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import ColumnElement, Row, Select, bindparam, delete, exists, select
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Executable,
+    bindparam,
+    delete,
+    exists,
+    select,
+)
 
 from lateo.wire import Job, JobList, JobSummary, Status, Text
 from lateo_store import litter
+from lateo_store.database import Record
 from lateo_store.ending import end_jobs, ending
 from lateo_store.errors import Conflict, NotFound
 from lateo_store.ids import created_at, first_id_at
@@ -25,7 +34,7 @@ _GET_SUMMARY = _SUMMARY.where(_OWN)
 _GET = _GET_SUMMARY.add_columns(results.c.contents).outerjoin_from(jobs, results)
 _GET_REQUEST = select(requests.c.body, requests.c.model).join_from(jobs, requests).where(_OWN)
 _CANCEL = ending(_OWN, UNFINISHED)
-_IDS = bindparam("ids", expanding=True)
+_IDS: BindParameter[str] = bindparam("ids", expanding=True)
 _STILL_GOING = (
     select(jobs.c.id)
     .where(jobs.c.id.in_(_IDS), UNFINISHED)
@@ -78,7 +87,7 @@ def get_history_json(store: Store, project_id: str, job_id: str) -> bytes:
     return stored_result(store, row).history_json() if row.contents else so_far
 
 
-def stored_result(store: Store, row: Row[Any]) -> StoredResult:
+def stored_result(store: Store, row: Record) -> StoredResult:
     return StoredResult(store, row.id, row.kind, row.label, row.contents)
 
 
@@ -138,16 +147,18 @@ def erase_jobs(store: Store, which: ColumnElement[bool]) -> int:
         erased = connection.scalars(delete(jobs).where(which, ~UNFINISHED).returning(jobs.c.id))
         folders = [job_folder(id) for id in erased]
         litter.discard(connection, folders)
-    litter.collect(store, folders)
+    if folders:
+        litter.collect(store, folders)
+        store.database.scrub()
     return len(folders)
 
 
-def _find(store: Store, query: Select[Any], project_id: str, job_id: str) -> Row[Any]:
+def _find(store: Store, query: Executable, project_id: str, job_id: str) -> Record:
     row = store.database.row(query, {"job": job_id, "project": project_id}) if job_id.isalnum() else None
     if row is None:
         raise NotFound(f"job {job_id}")
     return row
 
 
-def _fields(row: Row[Any]) -> dict[str, Any]:
+def _fields(row: Record) -> dict[str, Any]:
     return row._asdict() | {"progress": row.progress or {}, "created_at": created_at(row.id)}

@@ -7,15 +7,15 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from sqlalchemy import Row, bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
-from lateo_store.database import NOW, Database
+from lateo_store.database import NOW, Database, Record
 from lateo_store.errors import NotFound
 from lateo_store.ids import new_id
-from lateo_store.schema import keys, projects
+from lateo_store.schema import keys, projects, sign_ins
 
+_SIGN_IN_SECONDS = 15 * 60
 _CALLERS = (
     select(projects.c.id, projects.c.name, keys.c.id, keys.c.read_only, projects.c.token_secret)
     .join_from(keys, projects)
@@ -64,7 +64,7 @@ def add_key(database: Database, project: str, key: str, read_only: bool = False)
         )
 
 
-def list_keys(database: Database) -> Sequence[Row[Any]]:
+def list_keys(database: Database) -> Sequence[Record]:
     columns = keys.c.id, projects.c.name.label("project"), keys.c.read_only, keys.c.revoked_at
     return database.rows(select(*columns).join_from(keys, projects).order_by(keys.c.id))
 
@@ -91,6 +91,22 @@ def caller_with_token(database: Database, token: str, purpose: str) -> Caller | 
                 caller = Caller(*row)
                 return caller if hmac.compare_digest(token, caller.sign(purpose, int(expires))) else None
     return None
+
+
+def sign_in_token(database: Database, caller: Caller) -> str:
+    """A token that `redeem` accepts once, for a link that may be left in a browser's history."""
+    token = secrets.token_urlsafe(24)
+    row = {"sha256": _digest(token), "key_id": caller.key_id, "expires_at": NOW + _SIGN_IN_SECONDS}
+    database.write(delete(sign_ins).where(sign_ins.c.expires_at < NOW))
+    database.write(insert(sign_ins).values(row))
+    return token
+
+
+def redeem(database: Database, token: str) -> Caller | None:
+    unspent = delete(sign_ins).where(sign_ins.c.sha256 == _digest(token), sign_ins.c.expires_at > NOW)
+    spent = database.write(unspent.returning(sign_ins.c.key_id))
+    row = database.row(_BY_ID, {"id": spent[0].key_id}) if spent else None
+    return None if row is None else Caller(*row)
 
 
 def _digest(key: str) -> str:

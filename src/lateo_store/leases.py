@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from sqlalchemy import ColumnElement, Update, bindparam, delete, insert, select, update
+from sqlalchemy import BindParameter, ColumnElement, Update, bindparam, delete, insert, select, update
 
 from lateo.records import Progress
 from lateo.wire import Problem
@@ -33,7 +33,7 @@ _WAITING = (
 )
 _PEEK = _WAITING.add_columns(_TINY.label("tiny")).limit(_GROUP_SIZE + 1)
 _LEASE_END = NOW + bindparam("lease")
-_IDS = bindparam("ids", expanding=True)
+_IDS: BindParameter[str] = bindparam("ids", expanding=True)
 _CLAIM = (
     update(jobs)
     .where(
@@ -57,6 +57,7 @@ _CLAIM = (
 )
 _REQUESTS = select(requests).where(requests.c.job_id.in_(_IDS)).order_by(requests.c.job_id)
 _HELD = RUNNING & (jobs.c.claim == bindparam("held"))
+_EXPIRED = jobs.c.due_at < NOW
 _RENEW = update_jobs(_HELD).values(due_at=_LEASE_END, progress=bindparam("reached")).returning(jobs.c.id)
 _END = ending(_HELD, jobs.c.id.in_(_IDS))
 _ADD_RESULT = insert(results)
@@ -142,11 +143,22 @@ def postpone(store: Store, claim_id: str, job_id: str, reason: str) -> None:
     store.database.write(statement)
 
 
-def recover(store: Store, dead_worker: str | None = None) -> None:
-    """Queue again the jobs whose lease ran out, or whose worker is known to be dead."""
-    lost = jobs.c.due_at < NOW if dead_worker is None else jobs.c.worker == dead_worker
-    if store.database.row(select(jobs.c.id).where(RUNNING, lost).limit(1)) is None:
-        return
+def recover_expired(store: Store, suspects: set[str]) -> set[str]:
+    """Recover the claims that were suspects and are still expired, and give the new suspects.
+
+    After an outage or a laptop's sleep every lease has run out, so workers get a sweep's time to renew.
+    """
+    expired = {row.claim for row in store.database.rows(select(jobs.c.claim).where(RUNNING, _EXPIRED))}
+    if confirmed := expired & suspects:
+        _recover(store, _EXPIRED & jobs.c.claim.in_(confirmed))
+    return expired
+
+
+def recover_dead(store: Store, worker: str) -> None:
+    _recover(store, jobs.c.worker == worker)
+
+
+def _recover(store: Store, lost: ColumnElement[bool]) -> None:
     detail = (
         f"The worker was lost on each of {MAX_ATTEMPTS} attempts. The job may need more memory than it has."
     )

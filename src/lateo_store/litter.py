@@ -22,7 +22,10 @@ _DUE = select(litter.c.folder).where(litter.c.due_at <= NOW).order_by(litter.c.d
 
 def announce(store: Store, folder: str) -> None:
     """Call before writing into a new folder."""
-    store.database.write(_ADD, {"folder": folder, "delay": store.settings.max_job_seconds + _DAY})
+    with store.database.transaction() as connection:
+        # This may be a retry of a commit whose answer was lost.
+        connection.execute(_REMOVE, {"folders": [folder]})
+        connection.execute(_ADD, {"folder": folder, "delay": store.settings.max_job_seconds + _DAY})
 
 
 def keep(connection: Connection, folders: Sequence[str]) -> None:

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import httpx
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from lateo.wire import Delivery, DeliveryAttempt, DeliveryList
-from lateo_store.database import NOW, Database
+from lateo_store.database import NOW, Database, Record
 from lateo_store.ids import new_id
 from lateo_store.schema import deliveries, projects
 
@@ -32,7 +32,7 @@ def is_allowed(url: str, hosts: Sequence[str]) -> bool:
 
 
 def post(
-    connection: Connection, subject: Literal["job", "batch"], status: str, ended: Sequence[Row[Any]]
+    connection: Connection, subject: Literal["job", "batch"], status: str, ended: Sequence[Record]
 ) -> None:
     messages = [
         {
@@ -62,7 +62,7 @@ def post(
         connection.execute(insert(deliveries), messages)
 
 
-def take(database: Database, lease_seconds: float) -> Row[Any] | None:
+def take(database: Database, lease_seconds: float) -> Record | None:
     """A message that is due. Unless its attempt is recorded in time, it falls due again."""
     if database.row(_DUE.limit(1)) is None:
         return None
@@ -71,7 +71,7 @@ def take(database: Database, lease_seconds: float) -> Row[Any] | None:
     return next(iter(database.write(taking.returning(deliveries))), None)
 
 
-def record(database: Database, message: Row[Any], attempt: DeliveryAttempt, retry_seconds: float) -> None:
+def record(database: Database, message: Record, attempt: DeliveryAttempt, retry_seconds: float) -> None:
     attempts = [*message.attempts, attempt.model_dump(mode="json")]
     outcome: dict[str, Any] = {"due_at": NOW + retry_seconds * _BACKOFF ** (len(attempts) - 1)}
     if attempt.error is None or len(attempts) >= _ATTEMPTS:

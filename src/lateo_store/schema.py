@@ -81,6 +81,14 @@ keys = Table(
     Column("revoked_at", Double),
 )
 
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("key_id", Text, ForeignKey("keys.id"), nullable=False),
+    _required("expires_at", Double),
+)
+
 uploads = Table(
     "uploads",
     metadata,

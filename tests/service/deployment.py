@@ -8,11 +8,17 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import httpx
 import polars as pl
 import psutil
+
+from lateo_migrations import migrate
+from lateo_store import keys
+from lateo_store.settings import Settings
+from lateo_store.store import Store
 
 LATEO = str(Path(sys.executable).with_name("lateo"))
 
@@ -108,6 +114,7 @@ class Deployment(Api):
             name: value for name, value in os.environ.items() if not name.startswith("LATEO_")
         }
         self.environment |= environment or {}
+        self.settings = dict.fromkeys(["database_url", "broker_url", "file_store_url"])
         self.configure(**{"data_dir": self.folder / "data", "api_key": self.key, "url": self.url} | settings)
         self.log_path = self.folder / "log"
         self.processes = []
@@ -121,7 +128,14 @@ class Deployment(Api):
 
     def configure(self, **settings):
         """Change settings for the processes that start from now on."""
+        self.settings |= settings
         self.environment |= {f"LATEO_{name.upper()}": str(value) for name, value in settings.items()}
+
+    @cached_property
+    def store(self):
+        """This process's own connection to the deployment's database."""
+        known = {name: value for name, value in self.settings.items() if name in Settings.model_fields}
+        return Store(Settings(**known))
 
     def command(self, *arguments):
         """Run `lateo` with this deployment's settings, to its end."""
@@ -142,6 +156,11 @@ class Deployment(Api):
             )
         self.processes.append(process)
         return process
+
+    def prepare(self):
+        """Migrate and add the key, as `lateo serve` does by itself."""
+        migrate(self.store.database)
+        keys.add_key(self.store.database, "default", self.key)
 
     def serve(self):
         self.start("serve")
@@ -177,7 +196,5 @@ class Deployment(Api):
 
     def new_project(self, name=None, read_only=False):
         """The API as a new key sees it. The deployment's own key is of the project `default`."""
-        flags = ["--read-only"] if read_only else []
-        made = self.command("keys", "create", "--project", name or secrets.token_hex(4), *flags)
-        assert made.returncode == 0, made.stderr
-        return Api(self.url, made.stdout.strip())
+        keys.add_key(self.store.database, name or secrets.token_hex(4), key := keys.new_key(), read_only)
+        return Api(self.url, key)

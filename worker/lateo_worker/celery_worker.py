@@ -32,7 +32,7 @@ def main(lane: Lane, name: str) -> None:
     guard = Guard(slot)
     _obey_supervisor(slot, guard)
     # A worker's name passes to its replacement, which need not wait for the dead one's leases to run out.
-    _attempt(lambda: leases.recover(store, dead_worker=name))
+    _attempt(lambda: leases.recover_dead(store, name))
 
     def look_for_work() -> None:
         if not slot.busy.locked():
@@ -42,12 +42,11 @@ def main(lane: Lane, name: str) -> None:
     _every(0.1, guard.enforce_limits)
     _every(min(0.4, lease / 4), guard.beat)
     _every(lease / 4, slot.sign_in)
-    _every(lease / 4, lambda: leases.recover(store))
+    _every(lease / 4, guard.sweep)
     _every(lease, lambda: housekeeping.tidy(store))
     # A message may be lost, or the broker down: that costs a job a second, and nothing else.
     _every(1, look_for_work)
-    if settings.webhook_hosts:
-        _every(0.25, Courier(store).deliver_due)
+    _every(0.25 if settings.webhook_hosts else lease, Courier(store).deliver_due)
 
     app = store.doorbell.app
 

@@ -25,6 +25,7 @@ class Guard:
         self._slot = slot
         self._store = slot.store
         self._history_due = 0.0
+        self._suspects: set[str] = set()
 
     def beat(self) -> None:
         """Renew the lease, save progress, and stop a job that is no longer this worker's."""
@@ -41,14 +42,21 @@ class Guard:
             if run is not None and run.claim_id == claim.id:
                 self._save_history(run) if run.job_id in held else run.stop()
 
+    def sweep(self) -> None:
+        """Queue again the jobs of workers that have stopped renewing their leases."""
+        suspects, self._suspects = self._suspects, set()
+        self._suspects = leases.recover_expired(self._store, suspects)
+
     def enforce_limits(self) -> None:
         if (run := self._slot.run) is None:
             return
         limits = self._store.settings
         if self._slot.memory() - run.memory_before > limits.max_job_memory_bytes:
             limit = f"{limits.max_job_memory_bytes / 2**20:,.0f} MiB of memory (LATEO_MAX_JOB_MEMORY_BYTES)"
-            self._fail(run, "memory_limit", limit)
-            self.exit()
+            try:
+                self._fail(run, "memory_limit", limit)
+            finally:
+                self.exit()
         if run.stopped_at is not None:
             if time.monotonic() - run.stopped_at > _GRACE_SECONDS:
                 log.warning("A stopped job did not return; restarting", extra={"job_id": run.job_id})

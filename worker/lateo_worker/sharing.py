@@ -4,7 +4,6 @@ Parts are closures, so a helper reaches them by running the same fit, taking the
 from the file store. The owner takes slices too, redoes any that a helper drops, and alone finishes the job.
 """
 
-import math
 import pickle
 import time
 from collections.abc import Callable
@@ -22,7 +21,6 @@ from lateo_worker.run import Run
 
 T = TypeVar("T")
 
-_WORTH_SHARING_SECONDS = 0.5
 # A slice costs a few milliseconds to take and store; small ones keep the wait for the last one short.
 _SLICE_SECONDS = 0.05
 _MAX_SLICES = 256
@@ -40,8 +38,8 @@ class _Sharing(Runner):
 
     def run_parts(self, activity: str, part: Callable[[int], T], count: int, seconds: float) -> list[T]:
         self._round += 1
-        if seconds >= _WORTH_SHARING_SECONDS:
-            pieces = min(count, _MAX_SLICES, math.ceil(seconds / _SLICE_SECONDS))
+        if seconds >= self._store.settings.shared_round_seconds:
+            pieces = min(count, _MAX_SLICES, 2 + int(seconds / _SLICE_SECONDS))
             cuts = [range(count * index // pieces, count * (index + 1) // pieces) for index in range(pieces)]
             if (results := self._share(activity, part, cuts)) is not None:
                 return results

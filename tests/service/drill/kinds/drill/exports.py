@@ -1,0 +1,5 @@
+def _totals(results, path):
+    path.write_text("".join(f"{result.label} {len(result.tables['draws'])}\n" for result in results))
+
+
+WRITERS = {"totals.txt": _totals}

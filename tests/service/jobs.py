@@ -1,0 +1,54 @@
+"""Requests and checks that the service's tests share."""
+
+import numpy as np
+
+from tests.service.deployment import eventually
+
+# Clarke et al. 1959, and the published maximum-likelihood frequencies of A, B and O.
+CLARKE = {"kind": "abo", "input": {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}}
+CLARKE_CSV = "A,B,AB,O\n186,38,13,284\n"
+CLARKE_FREQUENCIES = [0.2135909, 0.0501453, 0.7362637]
+LONG = 100
+
+
+def drill(**options):
+    return {"kind": "drill", "input": {}, "options": options}
+
+
+def accepted(api, request, **options):
+    response = api.submit(request, **options)
+    assert response.status_code in (200, 202), response.text
+    return response.json()
+
+
+def column(job, table, name):
+    assert job["status"] == "succeeded", job["error"]
+    return [row[name] for row in job["result"]["tables"][table]["rows"]]
+
+
+def undisturbed(seed=0, rows=3):
+    """What a drill of this seed draws."""
+    return np.random.default_rng(seed).random(rows).tolist()
+
+
+def held_at_gate(api, id, other_than=None):
+    """The process in which a drill is waiting at its gate."""
+
+    def process():
+        activity = api.job(id)["progress"]["activity"] or ""
+        found = int(activity.split()[-1]) if activity.startswith("waiting in") else None
+        return found != other_than and found
+
+    return eventually(process)
+
+
+def refusal(response, status):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == status
+    return response.json()
+
+
+def stored_files(lateo):
+    root = lateo.store.settings.folder("files")
+    return {path for part in ("jobs", "uploads") for path in (root / part).rglob("*") if path.is_file()}
