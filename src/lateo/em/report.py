@@ -24,7 +24,7 @@ _ADVICE = {
     "degenerate": "Every start collapsed{where}, so no fit is sound. Try a simpler model or more `restarts`.",
     "best_seen_once": "Only one start reached the best optimum{where}, so a better one may exist. "
     "Raise `restarts`.",
-    "tied_optima": "Different estimates fit the data equally well{where}. The data cannot choose between them; "
+    "tied_optima": "Different estimates fit equally well{where}. The data cannot choose between them; "
     "one is shown.",
     "not_identified": "The data do not determine some estimates{where}. Those have no standard error, and "
     "other values of them would fit as well.",
