@@ -52,7 +52,7 @@ def _take(column: Column, rows: NDArray[np.int64]) -> Column:
 
 def to_lists(table: Table, limit: int | None = None) -> dict[str, list[Any]]:
     """The first rows of each column as Python values, with None for whatever is unknown."""
-    return {name: _to_list(column[:limit]) for name, column in table.items()}
+    return {name: _to_list(column if limit is None else column[:limit]) for name, column in table.items()}
 
 
 def to_records(table: Table, limit: int | None = None) -> list[dict[str, Any]]:
@@ -73,10 +73,12 @@ def to_frame(table: Table) -> "pl.DataFrame":
 
 def _to_list(column: Column) -> list[Any]:
     if isinstance(column, np.ndarray):
-        column = column.tolist()
-    elif not isinstance(column, list):
-        column = column.to_list()
-    return [value if value == value else None for value in column]
+        values: list[Any] = column.tolist()
+        if column.dtype.kind in "iub":
+            return values
+    else:
+        values = column if isinstance(column, list) else column.to_list()
+    return [value if value == value else None for value in values]
 
 
 class Frames(Mapping[str, "pl.DataFrame"]):

@@ -1,5 +1,6 @@
 """From a checked request to its outcome: the one path that workers and `lateo.fit` share."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -18,7 +19,7 @@ _COLUMNS_NAMED = 50
 
 def execute(kind: Kind, sources: Sources, options: Options, runner: Runner) -> tuple[Outcome, Provenance]:
     # BLAS sums depend on its thread count, and the runner's own threads already fill the cores.
-    with runner.active(), _blas().limit(limits=1):
+    with runner.active(), _one_blas_thread():
         runner.report("reading")
         outcome = kind.estimate(kind.read(sources, options, runner), options, runner)
     about_input = [notice for source in sources.values() for notice in _notices(source)]
@@ -39,6 +40,13 @@ def _notices(source: Source) -> list[Notice]:
         names += f" and {more} more"
     message = f"These columns of {source.file_name or source.key} were not used: {names}."
     return [*source.notices, Notice(code="unused_columns", message=message)]
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    if all(library.num_threads == 1 for library in _blas().lib_controllers):
+        return nullcontext()
+    limit: AbstractContextManager[object] = _blas().limit(limits=1)
+    return limit
 
 
 @cache

@@ -52,7 +52,7 @@ class History(BaseModel):
     start_objective: float | None = Field(None, description="The value before the first iteration")
     parameters: list[list[float]] | None = Field(None, description="After each iteration, for small models")
     start_parameters: list[float] | None = None
-    stages: list[StageHistory] = []
+    stages: list[StageHistory] = Field(default_factory=list)
 
 
 class Provenance(BaseModel):

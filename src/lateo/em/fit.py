@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.ascent import Ascent
@@ -59,10 +60,12 @@ class Fit:
 def choose(ended: Sequence[tuple[Model[Any], Ascent]], settings: Settings) -> Fit:
     """The best of these starts. Each ascent holds one or more of them, in order, with all their blocks."""
     blocks = ended[0][0].blocks
-    objective, iterations, stops, gap = (
-        np.concatenate([getattr(ascent, name) for _, ascent in ended]).reshape(-1, blocks)
-        for name in ("objective", "iterations", "stops", "gap")
-    )
+
+    def by_start(name: str, *shape: int) -> NDArray[Any]:
+        arrays = [getattr(ascent, name) for _, ascent in ended]
+        return (np.concatenate(arrays) if len(arrays) > 1 else arrays[0]).reshape(-1, blocks, *shape)
+
+    objective, iterations, stops, gap = map(by_start, ("objective", "iterations", "stops", "gap"))
     starts = [
         Start(model, parameters)
         for model, ascent in ended
@@ -77,11 +80,11 @@ def choose(ended: Sequence[tuple[Model[Any], Ascent]], settings: Settings) -> Fi
     chosen = best, np.arange(blocks)
     model = starts[best[0]].model
     if all(other is model for other, _ in ended):
-        ordered = model.canonical(np.concatenate([ascent.parameters for _, ascent in ended]))
-        by_start = ordered.reshape(-1, blocks, model.size)
-        parameters = by_start[chosen]
+        unordered = by_start("parameters", model.size)
+        ordered = model.canonical(unordered.reshape(-1, model.size)).reshape(unordered.shape)
+        parameters = ordered[chosen]
         level = (stops == CONVERGED) & (reached > objective[chosen] - _TIED_OBJECTIVE)
-        tied = (level & (np.abs(by_start - parameters).max(axis=2) > _TIED_DISTANCE)).any(axis=0)
+        tied = (level & (np.abs(ordered - parameters).max(axis=2) > _TIED_DISTANCE)).any(axis=0)
     else:
         parameters, tied = model.canonical(starts[best[0]].parameters), np.zeros(blocks, np.bool_)
     return Fit(

@@ -56,7 +56,7 @@ def report(
     """
 
     def gather(field: Callable[[Fit], Floats | Ints | Bools]) -> np.ndarray:
-        return np.concatenate([field(fit) for fit in fits])
+        return np.concatenate([field(fit) for fit in fits]) if len(fits) > 1 else field(fits[0])
 
     objective, stops = gather(lambda fit: fit.objective), gather(lambda fit: fit.stops)
     objective = np.where(np.isfinite(objective), objective, np.nan)
