@@ -4,15 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lateo.client import Client
     from lateo.errors import InputError, LateoError
     from lateo.library import fit
     from lateo.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "LateoError", "Result", "fit"]
+__all__ = ["Client", "InputError", "LateoError", "Result", "fit"]
 
 # Imported on first use, so that `lateo --help` does not wait for NumPy.
-_HOMES = {"fit": "library", "Result": "result", "InputError": "errors", "LateoError": "errors"}
+_HOMES = {
+    "Client": "client",
+    "fit": "library",
+    "Result": "result",
+    "InputError": "errors",
+    "LateoError": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:

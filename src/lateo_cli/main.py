@@ -5,9 +5,11 @@ from typing import Annotated
 import typer
 
 from lateo import __version__
-from lateo_cli import keys, server
+from lateo_cli import estimate, jobs, keys, server
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(estimate.app)
+app.add_typer(jobs.app, name="jobs", rich_help_panel=estimate.PANEL)
 app.add_typer(server.app)
 app.add_typer(keys.app, name="keys", rich_help_panel=server.PANEL)
 

@@ -105,7 +105,8 @@ def _choose(source: Source, book: fastexcel.ExcelReader) -> str:
         chosen = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"] or names[:1]
         problem = "The workbook has several worksheets."
     if len(chosen) != 1:
-        raise source.error(f"{problem} Name one as `sheet`: {', '.join(map(quoted, names[:30]))}.")
+        choices = ", ".join(map(quoted, names[:30]))
+        raise source.error(f"{problem} Name one as `sheet` (--worksheet on the command line): {choices}.")
     return chosen[0]
 
 

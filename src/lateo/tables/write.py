@@ -1,6 +1,8 @@
 """Result tables as files, in which users' text stays text when a spreadsheet opens them."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,6 +42,17 @@ def write_table(frame: "pl.DataFrame", format: str, path: Path) -> None:
             raise InputError(f"There is no format '{format}'. Choose from {', '.join(FORMATS)}.")
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes the place of `path` once it is whole, so that a watcher never reads half a file."""
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def without_formulas(frame: "pl.DataFrame") -> "pl.DataFrame":
     """With an apostrophe before each text and column name that a spreadsheet would run as a formula."""
     import polars as pl
@@ -77,20 +90,12 @@ def _write_workbook(frame: "pl.DataFrame", path: Path) -> None:
     with xlsxwriter.Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-
-        def write_text(row: int, column: int, text: str, *style: object) -> None:
-            # XlsxWriter would take such a string for its own markup, and write it unescaped.
-            if text.startswith("<r>"):
-                sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *style)
-            else:
-                sheet.write_string(row, column, text, *style)
-
         bold = book.add_format({"bold": True})
         for position, name in enumerate(frame.columns):
             sheet.set_column(position, position, min(max(len(name) + 2, 12), 40))
-            write_text(0, position, name, bold)
+            sheet.write_string(0, position, name, bold)
         special: dict[object, Callable[..., object]] = {
-            pl.String(): write_text,
+            pl.String(): sheet.write_string,
             pl.Boolean(): sheet.write_boolean,
         }
         writers = [special.get(dtype, sheet.write_number) for dtype in frame.dtypes]

@@ -1,0 +1,260 @@
+"""`lateo.fit` through a service: upload, submit, wait and fetch."""
+
+import io
+import math
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from string import punctuation
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from urllib.parse import quote
+
+from pydantic_core import to_json
+
+from lateo.connection import Connection, ServiceError, as_error
+from lateo.errors import Cancelled, InputError, LateoError
+from lateo.kinds import get_kind
+from lateo.library import _sources, named_inputs, plain
+from lateo.records import History, Progress
+from lateo.result import LazyHistory, LazyTables, Result
+from lateo.source import Source
+from lateo.tables.write import replacing
+from lateo.wire import ENDED, Batch, Job, JobHistory, JobList, JobSummary, Upload, WebhookSecret
+
+if TYPE_CHECKING:
+    import polars as pl
+
+__all__ = ["Client", "ServiceError", "StillRunning"]
+
+Work = TypeVar("Work", Job, Batch)
+Watcher = Callable[[Progress], None]
+
+_UPLOAD_BLOCK = 1 << 20
+_HOLD_SECONDS = 25
+
+
+class StillRunning(LateoError, TimeoutError):
+    """The wait ended before the job did. The job goes on."""
+
+
+class Client:
+    """A lateo service, as one key sees it.
+
+    `url` defaults to LATEO_URL and then to this machine; `key` to LATEO_API_KEY and then to the key that a
+    local `lateo serve` saved. An outage or a rate limit is waited out for up to `retry_seconds`.
+
+    >>> Client().fit("abo", {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}).tables["frequencies"]
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None, retry_seconds: float = 120) -> None:
+        self._connection = Connection(url, key, retry_seconds)
+        self._send = self._connection.send
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Client({self._connection.url!r})"
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def fit(
+        self,
+        kind: str,
+        input: Any,
+        *,
+        timeout: float | None = None,
+        progress: Watcher | None = None,
+        **options: Any,
+    ) -> Result:
+        """As `lateo.fit`, with the keywords of `submit` too."""
+        job = self.submit(kind, input, progress=progress, **options)
+        return self.result(self.wait(job, timeout, progress))
+
+    def submit(
+        self,
+        kind: str,
+        input: Any,
+        *,
+        label: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        webhook_url: str | None = None,
+        idempotency_key: str | None = None,
+        progress: Watcher | None = None,
+        **options: Any,
+    ) -> Job:
+        """Upload the input and start a job. A repeat with the same `idempotency_key` gives the same job."""
+        about = {"label": label, "tags": tags or {}, "webhook_url": webhook_url}
+        request = self._uploaded({"kind": kind, "input": input, "options": options, **about}, {}, progress)
+        return Job.model_validate_json(self._post("/v1/jobs", request, idempotency_key))
+
+    def submit_batch(
+        self,
+        jobs: Sequence[Mapping[str, Any]],
+        *,
+        idempotency_key: str | None = None,
+        progress: Watcher | None = None,
+        **about: Any,
+    ) -> Batch:
+        """Start all the jobs or none. Each has `kind`, `input`, and perhaps `options`, `label` and `tags`.
+
+        The batch itself may have a `label`, `tags` and a `webhook_url`.
+        """
+        uploads: dict[Path, Upload] = {}
+        requests = [self._uploaded(job, uploads, progress) for job in jobs]
+        return Batch.model_validate_json(
+            self._post("/v1/batches", {"jobs": requests, **about}, idempotency_key)
+        )
+
+    def upload(self, path: str | PathLike[str], progress: Watcher | None = None) -> Upload:
+        """Store a file, to give as an input to any number of jobs."""
+        file = Path(path).expanduser()
+        size = file.stat().st_size
+
+        def blocks() -> Iterator[bytes]:
+            with file.open("rb") as stream:
+                while block := stream.read(_UPLOAD_BLOCK):
+                    yield block
+                    if progress:
+                        progress(Progress(activity=f"uploading {file.name}", done=stream.tell(), total=size))
+
+        name = file.name.encode(errors="replace").decode()
+        headers = {"Content-Length": str(size), "Content-Type": "application/octet-stream"}
+        return Upload.model_validate_json(
+            self._send("POST", "/v1/files", blocks, params={"name": name}, headers=headers)
+        )
+
+    def job(self, id: str) -> Job:
+        return Job.model_validate_json(self._send("GET", _path(id)))
+
+    def batch(self, id: str) -> Batch:
+        return Batch.model_validate_json(self._send("GET", f"/v1/batches/{quote(id, safe='')}"))
+
+    def jobs(self, **filters: Any) -> Iterator[JobSummary]:
+        """Newest first. The filters are those of `GET /v1/jobs`, such as `status`, `kind` and `tag`."""
+        params = {"limit": 200} | {name: value for name, value in filters.items() if value is not None}
+        while True:
+            page = JobList.model_validate_json(self._send("GET", "/v1/jobs", params=params))
+            yield from page.jobs
+            if page.next_cursor is None:
+                return
+            params["cursor"] = page.next_cursor
+
+    def wait(self, work: Work, timeout: float | None = None, progress: Watcher | None = None) -> Work:
+        """The job or batch once it has ended, well or not."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while work.status not in (*ENDED, "ended"):
+            if progress:
+                progress(_progress(work))
+            if (left := deadline - time.monotonic()) <= 0:
+                raise StillRunning(f"{type(work).__name__} {work.id} has not ended after {timeout:g} s.")
+            hold = {"Prefer": f"wait={math.ceil(min(left, 1 if progress else _HOLD_SECONDS))}"}
+            asked = time.monotonic()
+            work = work.model_validate_json(self._send("GET", _path(work), headers=hold))
+            if work.finished_at is None and time.monotonic() - asked < 0.5:
+                # Something on the way does not honour `Prefer`.
+                time.sleep(0.5)
+        return work
+
+    def result(self, job: Job | str) -> Result:
+        """Wait for a job and give its result, or raise why it has none. Tables are fetched on first use."""
+        job = self.wait(self.job(job) if isinstance(job, str) else job)
+        if job.result is None:
+            raise as_error(job.error) if job.error else Cancelled(f"Job {job.id} was cancelled.")
+        summary = job.result
+        return Result(
+            job.kind,
+            summary.fit,
+            LazyTables(summary.tables, partial(self.table, job)),
+            summary.warnings,
+            summary.provenance,
+            LazyHistory(partial(self.history, job)),
+            LazyTables(summary.artifacts, lambda name: self._frame(_path(job, "artifacts", name))),
+            job.label,
+            job.id,
+        )
+
+    def table(self, work: JobSummary | Batch | str, name: str) -> "pl.DataFrame":
+        """A job's table, or the stacked tables of a batch's jobs."""
+        return self._frame(_path(work, "tables", name))
+
+    def history(self, job: JobSummary | str) -> list[History]:
+        """How each start has climbed so far."""
+        return JobHistory.model_validate_json(self._send("GET", _path(job, "history"))).restarts
+
+    def download(
+        self, work: JobSummary | Batch | str, what: str, path: str | PathLike[str], **query: Any
+    ) -> None:
+        """Save `tables/NAME` (with a `format`), `exports/NAME` or `report`. No partial file is ever left."""
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
+            self._send("GET", _path(work, *what.split("/")), into=file, params=query)
+
+    def cancel(self, work: JobSummary | Batch | str) -> None:
+        self._send("POST", _path(work, "cancel"))
+
+    def delete(self, work: JobSummary | Batch | Upload | str) -> None:
+        """Erase a job, a batch with its jobs, or a file that no job uses."""
+        self._send("DELETE", _path(work))
+
+    def webhook_secret(self) -> str:
+        return WebhookSecret.model_validate_json(self._send("GET", "/v1/webhooks/secret")).secret
+
+    def _post(self, path: str, request: Mapping[str, Any], idempotency_key: str | None) -> bytes:
+        key = quote(idempotency_key or uuid.uuid4().hex, safe=punctuation)
+        body = to_json(plain(request))
+        headers = {"Idempotency-Key": key, "Content-Type": "application/json"}
+        return self._send("POST", path, lambda: body, headers=headers)
+
+    def _frame(self, path: str) -> "pl.DataFrame":
+        import polars as pl
+
+        return pl.read_parquet(io.BytesIO(self._send("GET", path, params={"format": "parquet"})))
+
+    def _uploaded(
+        self, request: Mapping[str, Any], uploads: dict[Path, Upload], progress: Watcher | None
+    ) -> dict[str, Any]:
+        """The request as the service takes it. `uploads` holds the files that have been sent already."""
+        kind = get_kind(request["kind"])
+        given = named_inputs(kind, request["input"])
+        stored = {key: {"file": value.id} for key, value in given.items() if isinstance(value, Upload)}
+        sources = _sources(kind, given | {key: [] for key in stored})
+        inputs = {key: self._entry(source, uploads, progress) for key, source in sources.items()}
+        options = dict(request.get("options", {}))
+        if isinstance(earlier := options.get("model_from"), Result):
+            if earlier.job_id is None:
+                raise InputError("model_from: Give a result that this service made.", "/options/model_from")
+            options["model_from"] = earlier.job_id
+        return {**request, "input": inputs | stored, "options": options}
+
+    def _entry(self, source: Source, uploads: dict[Path, Upload], progress: Watcher | None) -> Any:
+        content = source.content
+        if isinstance(content, list | dict):
+            return content
+        if isinstance(content, Path):
+            if content not in uploads:
+                uploads[content] = self.upload(content, progress)
+            return {"file": uploads[content].id, "encoding": source.encoding, "sheet": source.sheet}
+        with TemporaryDirectory(prefix="lateo-") as folder:
+            content.write_parquet(path := Path(folder, source.key), compression="lz4")
+            return {"file": self.upload(path, progress).id}
+
+
+def _path(item: JobSummary | Batch | Upload | str, *steps: str) -> str:
+    shelf = "batches" if isinstance(item, Batch) else "files" if isinstance(item, Upload) else "jobs"
+    id = item if isinstance(item, str) else item.id
+    return "/".join(["/v1", shelf, *(quote(step, safe="") for step in (id, *steps))])
+
+
+def _progress(work: Job | Batch) -> Progress:
+    if isinstance(work, Job):
+        return work.progress if work.progress.activity else Progress(activity=work.status)
+    ended = sum(count for status, count in work.counts.items() if status in ENDED)
+    return Progress(activity="jobs", done=ended, total=len(work.job_ids))

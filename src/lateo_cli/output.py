@@ -1,0 +1,99 @@
+"""What a command prints and writes once its jobs have ended, wherever they ran."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from lateo.display import text_table
+from lateo.errors import InputError
+from lateo.kinds import get_kind
+from lateo.result import check_exports
+from lateo.tables.write import replacing, write_table
+from lateo_cli.terminal import Code, say
+
+Document = Mapping[str, Any]
+"""A job as the service describes it."""
+
+RESULT_FILE, STATE_FILE, REPORT_FILE = "result.json", "state.parquet", "report.html"
+_FAILURES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path | None = None
+    format: str = "csv"
+    tables: Sequence[str] = field(default_factory=list)
+    exports: Sequence[str] = field(default_factory=list)
+    as_json: bool = False
+    report: bool = False
+
+    def prepare(self, kind: str, inputs: Iterable[Path | None] = ()) -> None:
+        """Refuse now what would otherwise fail, or do harm, after a long job."""
+        known = get_kind(kind).tables
+        for name in (name for name in self.tables if name not in known):
+            raise InputError(f"{kind} has no table '{name}'. It has {', '.join(known)}.")
+        check_exports(kind, self.exports)
+        if self.folder is None:
+            if self.tables or self.exports or self.report or self.format != "csv":
+                raise InputError("Say where the files go, with --out DIR.")
+            return
+        tables = [f"{name}.{self.format}" for name in (*(self.tables or known), "jobs")]
+        targets = [
+            path for name in (*tables, *self.exports, RESULT_FILE) if (path := self.folder / name).exists()
+        ]
+        for path in {path for path in inputs if path and path.exists()}:
+            if any(map(path.samefile, targets)):
+                raise InputError(f"A result would replace the input {path}. Choose another folder for --out.")
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def table_paths(self, available: Iterable[str]) -> Iterator[tuple[str, Path]]:
+        if self.folder is not None:
+            available = list(available)
+            for name in self.tables or available:
+                if name in available:
+                    yield name, self.folder / f"{name}.{self.format}"
+                else:
+                    say(f"This result has no table '{name}'.")
+
+    def export_paths(self) -> list[tuple[str, Path]]:
+        return [(name, self.folder / name) for name in self.exports] if self.folder else []
+
+    def conclude(self, document: Document, summary: Callable[[], str]) -> None:
+        """Write `result.json`, last of all the files, and print."""
+        text = json.dumps(document, indent=2)
+        if self.folder is not None:
+            with replacing(self.folder / RESULT_FILE) as draft:
+                draft.write_text(text + "\n")
+        print(text if self.as_json else summary())
+        if self.folder is not None and not self.as_json:
+            print(f"Written to {self.folder}")
+
+    def conclude_batch(self, id: str | None, jobs: Sequence[Document]) -> None:
+        """As `conclude`, with the table `jobs`. The command fails unless every job succeeded."""
+        rows = [
+            {"job_id": job["id"], "label": job["label"], "status": job["status"]}
+            | {"error": job["error"] and job["error"]["detail"]}
+            | {f"tag.{name}": value for name, value in job["tags"].items()}
+            for job in jobs
+        ]
+        if self.folder is not None:
+            import polars as pl
+
+            frame = pl.DataFrame(rows, infer_schema_length=None).cast(pl.String)
+            with replacing(self.folder / f"jobs.{self.format}") as draft:
+                write_table(frame, self.format, draft)
+        counts = Counter(job["status"] for job in jobs)
+        failures = [row for row in rows if row["status"] != "succeeded"]
+        for row in failures[:_FAILURES_SHOWN]:
+            say(f"{row['label'] or row['job_id']}: {row['error'] or row['status']}")
+        self.conclude(
+            {"id": id, "counts": counts, "jobs": jobs},
+            lambda: text_table(["status", "jobs"], list(counts.items())),
+        )
+        if failures:
+            raise typer.Exit(Code.FAILED)

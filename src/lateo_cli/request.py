@@ -1,0 +1,192 @@
+"""Requests from what is typed: arguments, a JSON file, or a sheet with a row for each job."""
+
+import difflib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from lateo.errors import InputError
+from lateo.kinds import get_kind
+from lateo.source import Source
+from lateo.validation import to_input_error
+from lateo.wire import JobRequest
+from lateo_cli.terminal import say
+
+_LABEL_COLUMNS = ("label", "sample", "sample_id", "sample_name", "id", "name")
+
+
+@dataclass
+class Request:
+    """A job's request, whose files are still local paths."""
+
+    kind: str
+    input: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    label: str | None = None
+    tags: dict[str, str] = field(default_factory=dict)
+    webhook_url: str | None = None
+    reading: dict[str, str] = field(default_factory=dict)
+    """The `encoding` and `sheet` of files that do not state their own."""
+
+    def add_input(self, name: str, value: Any, folder: Path = Path()) -> None:
+        if isinstance(value, str):
+            is_json = value.startswith(("{", "[")) and not (len(value) < 200 and (folder / value).exists())
+            value = _parse_json(value, name) if is_json else {"file": value}
+        if isinstance(value, dict) and isinstance(value.get("file"), str):
+            value = self.reading | value | {"file": folder / Path(value["file"]).expanduser()}
+        self.input[name] = value
+
+    def add_option(self, name: str, text: str, folder: Path = Path()) -> None:
+        """The option's own type decides whether `1,2` is a list, and whether `7` is a number."""
+        _option(self.kind, name)
+        if text.startswith("@") and text.endswith(".json"):
+            self.options[name] = _parse_json((folder / text[1:]).read_bytes(), text[1:])
+            return
+        words = [word.strip() for word in text.split(",")]
+        readings = [_literal(text), text, [_literal(word) for word in words], words]
+        self.options[name] = next((each for each in readings if _fits(self.kind, name, each)), readings[0])
+
+    def inputs(self) -> dict[str, Any]:
+        if not self.input:
+            first = next(iter(get_kind(self.kind).input.model_fields))
+            raise InputError(f"Give the data, as --input {first}=PATH.", "/input")
+        return self.input
+
+    def paths(self) -> Iterator[Path]:
+        entries = (entry.get("file") for entry in self.input.values() if isinstance(entry, dict))
+        return (entry for entry in entries if isinstance(entry, Path))
+
+
+def read_request(
+    kind: str,
+    inputs: Sequence[str],
+    options: Sequence[str],
+    label: str | None,
+    tags: Sequence[str],
+    encoding: str | None,
+    worksheet: str | None,
+) -> Request:
+    reading = {name: value for name, value in {"encoding": encoding, "sheet": worksheet}.items() if value}
+    request = (
+        _from_file(Path(kind), reading) if kind.lower().endswith(".json") else Request(kind, reading=reading)
+    )
+    names = list(get_kind(request.kind).input.model_fields)
+    named = (
+        each if each.partition("=")[0].isidentifier() and "=" in each else f"{names[0]}={each}"
+        for each in inputs
+    )
+    for name, value in _pairs(list(named), "--input").items():
+        if name not in names:
+            raise InputError(f"{request.kind} has no input '{name}'. It has {', '.join(names)}.", "/input")
+        request.add_input(name, value)
+    for name, value in _pairs(options, "--option").items():
+        request.add_option(name.replace("-", "_"), value)
+    request.label = label or request.label
+    request.tags |= _pairs(tags, "--tag")
+    return request
+
+
+def read_sheet(path: Path, common: Request) -> list[Request]:
+    """Columns are named for the kind's inputs and options. One may hold labels, and the rest become tags."""
+    from lateo.tables.read import read_table
+
+    kind = get_kind(common.kind)
+    known = [*kind.input.model_fields, *kind.options.model_fields]
+    source = Source("sheet", path, path.name)
+    sheet = read_table(source, [*known, *_LABEL_COLUMNS])
+    columns = {name: position for name in known if (position := sheet.find(name)) is not None}
+    if not columns:
+        raise sheet.error(f"No column is named for an input or option of {kind.name}, such as '{known[0]}'.")
+    cells = {name: sheet.text(position).to_list() for name, position in columns.items()}
+    label_column = sheet.find(*_LABEL_COLUMNS)
+    labels = [None] * sheet.height if label_column is None else sheet.text(label_column).to_list()
+    tags = {
+        sheet.name(at): sheet.text(at).to_list() for at in range(len(sheet.columns)) if at not in sheet.used
+    }
+    for name in tags:
+        for meant in difflib.get_close_matches(name.lower(), known, 1, 0.85):
+            raise sheet.error(f"Did you mean '{meant}'? Rename the column either way.", None, name)
+    for notice in source.notices:
+        say(notice.message)
+    if tags:
+        say(f"{path.name}: These columns are kept as tags: {', '.join(tags)}.")
+
+    requests = []
+    for index, label in enumerate(labels):
+        own_tags = {name: values[index] for name, values in tags.items() if values[index] is not None}
+        request = replace(common, input=dict(common.input), options=dict(common.options), webhook_url=None)
+        request.label, request.tags = label or f"row {sheet.row(index)}", common.tags | own_tags
+        for name, values in cells.items():
+            if values[index] is not None:
+                add = request.add_input if name in kind.input.model_fields else request.add_option
+                add(name, values[index], path.parent)
+        for missing in (file for file in request.paths() if not file.is_file()):
+            raise sheet.error(f"There is no file at {missing}.", index)
+        requests.append(request)
+    return requests
+
+
+def _from_file(path: Path, reading: dict[str, str]) -> Request:
+    document = _parse_json(path.read_bytes(), path.name)
+    try:
+        given = JobRequest.model_validate(document)
+    except ValidationError as invalid:
+        raise to_input_error(invalid.errors()[0], document) from None
+    if not isinstance(given.input, dict) or not isinstance(given.options, dict):
+        raise InputError(f"{path.name}: `input` and `options` must be objects.")
+    for name in given.options:
+        _option(given.kind, name)
+    request = Request(given.kind, {}, given.options, given.label, given.tags, given.webhook_url, reading)
+    for name, value in given.input.items():
+        request.add_input(name, value, path.parent)
+    return request
+
+
+def _option(kind: str, name: str) -> FieldInfo:
+    options = get_kind(kind).options.model_fields
+    if name not in options:
+        hint = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, options, 1))
+        message = f"{kind} has no option '{name}'.{hint} `lateo kinds {kind}` lists them."
+        raise InputError(message, f"/options/{name}")
+    return options[name]
+
+
+def _pairs(arguments: Sequence[str], flag: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for name, equals, value in (argument.partition("=") for argument in arguments):
+        if not equals or name in pairs:
+            raise InputError(f"{flag} {name}: Give each name once, as NAME=VALUE.")
+        pairs[name] = value
+    return pairs
+
+
+def _parse_json(text: str | bytes, name: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name}: This is not valid JSON: {error}.") from None
+
+
+def _literal(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
+
+
+def _fits(kind: str, option: str, value: Any) -> bool:
+    with suppress(ValidationError):
+        _adapter(kind, option).validate_python(value)
+        return True
+    return False
+
+
+@cache
+def _adapter(kind: str, option: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_option(kind, option).annotation or Any)

@@ -1,0 +1,96 @@
+"""Progress, errors and exit codes, as every client command gives them."""
+
+import io
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+import typer
+
+from lateo.errors import InputError, LateoError
+
+if TYPE_CHECKING:
+    from lateo.records import Progress
+
+
+class Code(IntEnum):
+    FAILED = 1
+    BAD_INPUT = 2
+    SERVICE = 3
+    TIMED_OUT = 4
+
+
+def say(message: str) -> None:
+    """A line for the person, which stays out of the output that a program reads."""
+    from lateo.display import printable
+
+    print(f"lateo: {printable(message)}", file=sys.stderr)
+
+
+@contextmanager
+def reporting(as_json: bool = False) -> Iterator[None]:
+    """Turn an error into a line of plain words and an exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (LateoError, OSError) as error:
+        say(str(error))
+        if as_json:
+            print(json.dumps({"error": describe(error)}, indent=2))
+        raise typer.Exit(exit_code(error)) from None
+
+
+def describe(error: Exception) -> dict[str, object]:
+    """The error in the shape of the service's problem documents."""
+    from lateo.wire import Problem
+
+    problem = Problem.of_input([error]) if isinstance(error, InputError) else getattr(error, "problem", None)
+    return problem.model_dump() if problem else {"detail": str(error)}
+
+
+def exit_code(error: Exception) -> Code:
+    from lateo.connection import ServiceError
+
+    if isinstance(error, TimeoutError):
+        return Code.TIMED_OUT
+    if isinstance(error, InputError | OSError):
+        return Code.BAD_INPUT
+    return Code.SERVICE if isinstance(error, ServiceError) else Code.FAILED
+
+
+@contextmanager
+def progress_bar() -> "Iterator[Callable[[Progress], None] | None]":
+    """A function that moves a bar, or None if there is no terminal to draw it on."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    from lateo.display import printable
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.fields[detail]}"),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        bar = display.add_task("starting", total=None, detail="")
+
+        def move(progress: "Progress") -> None:
+            task = display.tasks[0]
+            # `update` can neither make a bar indeterminate again nor restart one that has filled.
+            task.total, task.finished_time = progress.total if (progress.total or 0) > 1 else None, None
+            detail = "" if progress.iteration is None else f"iteration {progress.iteration:,}"
+            activity = printable(progress.activity or "")
+            display.update(bar, description=activity, completed=progress.done or 0, detail=detail)
+
+        yield move

@@ -1,0 +1,164 @@
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import polars as pl
+import pytest
+
+from lateo_cli.request import Request
+from tests.client.commands import CLARKE, CLARKE_FREQUENCIES, EXAMPLES, run
+from tests.service.deployment import LATEO, free_port
+
+COUNTS = EXAMPLES / "abo" / "clarke_1959.csv"
+both = pytest.mark.parametrize("command", ["fit", "submit"])
+
+
+def frequencies(path):
+    return pytest.approx(pl.read_csv(path)["frequency"].to_list(), abs=1e-4)
+
+
+@both
+def test_one_line_gives_flat_files_and_a_summary(service, command, tmp_path):
+    ended = run(service, command, "abo", "--input", f"counts={COUNTS}", "--label", "007", "--out", tmp_path)
+    assert frequencies(tmp_path / "frequencies.csv") == CLARKE_FREQUENCIES
+    job = json.loads((tmp_path / "result.json").read_text())
+    written = {f"{name}.csv" for name in job["result"]["tables"]}
+    assert {path.name for path in tmp_path.iterdir()} == written | {"result.json"}
+    assert (job["label"], job["status"], ended.stderr) == ("007", "succeeded", "")
+    assert "0.213591" in ended.stdout
+    assert "Converged" in ended.stdout
+
+
+def test_both_commands_print_the_same_json(service):
+    local, remote = (
+        json.loads(run(service, command, "abo", "-i", json.dumps(CLARKE), "-o", "seed=3", "--json").stdout)[
+            "result"
+        ]
+        for command in ("fit", "submit")
+    )
+    assert local["provenance"]["options"]["seed"] == 3
+    assert local["fit"] == remote["fit"]
+    assert local["tables"]["frequencies"]["rows"] == remote["tables"]["frequencies"]["rows"]
+
+
+@both
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["abo"], "--input counts=PATH"),
+        (["bao", "-i", COUNTS], "no kind 'bao'"),
+        (["abo", "-i", "absent.csv"], "no file at absent.csv"),
+        (["abo", "-i", f"count={COUNTS}"], "no input 'count'"),
+        (["abo", "-i", COUNTS, "-o", "restart=2"], "Did you mean restarts?"),
+        (["abo", "-i", COUNTS, "-o", "restarts=many"], "options.restarts"),
+        (["abo", "-i", COUNTS, "-o", "count_column=people"], "no column 'people'"),
+        (["abo", "-i", COUNTS, "--export", "quant.sf"], "no export"),
+        (["abo", "-i", COUNTS, "--format", "xlsx"], "--out"),
+    ],
+)
+def test_a_mistake_is_one_line_and_exit_code_2(service, command, arguments, cause):
+    ended = run(service, command, *arguments, expect=2)
+    assert cause in ended.stderr
+    assert (ended.stdout, ended.stderr.count("\n")) == ("", 1)
+
+
+def test_an_error_as_json_names_its_place(service, tmp_path):
+    (tmp_path / "bad.csv").write_text("group,n\nA,3\nB,few\n")
+    ended = run(service, "fit", "abo", "-i", tmp_path / "bad.csv", "--json", expect=2)
+    [finding] = json.loads(ended.stdout)["error"]["errors"]
+    assert (finding["row"], finding["column"]) == (3, "n")
+
+
+@both
+def test_a_result_never_replaces_an_input(service, command, tmp_path):
+    path = shutil.copy(COUNTS, tmp_path / "phenotypes.csv")
+    run(service, command, "abo", "-i", path, "--out", tmp_path, expect=2)
+    assert path.read_text() == COUNTS.read_text()
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "value"),
+    [("id_column", "7", "7"), ("id_column", "a,b", "a,b"), ("seed", "7", 7), ("accelerate", "false", False)],
+)
+def test_an_option_is_read_as_its_type_asks(option, text, value):
+    (request := Request("abo")).add_option(option, text)
+    assert request.options == {option: value}
+
+
+@both
+def test_a_sheet_gives_stacked_tables(service, command, tmp_path):
+    run(service, command, "abo", "--sheet", EXAMPLES / "lims" / "batch.csv", "--out", tmp_path)
+    table = pl.read_csv(tmp_path / "frequencies.csv")
+    assert table["label"].to_list() == ["clarke"] * 3 + ["donors"] * 6
+    assert table["frequency"][:3].to_list() == pytest.approx(CLARKE_FREQUENCIES, abs=1e-4)
+    assert pl.read_csv(tmp_path / "jobs.csv")["status"].to_list() == ["succeeded"] * 2
+
+
+@both
+def test_a_failed_row_spares_the_others_and_fails_the_command(service, command, tmp_path):
+    # Too large for the service to check before it accepts the batch.
+    (tmp_path / "bad.csv").write_text("blood_group\n" + "AB\n" * 400_000 + "Q\n")
+    (tmp_path / "sheet.csv").write_text(f"Sample;Counts;Plate\n007;{COUNTS};P1\n008;bad.csv;P2\n")
+    ended = run(
+        service, command, "abo", "--sheet", tmp_path / "sheet.csv", "--out", tmp_path / "out", expect=1
+    )
+    assert "008: bad.csv, row 400002" in ended.stderr
+    jobs = pl.read_csv(tmp_path / "out" / "jobs.csv", infer_schema=False)
+    assert jobs["label", "status", "tag.Plate"].rows() == [
+        ("007", "succeeded", "P1"),
+        ("008", "failed", "P2"),
+    ]
+    assert frequencies(tmp_path / "out" / "frequencies.csv") == CLARKE_FREQUENCIES
+
+
+def test_a_misspelt_option_in_a_sheet_is_no_tag(service, tmp_path):
+    (tmp_path / "sheet.csv").write_text(f"counts,restart\n{COUNTS},3\n")
+    assert "'restarts'" in run(service, "fit", "abo", "--sheet", tmp_path / "sheet.csv", expect=2).stderr
+
+
+def test_a_job_is_found_shown_downloaded_and_erased(service, tmp_path):
+    submit = ["submit", "abo", "-i", COUNTS, "--tag", "run=cli-1", "--idempotency-key", "cli é", "--no-wait"]
+    id = run(service, *submit).stdout.strip()
+    assert run(service, *submit).stdout.strip() == id
+    run(service, "jobs", "download", id, "--out", tmp_path, "--table", "frequencies")
+    assert frequencies(tmp_path / "frequencies.csv") == CLARKE_FREQUENCIES
+    assert [
+        job["id"] for job in json.loads(run(service, "jobs", "list", "--tag", "run=cli-1", "--json").stdout)
+    ] == [id]
+    assert id in run(service, "jobs", "list").stdout
+    assert "0.213591" in run(service, "jobs", "show", id).stdout
+    run(service, "jobs", "delete", id)
+    assert id in run(service, "jobs", "show", id, expect=3).stderr
+
+
+def test_exit_codes_tell_a_timeout_a_cancellation_and_an_absent_service(service, tmp_path):
+    slow = ["submit", "abo", "-i", COUNTS, "-o", "bootstraps=100000", "-o", "restarts=10000"]
+    id = run(service, *slow, "--timeout", 0, expect=4).stderr.split("download ")[1].split("`")[0]
+    assert run(service, "jobs", "cancel", id).stdout == "cancelled\n"
+    run(service, "jobs", "download", id, "--out", tmp_path, expect=1)
+    run(service, "jobs", "list", expect=3, LATEO_URL=f"http://127.0.0.1:{free_port()}")
+    run(service, "jobs", "list", expect=3, LATEO_API_KEY="wrong")
+
+
+def test_a_terminal_gets_a_progress_bar_and_the_output_stays_clean(service):
+    screen, terminal = pty.openpty()
+    command = [LATEO, "submit", "abo", "-i", COUNTS, "--json"]
+    environment = service.environment | {"TERM": "xterm"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        assert json.load(process.stdout)["status"] == "succeeded"
+    drawn = b""
+    with open(screen, "rb", buffering=0) as file, suppress(OSError):
+        while chunk := file.read(4096):
+            drawn += chunk
+    assert b"uploading clarke_1959.csv" in drawn
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, lateo_cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "polars", "pydantic", "httpx", "numba"}.intersection(loaded)
