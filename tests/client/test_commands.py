@@ -152,7 +152,7 @@ def test_a_terminal_gets_a_progress_bar_and_the_output_stays_clean(service):
         os.close(terminal)
         assert json.load(process.stdout)["status"] == "succeeded"
     drawn = b""
-    with open(screen, "rb", buffering=0) as file, suppress(OSError):
+    with os.fdopen(screen, "rb", buffering=0) as file, suppress(OSError):
         while chunk := file.read(4096):
             drawn += chunk
     assert b"uploading clarke_1959.csv" in drawn
