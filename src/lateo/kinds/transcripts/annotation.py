@@ -1,0 +1,130 @@
+"""What is known of the transcripts apart from the reads: their lengths and their genes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Bools, Floats, Ints
+from lateo.errors import InputError
+from lateo.kinds.transcripts.lines import Names
+from lateo.records import Notice
+from lateo.source import Source
+from lateo.tables.cells import quoted
+from lateo.tables.read import Sheet, read_table
+
+TRANSCRIPT_COLUMNS = (
+    "transcript_id",
+    "transcript",
+    "target_id",
+    "tx_id",
+    "txname",
+    "tx_name",
+    "transcript_stable_id_version",
+    "transcript_stable_id",
+    "ensembl_transcript_id_version",
+    "ensembl_transcript_id",
+    "name",
+)
+_GENE_COLUMNS = ("gene_id", "gene", "geneid", "gene_stable_id", "ensembl_gene_id", "gene_stable_id_version")
+_EFFECTIVE_COLUMNS = ("effective_length", "effectivelength", "eff_length")
+_ESTIMATE_COLUMNS = ("tpm", "numreads", "est_counts")
+
+NOT_A_LENGTH = "A length must be a positive number of bases."
+
+
+@dataclass(frozen=True)
+class Lengths:
+    transcripts: Names
+    length: Floats | None
+    effective: Floats | None
+
+    def positions(self, wanted: Names) -> Ints:
+        found = self.transcripts.positions(wanted.text)
+        if (missing := found < 0).any():
+            index = int(missing.argmax())
+            raise self.lacks(wanted.source, wanted.text[index], int(wanted.rows[index]))
+        return found
+
+    def lacks(self, source: Source, name: str, row: int) -> InputError:
+        own = self.transcripts.source
+        return source.error(
+            f"{quoted(name)} has no length in {own.file_name or own.key}. Names must match exactly, version "
+            f"and all; the first there is {quoted(self.transcripts.text[0])}.",
+            row,
+        )
+
+
+@dataclass(frozen=True)
+class Genes:
+    names: pl.Series
+    of_transcript: Ints
+
+
+def impossible(lengths: Floats) -> Bools:
+    return ~((lengths >= 1e-6) & (lengths <= 1e12))
+
+
+def filled(sheet: Sheet, column: int) -> pl.Series:
+    """A column of names, none of them empty."""
+    text = sheet.text(column)
+    if text.has_nulls():
+        raise sheet.error("The name is missing.", text.is_null().arg_true()[0], column)
+    return text
+
+
+def read_lengths(source: Source) -> Lengths:
+    sheet = read_table(source, (*TRANSCRIPT_COLUMNS, "length", *_EFFECTIVE_COLUMNS))
+    names = Names(source, filled(sheet, sheet.require(*TRANSCRIPT_COLUMNS)), sheet.rows).distinct()
+    sheet.require("length", *_EFFECTIVE_COLUMNS)
+    # Nobody expects the other tool's estimates to be used.
+    for name in _ESTIMATE_COLUMNS:
+        if (column := sheet.find(name)) is not None:
+            sheet.use(column)
+    return Lengths(names, _lengths(sheet, "length"), _lengths(sheet, *_EFFECTIVE_COLUMNS))
+
+
+def _lengths(sheet: Sheet, *names: str) -> Floats | None:
+    if (column := sheet.find(*names)) is None:
+        return None
+    lengths = sheet.numbers(column)
+    if (wrong := impossible(lengths)).any():
+        raise sheet.error(NOT_A_LENGTH, int(wrong.argmax()), column)
+    return lengths
+
+
+def read_genes(source: Source, transcripts: Names) -> Genes:
+    """Each transcript's gene. As in salmon, one that the map leaves out is a gene of its own."""
+    sheet = read_table(source, (*TRANSCRIPT_COLUMNS, *_GENE_COLUMNS))
+    if sheet.find(*TRANSCRIPT_COLUMNS) is None and sheet.find(*_GENE_COLUMNS) is None:
+        # salmon's and kallisto's maps have no header.
+        source.notices.clear()
+        sheet = read_table(source, header=("transcript_id", "gene_id"))
+    gene_column = sheet.require(*_GENE_COLUMNS)
+    listed, genes = filled(sheet, sheet.require(*TRANSCRIPT_COLUMNS)), filled(sheet, gene_column)
+    positions = transcripts.positions(listed)
+    if not len(matched := np.flatnonzero(positions >= 0)):
+        raise sheet.error(
+            f"No name in this gene map, such as {quoted(listed[0])}, is a transcript's, such as "
+            f"{quoted(transcripts.text[0])}. Names must match exactly, version and all.",
+            0,
+        )
+    entry = np.full(len(transcripts), sheet.height)
+    np.minimum.at(entry, positions[matched], matched)
+    if (conflicts := genes[matched] != genes[entry[positions[matched]]]).any():
+        index = matched[conflicts.arg_true()[0]]
+        message = (
+            f"{quoted(listed[int(index)])} has another gene in row {sheet.row(entry[positions[index]])}."
+        )
+        raise sheet.error(message, int(index), gene_column)
+
+    if len(unmapped := np.flatnonzero(entry == sheet.height)):
+        entry[unmapped] += unmapped
+        message = (
+            f"{len(unmapped):,} of {len(transcripts):,} transcripts, such as "
+            f"{quoted(transcripts.text[int(unmapped[0])])}, are not in the gene map. Each is a gene of its own."
+        )
+        source.notices.append(Notice(code="transcripts_without_gene", message=message))
+    by_transcript = pl.concat([genes, transcripts.text])[entry]
+    names = by_transcript.unique(maintain_order=True)
+    return Genes(names, Names(source, names, range(0)).positions(by_transcript))

@@ -1,0 +1,208 @@
+"""A table of reads and the transcripts that they fit, in any order, collapsed to equivalence classes.
+
+Each row becomes a few bytes, with a hash for the read's id, and is spilled to a partition that a second hash
+chooses. That makes 71 bits, so the chance that any two of 30 million reads are confused is 2 in 10 million.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from lateo.arrays import Floats, Ints
+from lateo.em.runner import Runner, spread
+from lateo.kinds.transcripts.annotation import TRANSCRIPT_COLUMNS, Lengths, filled
+from lateo.kinds.transcripts.classes import Classes, Matrix, check_limit, from_runs, numbered
+from lateo.kinds.transcripts.lines import Names
+from lateo.kinds.transcripts.spill import Spill
+from lateo.records import Notice
+from lateo.source import Source
+from lateo.tables.read import Sheet, read_batches
+
+_READ_COLUMNS = ("read_id", "read", "read_name", "qname")
+_PARTITIONS = 128
+_COLLAPSED_TOGETHER = 8
+_HELD_IN_MEMORY = 64 << 20
+_CACHE_BITS = 21
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """Distinct classes, each of one sample."""
+
+    weights: Matrix
+    sample: Ints
+    reads: Floats
+    offsets: Floats
+    """By class: the log of what its reads' weights were divided by, summed."""
+    signatures: NDArray[np.uint64]
+    repeated_rows: int
+
+    def distinct(self) -> "_Tally":
+        """In order of signature, which the order of the table's rows does not change."""
+        _, first, same = np.unique(self.signatures, return_index=True, return_inverse=True)
+        reads, offsets = np.bincount(same, self.reads), np.bincount(same, self.offsets)
+        return _Tally(
+            self.weights[first],
+            self.sample[first],
+            reads,
+            offsets,
+            self.signatures[first],
+            self.repeated_rows,
+        )
+
+
+class _Numbering:
+    """Numbers names as they appear. A cache by hash answers most rows, ten times sooner than a cast would."""
+
+    def __init__(self, names: Sequence[str] = ()) -> None:
+        self.numbers = {name: number for number, name in enumerate(names)}
+        self._hashes = np.zeros(1 << _CACHE_BITS, np.uint64)
+        self._cached = np.zeros(1 << _CACHE_BITS, np.uint32)
+
+    def __call__(self, names: pl.Series) -> NDArray[np.uint32]:
+        hashes = names.hash().to_numpy()
+        slots = (hashes >> (64 - _CACHE_BITS)).view(np.int64)
+        numbers = self._cached[slots]
+        missed = np.flatnonzero(self._hashes[slots] != hashes)
+        _, first, same = np.unique(hashes[missed], return_index=True, return_inverse=True)
+        new = missed[first]
+        found = [self.numbers.setdefault(name, len(self.numbers)) for name in names[new].to_list()]
+        self._hashes[slots[new]], self._cached[slots[new]] = hashes[new], found
+        numbers[missed] = np.array(found, np.uint32)[same]
+        return numbers
+
+    def in_order(self) -> tuple[list[str], Ints]:
+        """The names sorted, and each number's place among them."""
+        names = sorted(self.numbers)
+        return names, np.argsort([self.numbers[name] for name in names])
+
+
+def read_assignments(source: Source, lengths: Lengths | None, runner: Runner) -> Classes:
+    """The transcripts are those of `lengths` or, without it, those that have a read."""
+    transcripts, samples = _Numbering(lengths.transcripts.text.to_list() if lengths else ()), _Numbering()
+    sheets = read_batches(source, (*_READ_COLUMNS, *TRANSCRIPT_COLUMNS, "weight"))
+    first = next(sheets)
+    with SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
+        spill = Spill(file, 1 if first.fraction_read == 1 else _PARTITIONS)
+        for sheet in chain([first], sheets):
+            reads = filled(sheet, sheet.require(*_READ_COLUMNS))
+            partition = reads.hash(seed=1).to_numpy().astype(np.uint8) % spill.partitions
+            spill.add(_records(sheet, reads, transcripts, samples, lengths), partition)
+            check_limit(source, "transcripts", len(transcripts.numbers))
+            check_limit(source, "samples", len(samples.numbers))
+            runner.report("reading", int(100 * sheet.fraction_read), 100)
+
+        if lengths:
+            names, places = lengths.transcripts, np.arange(len(lengths.transcripts))
+        else:
+            listed, places = transcripts.in_order()
+            names = Names(source, pl.Series(listed), range(0))
+        sample_names, sample_places = samples.in_order() if samples.numbers else (numbered(1), places[:1] * 0)
+        tally = _collapse(source, spill, places, sample_places, runner)
+
+    if tally.repeated_rows:
+        message = f"{tally.repeated_rows:,} rows repeat another row's read, transcript and weight. Each counts once."
+        source.notices.append(Notice(code="repeated_rows", message=message))
+    shape = len(sample_names), len(tally.reads)
+    by_sample = sparse.csr_array((tally.reads, (tally.sample, np.arange(shape[1]))), shape)
+    return Classes(names, tally.weights, by_sample, sample_names, np.bincount(tally.sample, tally.offsets))
+
+
+def _records(
+    sheet: Sheet, reads: pl.Series, transcripts: _Numbering, samples: _Numbering, lengths: Lengths | None
+) -> NDArray[Any]:
+    names = filled(sheet, sheet.require(*TRANSCRIPT_COLUMNS))
+    fields: dict[str, NDArray[Any]] = {"read": reads.hash().to_numpy(), "transcript": transcripts(names)}
+    if lengths and len(transcripts.numbers) > len(lengths.transcripts):
+        index = int((fields["transcript"] >= len(lengths.transcripts)).argmax())
+        raise lengths.lacks(sheet.source, names[index], sheet.row(index))
+    if (column := sheet.find("sample", "sample_id")) is not None:
+        sample = filled(sheet, column)
+        fields["sample"] = samples(sample)
+        fields["read"] = _scrambled(fields["read"]) + sample.hash().to_numpy()
+    if (column := sheet.find("weight")) is not None:
+        fields["weight"], fields["row"] = sheet.numbers(column), np.asarray(sheet.rows, np.uint32)
+        if (wrong := (fields["weight"] < 0) | (fields["weight"] > 1e100)).any():
+            raise sheet.error("A weight is negative or impossibly large.", int(wrong.argmax()), column)
+    return np.rec.fromarrays(list(fields.values()), names=list(fields)).view(np.ndarray)
+
+
+def _collapse(source: Source, spill: Spill, places: Ints, sample_places: Ints, runner: Runner) -> _Tally:
+    def tally(partition: int) -> _Tally | None:
+        runner.report("collapsing reads", partition, spill.partitions)
+        records = spill.read(partition)
+        return _tally(source, records, places, sample_places) if len(records) else None
+
+    tallies: list[_Tally] = []
+    for start in range(0, spill.partitions, _COLLAPSED_TOGETHER):
+        wave = range(spill.partitions)[start : start + _COLLAPSED_TOGETHER]
+        tallies += filter(None, spread(lambda index, wave=wave: tally(wave[index]), len(wave)))  # type: ignore[misc]
+        # Merging only once the new outweigh the old keeps the cost linear when few reads are alike.
+        if tallies and sum(each.weights.nnz for each in tallies) > 2 * tallies[0].weights.nnz:
+            tallies = [_merged(source, tallies)]
+    return _merged(source, tallies)
+
+
+def _merged(source: Source, tallies: list[_Tally]) -> _Tally:
+    if len(tallies) > 1:
+        weights = sparse.vstack([each.weights for each in tallies], format="csr")
+        arrays = [(each.sample, each.reads, each.offsets, each.signatures) for each in tallies]
+        sample, reads, offsets, signatures = map(np.concatenate, zip(*arrays, strict=True))
+        repeated = sum(each.repeated_rows for each in tallies)
+        tallies = [_Tally(weights, sample, reads, offsets, signatures, repeated).distinct()]
+    check_limit(source, "class_members", tallies[0].weights.nnz)
+    return tallies[0]
+
+
+def _tally(source: Source, records: NDArray[Any], places: Ints, sample_places: Ints) -> _Tally:
+    """The classes of one partition, which holds every row of its reads."""
+    fields = records.dtype.names or ()
+    records = records.take(records["read"].argsort())
+    begins = np.concatenate([[True], records["read"][1:] != records["read"][:-1]])
+    heads = records[begins]
+    pairs = (begins.cumsum() - 1) << 32 | places[records["transcript"]]
+    if "weight" in fields:
+        order = pairs.argsort()
+        pairs, weights = pairs[order], records["weight"][order]
+        again = np.flatnonzero(pairs[1:] == pairs[:-1])
+        tied = np.union1d(again, again + 1)
+        weights[tied] = weights[tied][np.lexsort((weights[tied], pairs[tied]))]
+        repeats = again[weights[again] == weights[again + 1]]
+        weights = np.delete(weights, repeats)
+    else:
+        pairs.sort()
+        repeats, weights = np.flatnonzero(pairs[1:] == pairs[:-1]), None
+    pairs = np.delete(pairs, repeats)
+    matrix = from_runs(np.bincount(pairs >> 32), pairs & 0xFFFFFFFF, weights, len(places))
+
+    sizes, starts = np.diff(matrix.indptr), matrix.indptr[:-1]
+    keys, offsets = matrix.indices.astype(np.uint64), np.zeros(len(heads))
+    if weights is not None:
+        if not sizes.all():
+            row = records["row"][records["read"] == heads["read"][sizes.argmin()]].min()
+            raise source.error(
+                "Every weight of this read is zero, so no transcript can have given it.", int(row)
+            )
+        # Reads whose weights differ by a factor are one class.
+        largest = np.maximum.reduceat(matrix.data, starts)
+        matrix.data /= np.repeat(largest, sizes)
+        keys, offsets = keys + _scrambled(matrix.data.view(np.uint64)), np.log(largest)
+    sample = sample_places[heads["sample"]] if "sample" in fields else np.zeros(len(heads), np.int64)
+    signatures = np.add.reduceat(_scrambled(keys), starts) + sample.view(np.uint64)
+    return _Tally(matrix, sample, np.ones(len(heads)), offsets, signatures, len(repeats)).distinct()
+
+
+def _scrambled(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The output function of SplitMix64 (Steele, Lea and Flood 2014): one to one, and like chance."""
+    keys = keys + np.uint64(0x9E3779B97F4A7C15)
+    for shift, multiplier in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        keys ^= keys >> shift
+        keys *= np.uint64(multiplier)
+    return keys ^ (keys >> 31)

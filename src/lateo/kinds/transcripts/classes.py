@@ -1,0 +1,68 @@
+"""Equivalence classes: the sets of transcripts that reads fit. Every input format is read into these."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from lateo.arrays import Floats, Ints
+from lateo.errors import LimitError
+from lateo.kinds.transcripts.annotation import Lengths
+from lateo.kinds.transcripts.lines import Names, Numbers, outside
+from lateo.kinds.transcripts.schema import LIMITS, MAX_READS
+from lateo.source import Source
+
+Matrix: TypeAlias = "sparse.csr_array[np.float64]"
+
+NOT_A_COUNT = f"A count of reads must lie between 0 and {MAX_READS:,.0f}."
+
+
+@dataclass(frozen=True)
+class Classes:
+    transcripts: Names
+    weights: Matrix
+    """(class, transcript), with each class's members in rising order."""
+    reads: Matrix
+    """(sample, class)"""
+    samples: list[str]
+    offsets: Floats
+    """What each sample's log-likelihood holds beyond that of these weights."""
+    weights_hold_lengths: bool = False
+    lengths: Lengths | None = None
+    """Any that came in the same file."""
+
+
+def from_runs(sizes: Ints, members: np.ndarray, weights: Floats | None, transcripts: int) -> Matrix:
+    """A row for each run of members. One that is listed twice counts once, or has its weights added."""
+    starts = np.concatenate([[0], sizes.cumsum()], dtype=np.int32)
+    values = np.ones(len(members)) if weights is None else weights
+    matrix = sparse.csr_array(
+        (values, members.astype(np.int32, copy=False), starts), (len(sizes), transcripts)
+    )
+    matrix.sum_duplicates()
+    if weights is None:
+        matrix.data[:] = 1
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def members_of(block: Numbers, sizes: Ints, transcripts: Names) -> np.ndarray:
+    """The transcript ids that follow the first number of each line."""
+    members = block.runs(1, sizes)
+    message = (
+        f"A transcript id is out of range. {transcripts.source.file_name} names {len(transcripts):,} "
+        f"transcripts, so ids are whole numbers from 0 to {len(transcripts) - 1:,}."
+    )
+    block.refuse(outside(members, len(transcripts)), message, sizes)
+    return members.astype(np.int32)
+
+
+def check_limit(source: Source, limit: str, size: float) -> None:
+    if size > LIMITS[limit]:
+        message = f"The job is past the limit of {LIMITS[limit]:,} {limit.replace('_', ' ')}."
+        raise source.error(message, kind=LimitError)
+
+
+def numbered(samples: int) -> list[str]:
+    return [str(sample + 1) for sample in range(samples)]

@@ -1,0 +1,142 @@
+"""One sample's likelihood, over the transcripts that its reads can tell apart."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.em.runner import spread
+from lateo.kinds.transcripts import kernels
+from lateo.kinds.transcripts.classes import Classes, Matrix
+
+_CHUNK_ENTRIES = 500_000
+_MOST_CHUNKS = 8
+# salmon writes weights to six digits.
+_PROPORTIONAL = 1e-5
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A model's parameters. Transcripts with equal classes and weights share one; those with no read have none."""
+
+    of_transcript: Ints
+    """-1 for none."""
+    copies: Ints
+    """How many transcripts each stands for."""
+    family: Ints
+    """Shared by columns with equal classes and proportional weights, which only length tells apart."""
+
+    def by_transcript(self, totals: Floats) -> Floats:
+        """The last axis's totals split evenly among their transcripts."""
+        return np.where(self.of_transcript < 0, 0.0, (totals / self.copies)[..., self.of_transcript])
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Σ n ln(w·x) + offset, for classes that all have reads."""
+
+    weights: Matrix
+    reads: Floats
+    offset: float
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.reads.sum())
+
+    @property
+    def rows(self) -> kernels.Rows:
+        weights = self.weights
+        return kernels.Rows(weights.indptr.view(np.uint32), weights.indices.view(np.uint32), weights.data)
+
+    @cached_property
+    def reach(self) -> Floats:
+        """The reads that could have come from each column."""
+        return np.asarray(_pattern(self.weights).T @ self.reads)
+
+    def shared(self, abundance: Floats) -> tuple[Floats, Floats]:
+        """Each class's w·x, and the gradient. Times the abundance, that is each column's expected reads."""
+        rows, sums, chunks = self.rows, np.empty(len(self.reads)), self._chunks
+        parts = spread(
+            lambda chunk: kernels.share_reads(rows, self.reads, abundance, *chunks[chunk], sums), len(chunks)
+        )
+        return sums, sum(parts[1:], parts[0])
+
+    def value(self, sums: Floats) -> float:
+        with np.errstate(all="ignore"):
+            return float((self.reads * np.log(sums)).sum() + self.offset)
+
+    def at(self, counts: Floats) -> float:
+        """The log-likelihood of these counts' fractions."""
+        return self.value(self.shared(counts / counts.sum())[0])
+
+    def gap(self, gradient: Floats) -> float:
+        """The most that the log-likelihood can gain, from its gradient at counts that sum to the reads.
+
+        With m a class's largest gradient, u = n / (m w·x) is feasible in the dual problem, since no
+        transcript's Σ u w exceeds 1. The duality gap at that point is Σ n ln m.
+        """
+        rows, chunks = self.rows, self._chunks
+        maxima = spread(lambda chunk: kernels.class_maxima(rows, gradient, *chunks[chunk]), len(chunks))
+        with np.errstate(all="ignore"):
+            return float(np.maximum((self.reads * np.log(np.concatenate(maxima))).sum(), 0))
+
+    def with_reads(self, reads: Floats) -> "Likelihood":
+        kept = np.flatnonzero(reads)
+        return Likelihood(self.weights[kept], reads[kept], self.offset)
+
+    @cached_property
+    def _chunks(self) -> list[tuple[int, int]]:
+        count = min(max(self.weights.nnz // _CHUNK_ENTRIES, 1), _MOST_CHUNKS)
+        cuts = self.weights.indptr.searchsorted(np.arange(count + 1) * self.weights.nnz // count)
+        return list(pairwise(cuts.tolist()))
+
+
+def likelihood_of(classes: Classes, sample: int) -> tuple[Likelihood, Columns]:
+    entries = slice(*classes.reads.indptr[sample : sample + 2])
+    rows, reads = classes.reads.indices[entries], classes.reads.data[entries]
+    starts, ends = classes.weights.indptr[rows], classes.weights.indptr[rows + 1]
+    # Neighbouring transcripts together help the cache, and equal sizes together help branch prediction.
+    neighbourhood = classes.weights.indices[starts].astype(np.int64) >> 9
+    order = np.sort(
+        neighbourhood << 40 | np.minimum(ends - starts, 255).astype(np.int64) << 32 | np.arange(len(rows))
+    )
+    order &= 0xFFFFFFFF
+    weights = classes.weights[rows[order]]
+    columns, representatives = _columns(weights)
+    weights = weights[:, representatives]
+    weights.indices, weights.indptr = (
+        each.astype(np.int32, copy=False) for each in (weights.indices, weights.indptr)
+    )
+    return Likelihood(weights, reads[order], float(classes.offsets[sample])), columns
+
+
+def _columns(weights: Matrix) -> tuple[Columns, Ints]:
+    """The columns, and each one's first transcript. Equal transcripts have equal random projections."""
+    probes = np.random.default_rng(0).random((2, weights.shape[0])) + 0.01
+    in_classes = _pattern(weights).T @ probes[0]
+    seen = np.flatnonzero(in_classes)
+    one, other = ((weights.T @ probe)[seen] for probe in probes)
+    first_alike = _first_alike(in_classes[seen], one, 0)
+    kept = first_alike == np.arange(len(seen))
+    of_transcript = np.full(weights.shape[1], -1)
+    of_transcript[seen] = (kept.cumsum() - 1)[first_alike]
+    family = _first_alike(in_classes[seen][kept], (one / other)[kept], _PROPORTIONAL)
+    return Columns(of_transcript, np.bincount(of_transcript[seen]), family), seen[kept]
+
+
+def _first_alike(keys: Floats, values: Floats, tolerance: float) -> Ints:
+    """For each item, the first that has its key and, within a relative tolerance, its value."""
+    order = keys.argsort()
+    again = np.flatnonzero(np.diff(keys[order]) == 0)
+    shared = np.union1d(order[again], order[again + 1])
+    shared = shared[np.lexsort((values[shared], keys[shared]))]
+    keys, values, first = keys[shared], values[shared], np.arange(len(order))
+    begins = (np.diff(keys, prepend=-1) != 0) | (np.diff(values, prepend=-1) > tolerance * values)
+    first[shared] = np.minimum.reduceat(shared, np.flatnonzero(begins))[begins.cumsum() - 1]
+    return first
+
+
+def _pattern(weights: Matrix) -> Matrix:
+    return type(weights)((np.ones(weights.nnz), weights.indices, weights.indptr), weights.shape)

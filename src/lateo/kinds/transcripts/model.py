@@ -1,0 +1,155 @@
+"""Maximum likelihood and variational Bayes for one sample. The parameters are fractions of its reads."""
+
+from abc import abstractmethod
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from lateo.arrays import Floats, Ints
+from lateo.em.model import Model, Segment
+from lateo.kinds.transcripts.blocks import newton_sweeps
+from lateo.kinds.transcripts.likelihood import Columns, Likelihood
+
+# Anything less is made zero or held there, which keeps slow subnormal numbers and 0/0 out of the kernels.
+_TINY = 1e-100
+# A transcript with less than this much of a read, which EM is shrinking, skips the rest of its decline.
+_DYING_READS, _DYING_RATE = 0.01, 0.9
+# How much of the distance to the optimum a leap means to leave.
+_LEAP_LEAVES = 1e-6
+
+
+@dataclass
+class Expectation:
+    likelihood: Likelihood
+    counts: Floats
+    rates: Floats
+    """What reads were shared in proportion to."""
+    gradient: Floats
+
+    @cached_property
+    def gap(self) -> float:
+        return self.likelihood.gap(self.gradient)
+
+
+class Abundance(Model[list[Expectation]]):
+    """What the two methods share: all but the rates at which transcripts claim reads."""
+
+    def __init__(self, likelihood: Likelihood, columns: Columns) -> None:
+        self.likelihood = likelihood
+        self.columns = columns
+        self.segments = [Segment("simplex", len(columns.copies))]
+        self.observations = likelihood.total
+        self.seconds_per_step = 5e-5 + 5e-9 * likelihood.weights.nnz
+
+    @abstractmethod
+    def rates(self, counts: Floats) -> tuple[Floats, float]:
+        """The rates, and what the objective has beyond Σ n ln(w·rates)."""
+
+    def start(self, rng: np.random.Generator, restart: int) -> Floats:
+        shares = rng.gamma(self.columns.copies) if restart else self.columns.copies
+        return np.asarray(shares / shares.sum())
+
+    def expect(self, parameters: Floats, blocks: Ints) -> tuple[list[Expectation], Floats]:
+        expectations, objectives = [], []
+        for fractions in parameters:
+            counts = fractions * (self.likelihood.total / fractions.sum())
+            rates, rest = self.rates(counts)
+            sums, gradient = self.likelihood.shared(rates)
+            expectations.append(Expectation(self.likelihood, counts, rates, gradient))
+            objectives.append(self.likelihood.value(sums) + rest)
+        return expectations, np.array(objectives)
+
+    def maximise(self, statistics: list[Expectation], parameters: Floats, blocks: Ints) -> Floats:
+        with np.errstate(all="ignore"):
+            fractions = np.array([each.rates * each.gradient for each in statistics]) / self.likelihood.total
+        fractions[fractions < _TINY] = 0
+        return fractions
+
+    def in_user_units(self, parameters: Floats) -> Floats:
+        seen = self.columns.of_transcript[self.columns.of_transcript >= 0]
+        return np.asarray((parameters / self.columns.copies)[:, seen])
+
+    def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
+        total = self.likelihood.total
+        drawn = max(round(total), 1)
+        return self.with_reads(rng.multinomial(drawn, self.likelihood.reads / total) * (total / drawn))
+
+    def with_reads(self, reads: Floats) -> Self:
+        other = copy(self)
+        other.likelihood = self.likelihood.with_reads(reads)
+        return other
+
+    def _swept(self, expectation: Expectation, costs: Floats, aim: float) -> Floats:
+        """The fractions after Newton sweeps on the rates, each at its cost, and then an EM step."""
+        dying = (expectation.counts < _DYING_READS) & (expectation.gradient < _DYING_RATE * costs)
+        rates = newton_sweeps(self.likelihood, costs, np.where(dying, 0, expectation.rates), aim)
+        return np.asarray(rates * self.likelihood.shared(rates)[1] / self.likelihood.total)
+
+
+class MaximumLikelihood(Abundance):
+    plain_steps = 10
+
+    def __init__(self, likelihood: Likelihood, columns: Columns, tolerance: float) -> None:
+        super().__init__(likelihood, columns)
+        self._tolerance = tolerance
+
+    def rates(self, counts: Floats) -> tuple[Floats, float]:
+        return counts, -self.likelihood.total * np.log(self.likelihood.total)
+
+    def gap(self, statistics: list[Expectation], parameters: Floats, blocks: Ints) -> Floats:
+        return np.array([each.gap for each in statistics])
+
+    def leap(self, statistics: list[Expectation], parameters: Floats, blocks: Ints) -> Floats:
+        costs = np.ones(self.size)
+        return np.array(
+            [
+                self._swept(each, costs, max(each.gap * _LEAP_LEAVES, self._tolerance / 2))
+                for each in statistics
+            ]
+        )
+
+    def reopened(self, parameters: Floats) -> Floats:
+        return self.normalised(np.maximum(parameters, _DYING_READS / 10 / self.likelihood.total))
+
+
+class Variational(Abundance):
+    """The posterior is Dirichlet, with each transcript's count plus the prior's `concentration`."""
+
+    def __init__(self, likelihood: Likelihood, columns: Columns, concentration: float) -> None:
+        super().__init__(likelihood, columns)
+        self.concentration = concentration
+        self.prior_reads = concentration * len(columns.of_transcript)
+
+    def rates(self, counts: Floats) -> tuple[Floats, float]:
+        """The rest is −KL(posterior ‖ prior), whose ψ(Σ) cancels with the one left out of the rates."""
+        copies = self.columns.copies
+        own = counts / copies
+        logs = np.maximum(digamma(own + self.concentration), np.log(_TINY))
+        terms = gammaln(own + self.concentration) - gammaln(self.concentration) - own * logs
+        normaliser = gammaln(self.prior_reads) - gammaln(self.prior_reads + self.likelihood.total)
+        return copies * np.exp(logs), (copies * terms).sum() + normaliser
+
+    def reopened(self, parameters: Floats) -> Floats:
+        """Uniform, since a transcript that is near zero never comes back."""
+        return np.asarray(self.columns.copies / self.columns.copies.sum())[None]
+
+
+class SparseVariational(Variational):
+    """With a small prior the ELBO is Σ n ln(w·rates) less a concave penalty on each rate.
+
+    The penalty's tangent is a cost of count / rate, so sweeps with those costs raise the ELBO.
+    """
+
+    plain_steps = 30
+
+    def leap(self, statistics: list[Expectation], parameters: Floats, blocks: Ints) -> Floats:
+        leaps = []
+        for each in statistics:
+            costs = np.maximum(each.counts, _DYING_READS) / each.rates
+            moving = np.abs(each.rates * each.gradient - each.counts).sum()
+            leaps.append(self._swept(each, costs, moving / 10))
+        return np.array(leaps)

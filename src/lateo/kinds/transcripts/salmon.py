@@ -1,0 +1,106 @@
+"""salmon's `eq_classes.txt`: two counts, the names, `k ids… [weights…] reads` lines, and maybe lengths."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from lateo.arrays import Floats
+from lateo.em.runner import Runner
+from lateo.kinds.transcripts.annotation import NOT_A_LENGTH, Lengths, impossible
+from lateo.kinds.transcripts.classes import (
+    NOT_A_COUNT,
+    Classes,
+    check_limit,
+    from_runs,
+    members_of,
+    numbered,
+)
+from lateo.kinds.transcripts.lines import Lines, Names, Numbers, open_lines, outside
+from lateo.kinds.transcripts.schema import LIMITS, MAX_READS
+from lateo.source import Source
+
+
+def read_salmon(source: Source, runner: Runner) -> Classes:
+    with open_lines(source, runner) as lines:
+        transcript_count, class_count = _count(lines, "transcripts"), _count(lines, "classes")
+        check_limit(source, "transcripts", transcript_count)
+        transcripts = lines.names(transcript_count)
+        _check_whole(lines, len(transcripts), transcript_count, "names")
+        transcripts.distinct()
+
+        sizes, members, weights, reads = [], [], [], []
+        weighted = None
+        for block in lines.numbers(class_count):
+            if weighted is None:
+                weighted = bool(block.widths[0] == 2 * block.at(0)[0] + 2)
+            sizes.append(_sizes(block, weighted))
+            members.append(members_of(block, sizes[-1], transcripts))
+            reads.append(block.at(block.widths - 1))
+            block.refuse((reads[-1] < 0) | (reads[-1] > MAX_READS), NOT_A_COUNT)
+            if weighted:
+                weights.append(_weights(block, sizes[-1]))
+            check_limit(source, "class_members", sum(map(len, members)))
+        _check_whole(lines, sum(map(len, sizes)), class_count, "classes")
+        if not any(each.any() for each in reads):
+            raise source.error("The sample has no reads.", lines.row)
+        lengths = _lengths(lines.names(LIMITS["transcripts"] + 1), transcripts, class_count)
+
+    matrix = from_runs(
+        np.concatenate(sizes),
+        np.concatenate(members),
+        np.concatenate(weights) if weighted else None,
+        len(transcripts),
+    )
+    by_sample = sparse.csr_array(np.concatenate(reads)[None])
+    return Classes(transcripts, matrix, by_sample, numbered(1), np.zeros(1), bool(weighted), lengths)
+
+
+def _count(lines: Lines, what: str) -> int:
+    line = lines.names(1)
+    text = line.text[0] if len(line) else ""
+    if not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise lines.source.error(
+            f"salmon's eq_classes.txt has the number of {what} here. If this is kallisto's matrix.ec, give "
+            "`counts` and `names` too; a table of reads goes in `assignments`.",
+            max(lines.row, 1),
+        )
+    return int(text)
+
+
+def _check_whole(lines: Lines, found: int, promised: int, what: str) -> None:
+    if found < promised:
+        message = f"The file is truncated: it ends after {found:,} of its {promised:,} {what}."
+        raise lines.source.error(message, lines.row)
+
+
+def _sizes(block: Numbers, weighted: bool) -> np.ndarray:
+    sizes = block.at(0)
+    listed = "ids and as many weights" if weighted else "ids"
+    block.refuse(
+        outside(sizes - 1, np.inf) | (block.widths != (1 + weighted) * sizes + 2),
+        f"A class in this file is its size, that many {listed}, and a count. This line is cut short or damaged.",
+    )
+    return sizes.astype(np.int64)
+
+
+def _weights(block: Numbers, sizes: np.ndarray) -> Floats:
+    weights = block.runs(1 + sizes, sizes)
+    block.refuse((weights < 0) | (weights > 1e100), "A weight is negative or impossibly large.", sizes)
+    largest = np.maximum.reduceat(weights, sizes.cumsum() - sizes)
+    block.refuse(largest < 1e-100, "Every weight is zero, so no transcript can have given these reads.")
+    return weights
+
+
+def _lengths(lines: Names, transcripts: Names, class_count: int) -> Lengths | None:
+    """The `name effective_length` lines that `salmon quant -e` reads."""
+    if not len(lines):
+        return None
+    parts = lines.text.str.replace_all(" ", "\t", literal=True).str.split_exact("\t", 1).struct.unnest()
+    names, numbers = parts.to_series(0), parts.to_series(1)
+    if (unknown := transcripts.positions(names) < 0).any():
+        message = f"The file says it has {class_count:,} classes. Only transcripts' lengths may follow them."
+        raise lines.error(message, int(unknown.argmax()))
+    effective = numbers.cast(pl.Float64, strict=False).to_numpy()
+    if (wrong := impossible(effective)).any():
+        raise lines.error(NOT_A_LENGTH, int(wrong.argmax()))
+    return Lengths(Names(lines.source, names, lines.rows).distinct(), None, effective)

@@ -1,0 +1,167 @@
+"""Counts and TPM, with their errors, for sets of transcripts: single ones, genes and groups."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import betaincinv
+
+from lateo.arrays import Bools, Floats, Ints
+from lateo.em.bootstrap import spread_of
+from lateo.em.intervals import real_interval
+from lateo.kinds.transcripts.blocks import Covariance, covariance
+from lateo.kinds.transcripts.classes import Matrix
+from lateo.kinds.transcripts.model import Abundance, Variational
+
+FLAGS = ("tied", "not_identified", "length_only", "zero", "imprecise")
+"""In order of precedence."""
+
+# The normal approximation is trusted from this many reads, and this many standard errors, above zero.
+_FEWEST_READS, _FEWEST_ERRORS = 10, 3
+_INFLATED = 1e8
+# A zero whose gradient is this close to 1 could rise at no cost, so it is not held.
+_LEVEL = 1e-4
+
+
+@dataclass(frozen=True)
+class Totals:
+    """One sample's estimates, ready to be summed over any sets of its transcripts."""
+
+    model: Abundance
+    counts: Floats
+    """By column."""
+    effective_length: Floats
+    """By transcript."""
+    uncertainty: str
+    replicates: Floats | None
+    """(replicate, column)"""
+
+    def of(self, labels: Ints, count: int) -> dict[str, Floats | Ints]:
+        """Columns of a table, for the sets that `labels` puts transcripts in. -1 is in none."""
+        of_reads, of_molecules = (
+            self._shares(labels, count, each) for each in (self._reads, self._molecules)
+        )
+        counts, tpm = of_reads @ self.counts, of_molecules @ self.counts
+        se, low, high, tpm_se = errors = np.full((4, count), np.nan)
+        flat = entangled = np.zeros(count, np.bool_)
+        if self.uncertainty != "none":
+            if isinstance(self.model, Variational):
+                errors[:] = _posterior(
+                    self.model, counts, tpm, np.bincount(labels + 1, minlength=count + 1)[1:]
+                )
+            else:
+                errors[:] = self._from_information(of_reads, of_molecules, counts, tpm)
+                flat = se**2 > _INFLATED * np.maximum(counts, 1)
+                entangled = of_reads @ self._covariance.entangled > 0
+        if self.uncertainty == "bootstrap":
+            errors[:] = self._from_replicates(of_reads, of_molecules)
+
+        tied = self._is_split(of_reads, counts, np.arange(len(self.counts)))
+        length_only = self._is_split(of_reads, counts, self.model.columns.family)
+        unknown = np.isnan(se) & (self.uncertainty != "none")
+        imprecise = (counts < _FEWEST_READS) | (counts < _FEWEST_ERRORS * se) | entangled | unknown
+        errors[:, tied | flat | ((counts == 0) & (self.uncertainty != "bootstrap"))] = np.nan
+        return {
+            "count": counts,
+            "se": se,
+            "ci_low": low,
+            "ci_high": high,
+            "tpm": np.where(np.isnan(self.effective_length[0]), np.nan, tpm),
+            "tpm_se": tpm_se,
+            "flag": np.select(
+                [tied, flat, length_only, counts == 0, imprecise], range(len(FLAGS)), len(FLAGS)
+            ),
+        }
+
+    @cached_property
+    def _seen(self) -> Ints:
+        return np.flatnonzero(self.model.columns.of_transcript >= 0)
+
+    @cached_property
+    def _column(self) -> Ints:
+        return self.model.columns.of_transcript[self._seen]
+
+    @cached_property
+    def _reads(self) -> Floats:
+        """What each seen transcript gets for one read of its column."""
+        return np.asarray(1 / self.model.columns.copies[self._column])
+
+    @cached_property
+    def _molecules(self) -> Floats:
+        """The same in TPM."""
+        molecules = self._reads / self.effective_length[self._seen]
+        return np.asarray(molecules * (1e6 / (molecules * self.counts[self._column]).sum()))
+
+    @cached_property
+    def _column_molecules(self) -> Floats:
+        return np.bincount(self._column, self._molecules)
+
+    def _shares(self, labels: Ints, count: int, values: Floats) -> Matrix:
+        """(set, column)"""
+        inside = labels[self._seen] >= 0
+        places = labels[self._seen][inside], self._column[inside]
+        return sparse.csr_array((values[inside], places), (count, len(self.counts)))
+
+    def _is_split(self, shares: Matrix, counts: Floats, family: Ints) -> Bools:
+        """Marks sets that hold only part of some families, if those have enough reads to matter."""
+        copies, columns = self.model.columns.copies, len(family)
+        membership = sparse.csr_array(
+            (copies / np.bincount(family, copies)[family], family, np.arange(columns + 1)), (columns, columns)
+        )
+        partial = shares @ membership
+        partial.data = (partial.data < 1 - 1e-9).astype(float)
+        at_stake = partial @ np.bincount(family, self.counts, columns)
+        return np.asarray(at_stake > np.minimum(counts, np.sqrt(counts)) / 2)
+
+    @cached_property
+    def _covariance(self) -> Covariance:
+        sums, gradient = self.model.likelihood.shared(self.counts)
+        return covariance(self.model.likelihood, (self.counts > 0.01) | (gradient > 1 - _LEVEL), sums)
+
+    @cached_property
+    def _with_molecules(self) -> Floats:
+        """Each column's covariance with the sum that TPM is divided by."""
+        molecules, block = self._column_molecules, self._covariance.block
+        exact, if_complete = self._covariance.matrix @ molecules, self.counts * molecules
+        # A flat direction gives its block's molecules a variance that their range rules out, which would
+        # swamp every other TPM's.
+        absurd = np.bincount(block, molecules * (exact - if_complete)) > np.bincount(block, if_complete) ** 2
+        return np.where(absurd[block], if_complete, exact)
+
+    def _from_information(
+        self, of_reads: Matrix, of_molecules: Matrix, counts: Floats, tpm: Floats
+    ) -> list[Floats]:
+        """Both are shares of a sum, so their variances are the delta method's. H⁻¹·1 is the counts."""
+
+        def variances(shares: Matrix) -> Floats:
+            return np.asarray((shares @ self._covariance.matrix).multiply(shares).sum(axis=1))
+
+        total, share, with_sum = self.model.likelihood.total, tpm / 1e6, self._with_molecules
+        variance = variances(of_reads) - counts**2 / total
+        of_sum = (self._column_molecules * with_sum).sum()
+        tpm_variance = variances(of_molecules) - 2 * share * (of_molecules @ with_sum) + share**2 * of_sum
+        # What holds every read has no variance but rounding, and 0 would claim too much.
+        varies = variance > 1e-8 * counts
+        se, tpm_se = np.sqrt(
+            np.where([varies, varies & (tpm_variance > 0)], [variance, tpm_variance], np.nan)
+        )
+        return [se, *np.clip(real_interval(counts, se), 0, total), tpm_se]
+
+    def _from_replicates(self, of_reads: Matrix, of_molecules: Matrix) -> list[Floats]:
+        assert self.replicates is not None
+        sums = (self.replicates * self._column_molecules).sum(axis=1) / 1e6
+        tpm = (of_molecules @ self.replicates.T) / sums
+        # Rounding is not variation.
+        se, low, high = spread_of((of_reads @ self.replicates.T).T.round(6))
+        return [se, low, high, np.where(np.isnan(se), np.nan, tpm.std(axis=1, ddof=1))]
+
+
+def _posterior(model: Variational, counts: Floats, tpm: Floats, sizes: Ints) -> list[Floats]:
+    """A sum of Dirichlet fractions is Beta. TPM is given the same relative error."""
+    total = model.likelihood.total + model.prior_reads
+    shape = counts + model.concentration * sizes
+    shape[(counts == 0) | (shape > total * (1 - 1e-12))] = np.nan
+    se = np.sqrt(shape * (total - shape) / (total + 1))
+    low, high = (total * betaincinv(shape, total - shape, level) for level in (0.025, 0.975))
+    return [se, low, high, tpm * se / np.where(counts > 0, counts, np.nan)]
