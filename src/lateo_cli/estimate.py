@@ -33,7 +33,7 @@ Out = Annotated[
 ]
 Format = Annotated[
     Literal["csv", "tsv", "json", "parquet", "xlsx"],
-    typer.Option(metavar="FORMAT", help="csv, tsv, json, parquet or xlsx.", rich_help_panel=_OUTPUT),
+    typer.Option(metavar="TYPE", help="csv, tsv, json, parquet or xlsx.", rich_help_panel=_OUTPUT),
 ]
 Tables = Annotated[
     list[str] | None,
@@ -48,13 +48,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, not a summary.",
 Url = Annotated[
     str | None,
     typer.Option(
-        help="The service. Its key comes from LATEO_API_KEY.",
-        show_default="LATEO_URL or http://127.0.0.1:8000",
+        help="The service; otherwise LATEO_URL, or this machine. The key is LATEO_API_KEY.",
         rich_help_panel=_SERVICE,
     ),
 ]
 Timeout = Annotated[
-    float | None, typer.Option(min=0, help="Stop waiting after this many seconds.", rich_help_panel=_SERVICE)
+    float | None,
+    typer.Option(metavar="SECONDS", help="Stop waiting after this long.", rich_help_panel=_SERVICE),
 ]
 
 _EXAMPLES = """Examples:

@@ -33,6 +33,13 @@ def test_one_line_gives_flat_files_and_a_summary(service, command, tmp_path):
     assert "Converged" in ended.stdout
 
 
+@both
+def test_one_table_is_written_in_another_format(service, command, tmp_path):
+    run(service, command, "abo", "-i", COUNTS, "--table", "fits", "--format", "parquet", "--out", tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"fits.parquet", "result.json"}
+    assert pl.read_parquet(tmp_path / "fits.parquet")["stop_reason"].to_list() == ["converged"]
+
+
 def test_both_commands_print_the_same_json(service):
     local, remote = (
         json.loads(run(service, command, "abo", "-i", json.dumps(CLARKE), "-o", "seed=3", "--json").stdout)[
