@@ -1,5 +1,7 @@
 """Progress, errors and exit codes, as every client command gives them."""
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -33,6 +35,9 @@ def say(message: str) -> None:
 @contextmanager
 def reporting(as_json: bool = False) -> Iterator[None]:
     """Turn an error into a line of plain words and an exit code."""
+    # Collecting garbage among the imports, and again at exit, takes a fifth of a small job's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
