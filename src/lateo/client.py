@@ -18,7 +18,7 @@ from pydantic_core import to_json
 from lateo.connection import Connection, ServiceError, as_error
 from lateo.errors import Cancelled, InputError, LateoError
 from lateo.kinds import get_kind
-from lateo.library import _sources, named_inputs, plain
+from lateo.library import input_sources, named_inputs, plain
 from lateo.records import History, Progress
 from lateo.result import LazyHistory, LazyTables, Result
 from lateo.source import Source
@@ -225,7 +225,7 @@ class Client:
         kind = get_kind(request["kind"])
         given = named_inputs(kind, request["input"])
         stored = {key: {"file": value.id} for key, value in given.items() if isinstance(value, Upload)}
-        sources = _sources(kind, given | {key: [] for key in stored})
+        sources = input_sources(kind, given | {key: [] for key in stored})
         inputs = {key: self._entry(source, uploads, progress) for key, source in sources.items()}
         options = dict(request.get("options", {}))
         if isinstance(earlier := options.get("model_from"), Result):

@@ -1,7 +1,7 @@
 """Result tables as plain columns, which cost a tiny job far less than data frames do."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -79,28 +79,3 @@ def _to_list(column: Column) -> list[Any]:
     else:
         values = column if isinstance(column, list) else column.to_list()
     return [value if value == value else None for value in values]
-
-
-class Frames(Mapping[str, "pl.DataFrame"]):
-    """Tables that become data frames when first asked for."""
-
-    def __init__(self, tables: Mapping[str, Table]) -> None:
-        self._tables = tables
-        self._frames: dict[str, pl.DataFrame] = {}
-
-    def __getitem__(self, name: str) -> "pl.DataFrame":
-        if name not in self._frames:
-            self._frames[name] = to_frame(self._tables[name])
-        return self._frames[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._tables
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tables)
-
-    def __len__(self) -> int:
-        return len(self._tables)
-
-    def __repr__(self) -> str:
-        return f"<tables {', '.join(self)}>"

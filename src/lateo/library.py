@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from lateo.columns import Frames
+from lateo.columns import Table, to_frame
 from lateo.em.runner import Runner
 from lateo.engine import execute
 from lateo.errors import InputError
@@ -15,7 +15,7 @@ from lateo.kinds import get_kind
 from lateo.kinds.kind import Kind
 from lateo.kinds.schema import FileReference, Schema
 from lateo.records import Progress
-from lateo.result import Result
+from lateo.result import LazyTables, Result
 from lateo.source import Source
 from lateo.tables.frames import as_frame
 from lateo.validation import to_input_error
@@ -40,7 +40,7 @@ def fit(
     >>> fit("abo", {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}).tables["frequencies"]
     """
     chosen = get_kind(kind)
-    sources = _sources(chosen, named_inputs(chosen, input))
+    sources = input_sources(chosen, named_inputs(chosen, input))
     if (earlier := options.get("model_from")) is not None:
         if not isinstance(earlier, Result) or earlier.kind != kind or "state" not in earlier.artifacts:
             raise InputError(f"model_from: Give the result of an earlier {kind} fit.", "/options/model_from")
@@ -48,7 +48,7 @@ def fit(
         options["model_from"] = earlier.job_id or "result"
     checked = _validate(chosen.options, "options", plain(options))
     outcome, provenance = execute(chosen, sources, checked, Runner(threads, progress))
-    tables, artifacts = Frames(outcome.tables), Frames(outcome.artifacts)
+    tables, artifacts = _frames(outcome.tables), _frames(outcome.artifacts)
     return Result(kind, outcome.fit, tables, outcome.warnings, provenance, outcome.history, artifacts)
 
 
@@ -69,7 +69,7 @@ def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _sources(kind: Kind, given: dict[str, Any]) -> dict[str, Source]:
+def input_sources(kind: Kind, given: dict[str, Any]) -> dict[str, Source]:
     frames = {key: frame for key, value in given.items() if (frame := as_frame(value)) is not None}
     request: dict[str, Any] = {
         key: [] if key in frames else _as_request(value) for key, value in given.items()
@@ -86,6 +86,10 @@ def _sources(kind: Kind, given: dict[str, Any]) -> dict[str, Source]:
         elif value is not None:
             sources[key] = Source(key, value)
     return sources
+
+
+def _frames(tables: Mapping[str, Table]) -> LazyTables:
+    return LazyTables(tables, lambda name: to_frame(tables[name]))
 
 
 def _as_request(value: Any) -> Any:

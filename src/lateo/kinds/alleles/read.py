@@ -169,7 +169,7 @@ def _first_rows(sheet: Sheet, layout: Long, phenotypes: np.ndarray, population: 
 def _populations(sheet: Sheet, column: int | None) -> tuple[Ints, list[str]]:
     if column is None:
         return np.zeros(sheet.height, np.int64), [EVERYONE]
-    return _labels(sheet, column, "The population is missing.")
+    return sheet.groups(column)
 
 
 def _labels(sheet: Sheet, column: int, if_missing: str) -> tuple[Ints, list[str]]:
