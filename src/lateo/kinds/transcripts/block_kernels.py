@@ -4,9 +4,10 @@ The objective is Σ n ln(w·x) − costs·x over x ≥ 0. With costs of 1 its ma
 Its curvature is H = Σ n w wᵀ / (w·x)². A *piece* is the part of one class that lies in one block.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lateo.arrays import Floats, Ints
 from lateo.jit import kernel, vector_kernel
@@ -17,6 +18,9 @@ RIDGE = 1e-10
 # No step leaves a class less than this share of its probability: Newton's method only doubles it back.
 _LEAST_KEPT = 0.1
 
+WIDEST = 256
+Places: TypeAlias = NDArray[np.uint8]
+
 
 class Blocks(NamedTuple):
     """The matrix's entries sorted by block and then by class. `places` are positions within the block."""
@@ -25,18 +29,20 @@ class Blocks(NamedTuple):
     members: Indices
     entry_starts: Indices
     classes: Indices
-    places: Indices
+    places: Places
     weights: Floats
     widest: int
     longest: int
 
 
 @kernel
-def arrange(rows: Rows, labels: Ints, count: int) -> Blocks:
-    """`labels` gives each transcript's block, or -1 to leave it out."""
+def arrange(
+    rows: Rows, labels: Ints, count: int, classes: Indices, places: Places, weights: Floats
+) -> Blocks:
+    """`labels` gives each transcript's block, or -1 to leave it out. The last three are room for the entries."""
     starts, columns, values = rows
     member_starts, entry_starts = np.zeros(count + 2, np.uint32), np.zeros(count + 2, np.uint32)
-    place = np.zeros(len(labels), np.uint32)
+    place = np.zeros(len(labels), np.uint8)
     for column in range(len(labels)):
         place[column] = member_starts[labels[column] + 1]
         member_starts[labels[column] + 1] += 1
@@ -52,8 +58,6 @@ def arrange(rows: Rows, labels: Ints, count: int) -> Blocks:
     for column in range(len(labels)):
         if labels[column] >= 0:
             members[member_starts[labels[column]] + place[column]] = column
-    size = entry_starts[count]
-    classes, places, weights = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size)
     filled = entry_starts.copy()
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
@@ -290,7 +294,8 @@ def couple(
     """
     member_starts, _, entry_starts, classes, places, weights, _, _ = blocks
     count, at = len(member_starts) - 1, 0
-    roots = np.zeros(len(classes), np.float32)
+    entries = entry_starts[count]
+    roots = np.zeros(entries, np.float32)
     hub, hub_root = np.zeros(len(reads), np.uint32), np.zeros(len(reads), np.float32)
     for block in range(count):
         size = np.int64(member_starts[block + 1] - member_starts[block])
@@ -308,8 +313,8 @@ def couple(
                 first, form = np.uint32(entry + 1), 0.0
         at += size * size
 
-    left, right = np.empty(len(classes), np.int64), np.empty(len(classes), np.int64)
-    strengths, with_hub, pairs = np.empty(len(classes)), np.zeros(count), 0
+    left, right = np.empty(entries, np.int64), np.empty(entries, np.int64)
+    strengths, with_hub, pairs = np.empty(entries), np.zeros(count), 0
     for block in range(count):
         for entry in range(entry_starts[block], entry_starts[block + 1]):
             with_hub[hub[classes[entry]]] += roots[entry] * hub_root[classes[entry]]
@@ -323,8 +328,8 @@ def couple(
 
 
 @kernel
-def join(sizes: Ints, left: Ints, right: Ints, widest: int) -> tuple[Ints, int]:
-    """Join these pairs in order, unless the result would be too wide. Returns new labels and their number."""
+def join(sizes: Ints, left: Ints, right: Ints, widest: int) -> Ints:
+    """Join these pairs in order, unless the result would be too wide. Returns the new labels."""
     parent = np.arange(len(sizes))
     for pair in range(len(left)):
         one, other = left[pair], right[pair]
@@ -339,4 +344,4 @@ def join(sizes: Ints, left: Ints, right: Ints, widest: int) -> tuple[Ints, int]:
     for block in range(len(sizes)):
         labels[block] = count if parent[block] == block else labels[parent[block]]
         count += parent[block] == block
-    return labels, count
+    return labels

@@ -11,21 +11,40 @@ from lateo.kinds.transcripts.block_kernels import Blocks
 from lateo.kinds.transcripts.classes import Matrix
 from lateo.kinds.transcripts.likelihood import Likelihood
 
-# Each round joins the blocks of the last: (the least coupling that joins two, the most transcripts in one).
-_SWEEP_ROUNDS = ((0.1, 128), (0.1, 256))
-_COVARIANCE_ROUNDS = ((0.1, 128), (0.05, 256))
+# The least coupling that joins two blocks, and the most transcripts in one: at first, and on a closer look.
+_FIRST, _CLOSER = (0.1, 128), (0.05, kernels.WIDEST)
 _SWEEPS = 8
 _STALLED = 0.7
 _ENTANGLED = 0.5
 
 
-def newton_sweeps(likelihood: Likelihood, costs: Floats, counts: Floats, aim: float) -> Floats:
-    """`counts` moved towards the maximum of Σ n ln(w·x) − costs·x, or until the slack is about `aim`."""
-    counts, reach = counts.copy(), likelihood.reach / costs
-    sums, gradient = likelihood.shared(counts)
-    blocks = _singles(likelihood, (counts > 0) | (gradient > costs))
-    for least, widest in _SWEEP_ROUNDS:
-        blocks = _joined(likelihood, blocks, sums, least, widest)
+def first_blocks(likelihood: Likelihood, counts: Floats) -> Blocks:
+    """Every column, joined with those that it is coupled to at these positive counts."""
+    singles = arranged(likelihood, np.arange(len(counts)))
+    return _joined(likelihood, singles, likelihood.shared(counts)[0], *_FIRST)
+
+
+def arranged(likelihood: Likelihood, labels: Ints) -> Blocks:
+    """`labels` gives each column's block, or -1 to leave it out."""
+    # NumPy asks for huge pages and numba does not. Faulting in small ones took half of the time.
+    entries = likelihood.weights.nnz
+    room = np.empty(entries, np.uint32), np.empty(entries, np.uint8), np.empty(entries)
+    return kernels.arrange(likelihood.rows, labels, int(labels.max()) + 1, *room)
+
+
+def labels_of(blocks: Blocks, columns: int) -> Ints:
+    labels, sizes = np.full(columns, -1), _sizes(blocks)
+    labels[blocks.members] = np.repeat(np.arange(len(sizes)), sizes)
+    return labels
+
+
+def newton_sweeps(
+    likelihood: Likelihood, blocks: Blocks, costs: Floats, counts: Floats, aim: float
+) -> Floats:
+    """`counts` moved towards the maximum of Σ n ln(w·x) − costs·x, until the slack is `aim` at best."""
+    counts, reach, sums = counts.copy(), likelihood.reach / costs, likelihood.weights @ counts
+
+    def stalls(blocks: Blocks) -> bool:
         settled, slack = aim / len(blocks.member_starts), np.inf
         for _ in range(_SWEEPS):
             before, slack = (
@@ -33,9 +52,11 @@ def newton_sweeps(likelihood: Likelihood, costs: Floats, counts: Floats, aim: fl
                 kernels.sweep(blocks, likelihood.reads, costs, reach, settled, counts, sums),
             )
             if not slack > aim:
-                return counts
-        if slack < _STALLED * before:
-            break
+                return False
+        return slack > _STALLED * before
+
+    if stalls(blocks):
+        stalls(_closer(likelihood, blocks, counts > 0, sums))
     return counts
 
 
@@ -50,44 +71,31 @@ class Covariance:
     """Marks columns whose block grew too wide to take in all that it is strongly coupled with."""
 
 
-def covariance(likelihood: Likelihood, free: Bools, sums: Floats) -> Covariance:
-    blocks = _singles(likelihood, free)
-    for least, widest in _COVARIANCE_ROUNDS:
-        blocks = _joined(likelihood, blocks, sums, least, widest)
+def covariance(likelihood: Likelihood, blocks: Blocks, free: Bools, sums: Floats) -> Covariance:
+    blocks = _closer(likelihood, blocks, free, sums)
     inverses = kernels.invert(blocks, likelihood.reads, sums)
     left, right, _ = kernels.couple(blocks, inverses, likelihood.reads, sums, _ENTANGLED)
-    labels, sizes = _labels(blocks, len(free)), _sizes(blocks)
-    in_block = sparse.csr_array((np.ones(len(blocks.members)), blocks.members, blocks.member_starts))
-    rows = in_block[np.repeat(np.arange(len(sizes)), sizes)]
-    by_member = sparse.csr_array(
-        (np.append(inverses, []), rows.indices, np.append(rows.indptr, rows.nnz)),
-        (rows.shape[0] + 1, len(free)),
-    )
-    row_of = np.full(len(free), rows.shape[0])
-    row_of[blocks.members] = np.arange(rows.shape[0])
-    return Covariance(by_member[row_of], labels + 1, np.isin(labels, np.concatenate([left, right])))
+    labels, sizes = labels_of(blocks, len(free)), _sizes(blocks)
+    membership = sparse.csr_array((np.ones(len(blocks.members)), blocks.members, blocks.member_starts))
+    cells = membership[labels[blocks.members]]
+    rows = np.repeat(blocks.members, np.repeat(sizes, sizes))
+    matrix = sparse.csr_array((inverses, (rows, cells.indices)), (len(free), len(free)))
+    return Covariance(matrix, labels + 1, np.isin(labels, np.concatenate([left, right])))
 
 
-def _singles(likelihood: Likelihood, included: Bools) -> Blocks:
-    return kernels.arrange(
-        likelihood.rows, np.where(included, included.cumsum() - 1, -1), int(included.sum())
-    )
+def _closer(likelihood: Likelihood, blocks: Blocks, included: Bools, sums: Floats) -> Blocks:
+    """Blocks of only these columns, joined where whole blocks lean on the same classes."""
+    labels = np.where(included, labels_of(blocks, len(included)), -1)
+    return _joined(likelihood, arranged(likelihood, labels), sums, *_CLOSER)
 
 
 def _joined(likelihood: Likelihood, blocks: Blocks, sums: Floats, least: float, widest: int) -> Blocks:
     inverses = kernels.invert(blocks, likelihood.reads, sums)
     left, right, strengths = kernels.couple(blocks, inverses, likelihood.reads, sums, least)
     order = np.argsort(-strengths, kind="stable")
-    joined, count = kernels.join(_sizes(blocks), left[order], right[order], widest)
-    labels = _labels(blocks, likelihood.weights.shape[1])
-    return kernels.arrange(likelihood.rows, np.append(joined, -1)[labels], count)
+    joined = kernels.join(_sizes(blocks), left[order], right[order], widest)
+    return arranged(likelihood, np.append(joined, -1)[labels_of(blocks, likelihood.weights.shape[1])])
 
 
 def _sizes(blocks: Blocks) -> Ints:
     return np.diff(blocks.member_starts).astype(np.int64)
-
-
-def _labels(blocks: Blocks, columns: int) -> Ints:
-    labels, sizes = np.full(columns, -1), _sizes(blocks)
-    labels[blocks.members] = np.repeat(np.arange(len(sizes)), sizes)
-    return labels

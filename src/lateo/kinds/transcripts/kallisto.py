@@ -105,12 +105,12 @@ def _classes(source: Source, transcripts: Names, runner: Runner) -> Matrix:
 
 
 def _matrix_market(lines: Lines, classes: int, class_file: str | None) -> _Counts | None:
-    source, banner = lines.source, " ".join("".join(lines.names(1).text).lower().split())
+    source, banner = lines.source, " ".join(lines.line().lower().split())
     if not banner.startswith("%%"):
         return None
     if banner not in _BANNERS:
         raise source.error("Only a general coordinate MatrixMarket file of numbers can be read.", lines.row)
-    while (line := "".join(lines.names(1).text)).startswith("%"):
+    while (line := lines.line()).startswith("%"):
         pass
     size_row, sizes = lines.row, line.split()
     if len(sizes) != 3 or not all(size.isascii() and size.isdigit() and len(size) < 19 for size in sizes):

@@ -1,11 +1,8 @@
 """Text that is not a table: lists of names, and lines that each hold their own number of numbers."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
 from typing import TextIO
 
 import numpy as np
@@ -13,14 +10,13 @@ import polars as pl
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.runner import Runner
-from lateo.errors import InputError, LimitError
+from lateo.errors import InputError
 from lateo.records import Notice
 from lateo.source import Source
-from lateo.tables.cells import clean, quoted
-from lateo.tables.delimited import MAX_LINE_CHARACTERS
+from lateo.tables.cells import PADDING, clean, quoted
+from lateo.tables.delimited import BLOCK_CHARACTERS
 from lateo.tables.open import fraction_read, open_text
 
-_BLOCK_LINES = 30_000
 _SEPARATORS = ' \t,;"'
 _ONE_A_LINE = bytes.maketrans(_SEPARATORS.encode(), b"\n" * len(_SEPARATORS))
 
@@ -91,65 +87,74 @@ class Lines:
         self.row = 0
         """The last line that was read."""
         self._stream = stream
-        self._lines = iter(partial(stream.readline, MAX_LINE_CHARACTERS), "")
         self._runner = runner
+
+    def line(self) -> str:
+        """The next, trimmed, or nothing at the end of the file."""
+        while (line := self._take(1)) and not line.strip(PADDING):
+            pass
+        return line.strip(PADDING)
 
     def names(self, most: int) -> Names:
         """Up to this many lines, trimmed."""
-        texts, rows = [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)]
-        while most and (lines := self._take(most)):
-            text = clean(pl.Series(lines, dtype=pl.String))
+        texts, rows, first_row = [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)], self.row + 1
+        while most and (block := self._take(most)):
+            text = clean(pl.Series([block]).str.split("\n").explode())
             texts.append(text.drop_nulls())
-            rows.append(np.flatnonzero(text.is_not_null().to_numpy()) + self.row - len(lines) + 1)
-            most -= len(rows[-1])
+            rows.append(np.flatnonzero(text.is_not_null().to_numpy()) + first_row)
+            most, first_row = most - len(rows[-1]), self.row + 1
         return Names(self.source, pl.concat(texts, rechunk=True), np.concatenate(rows))
 
     def numbers(self, most: int) -> Iterator[Numbers]:
         """Up to this many lines, a block at a time."""
-        while most and (lines := self._take(most)):
-            if len(block := self._parse(lines)):
-                yield block
-            most -= len(block)
+        first_row = self.row + 1
+        while most and (block := self._take(most)):
+            if len(numbers := self._parse(block, first_row)):
+                yield numbers
+            most, first_row = most - len(numbers), self.row + 1
 
-    def _take(self, most: int) -> list[str]:
+    def _take(self, most: int) -> str:
+        """Whole lines, no more than `most`. Fewer characters than lines are wanted never reach past them."""
         self._runner.report("reading", int(100 * fraction_read(self._stream)), 100)
-        lines = list(islice(self._lines, min(most, _BLOCK_LINES)))
-        if max(map(len, lines), default=0) == MAX_LINE_CHARACTERS:
-            limit = f"A line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
-            raise self.source.error(limit, kind=LimitError)
-        self.row += len(lines)
-        return lines
+        pieces, room, last_row = [], BLOCK_CHARACTERS, self.row + most
+        while room > 0 and self.row < last_row:
+            piece = read_lines(self.source, self._stream, min(room, last_row - self.row - 1))
+            if not piece:
+                break
+            pieces.append(piece)
+            room -= len(piece)
+            self.row += piece.count("\n") + (piece[-1] != "\n")
+        return "".join(pieces)
 
-    def _parse(self, lines: list[str]) -> Numbers:
+    def _parse(self, block: str, first_row: int) -> Numbers:
         """polars reads the numbers as one long column, in which an infinity marks the end of each line."""
-        first_row = self.row - len(lines) + 1
-        if not lines[-1].endswith("\n"):
-            lines[-1] += "\n"
-            message = (
-                f"{self.source.file_name} stops in the middle of a line. Check that it was not cut short."
-            )
+        if not block.endswith("\n"):
+            block += "\n"
+            message = f"{self.source.file_name} has no line end after its last number. Was it cut short?"
             self.source.notices.append(Notice(code="unfinished_line", message=message))
-        column = "inf\n".join(["", *lines, ""]).encode(errors="replace").translate(_ONE_A_LINE)
+        marked = b"inf " + block.encode(errors="replace").replace(b"\n", b" inf\n")
         try:
-            frame = pl.read_csv(column, has_header=False, schema={"value": pl.Float64}, quote_char=None)
+            frame = pl.read_csv(marked.translate(_ONE_A_LINE), has_header=False, schema={"value": pl.Float64})
         except pl.exceptions.PolarsError:
-            raise self._not_a_number(lines, first_row) from None
+            raise self._not_a_number(block, first_row) from None
         values = frame.to_series().drop_nulls().to_numpy()
         marks = np.flatnonzero(~np.isfinite(values))
-        if len(marks) != len(lines) + 1:
-            raise self._not_a_number(lines, first_row)
+        if len(marks) != self.row - first_row + 2:
+            raise self._not_a_number(block, first_row)
         widths = np.diff(marks) - 1
         filled = np.flatnonzero(widths)
         return Numbers(self.source, values, marks[filled] + 1, widths[filled], filled + first_row)
 
-    def _not_a_number(self, lines: list[str], first_row: int) -> InputError:
-        words = pl.Series(
-            "word", [re.findall(f"[^{_SEPARATORS}\n]+", line) for line in lines], pl.List(pl.String)
-        )
-        numbers = pl.col("word").cast(pl.Float64, strict=False)
-        by_row = words.to_frame().with_row_index(offset=first_row).explode("word").drop_nulls()
-        row, word = by_row.filter(~numbers.is_finite().fill_null(False)).row(0)
-        return self.source.error(f"{quoted(word)} is not a number.", row)
+    def _not_a_number(self, block: str, first_row: int) -> InputError:
+        lines = pl.DataFrame({"word": block.split("\n")}).with_row_index(offset=first_row)
+        word = pl.col("word")
+        words = lines.with_columns(word.str.extract_all(f"[^{_SEPARATORS}]+")).explode("word").drop_nulls()
+        row, wrong = words.filter(~word.cast(pl.Float64, strict=False).is_finite().fill_null(False)).row(0)
+        return self.source.error(f"{quoted(wrong)} is not a number.", row)
+
+
+def read_lines(source: Source, stream: TextIO, characters: int) -> str:
+    return stream.read(characters) + stream.readline()
 
 
 @contextmanager

@@ -11,11 +11,13 @@ from scipy.special import digamma, gammaln
 
 from lateo.arrays import Floats, Ints
 from lateo.em.model import Model, Segment
-from lateo.kinds.transcripts.blocks import newton_sweeps
+from lateo.kinds.transcripts.block_kernels import Blocks
+from lateo.kinds.transcripts.blocks import arranged, first_blocks, labels_of, newton_sweeps
 from lateo.kinds.transcripts.likelihood import Columns, Likelihood
 
 # Anything less is made zero or held there, which keeps slow subnormal numbers and 0/0 out of the kernels.
 _TINY = 1e-100
+_EARLY = 2
 # A transcript with less than this much of a read, which EM is shrinking, skips the rest of its decline.
 _DYING_READS, _DYING_RATE = 0.01, 0.9
 # How much of the distance to the optimum a leap means to leave.
@@ -49,6 +51,14 @@ class Abundance(Model[list[Expectation]]):
     def rates(self, counts: Floats) -> tuple[Floats, float]:
         """The rates, and what the objective has beyond Σ n ln(w·rates)."""
 
+    @cached_property
+    def arrangement(self) -> Blocks:
+        """Made once, two EM steps from uniform, so that no start's path depends on another's."""
+        counts = self.columns.copies.astype(float)
+        for _ in range(_EARLY):
+            counts *= self.likelihood.shared(counts)[1]
+        return first_blocks(self.likelihood, counts)
+
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         shares = rng.gamma(self.columns.copies) if restart else self.columns.copies
         return np.asarray(shares / shares.sum())
@@ -76,17 +86,23 @@ class Abundance(Model[list[Expectation]]):
     def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
         total = self.likelihood.total
         drawn = max(round(total), 1)
-        return self.with_reads(rng.multinomial(drawn, self.likelihood.reads / total) * (total / drawn))
+        other = self.with_reads(rng.multinomial(drawn, self.likelihood.reads / total) * (total / drawn))
+        other.arrangement = arranged(other.likelihood, labels_of(self.arrangement, self.size))
+        other.plain_steps = 2
+        return other
 
     def with_reads(self, reads: Floats) -> Self:
         other = copy(self)
         other.likelihood = self.likelihood.with_reads(reads)
+        vars(other).pop("arrangement", None)
         return other
 
     def _swept(self, expectation: Expectation, costs: Floats, aim: float) -> Floats:
         """The fractions after Newton sweeps on the rates, each at its cost, and then an EM step."""
         dying = (expectation.counts < _DYING_READS) & (expectation.gradient < _DYING_RATE * costs)
-        rates = newton_sweeps(self.likelihood, costs, np.where(dying, 0, expectation.rates), aim)
+        rates = newton_sweeps(
+            self.likelihood, self.arrangement, costs, np.where(dying, 0, expectation.rates), aim
+        )
         return np.asarray(rates * self.likelihood.shared(rates)[1] / self.likelihood.total)
 
 

@@ -56,8 +56,7 @@ def read_salmon(source: Source, runner: Runner) -> Classes:
 
 
 def _count(lines: Lines, what: str) -> int:
-    line = lines.names(1)
-    text = line.text[0] if len(line) else ""
+    text = lines.line()
     if not (text.isascii() and text.isdigit() and len(text) < 19):
         raise lines.source.error(
             f"salmon's eq_classes.txt has the number of {what} here. If this is kallisto's matrix.ec, give "

@@ -117,7 +117,12 @@ class Totals:
     @cached_property
     def _covariance(self) -> Covariance:
         sums, gradient = self.model.likelihood.shared(self.counts)
-        return covariance(self.model.likelihood, (self.counts > 0.01) | (gradient > 1 - _LEVEL), sums)
+        return covariance(
+            self.model.likelihood,
+            self.model.arrangement,
+            (self.counts > 0.01) | (gradient > 1 - _LEVEL),
+            sums,
+        )
 
     @cached_property
     def _with_molecules(self) -> Floats:
