@@ -12,6 +12,7 @@ from lateo.source import Source
 from lateo.tables.frames import as_frame
 from lateo.tables.open import content_size
 from lateo.tables.read import read_table
+from lateo.tables.write import write_table
 
 COLUMNS = {"id": ["007", "NA", None], "code": [1.0, None, 12.0], "x": [1.2e-12, -3.0, 0.123456789012345]}
 
@@ -124,3 +125,14 @@ def test_parquet_counts_for_its_size_in_memory(saved):
     assert source.content.stat().st_size < 10**4 < 2 * 10**6 < content_size(source.content, 10**7)
     with pytest.raises(LimitError):
         read_table(source)
+
+
+@pytest.mark.parametrize("name", ["*", "^a$"])
+def test_a_name_that_polars_takes_for_a_pattern_is_only_a_name(saved, tmp_path, name):
+    frame = pl.DataFrame({name: ["1", "NA"], "a": [0.5, 1.5]})
+    sources = [Source("data", frame), Source("data", frame.to_dicts())]
+    for format in ("csv", "xlsx", "parquet"):
+        write_table(frame, format, tmp_path / format)
+        sources.append(Source("data", tmp_path / format))
+    for source in sources:
+        np.testing.assert_array_equal(read_table(source).numbers(name, missing=True), [1, np.nan])

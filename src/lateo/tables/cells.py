@@ -33,11 +33,12 @@ def clean(column: pl.Series) -> pl.Series:
     return clean_frame(column.cast(pl.String).rename("text").to_frame()).to_series()
 
 
-def clean_frame(frame: pl.DataFrame) -> pl.DataFrame:
+def clean_frame(frame: pl.DataFrame, is_ascii: bool = False) -> pl.DataFrame:
     """With text trimmed and null where empty. Accents are composed, so labels that look alike are alike."""
     text = pl.col(pl.String)
-    trimmed = frame.with_columns(text.str.strip_chars(PADDING).str.normalize("NFC"))
-    return trimmed.with_columns(pl.when(text != "").then(text))
+    trimmed = text.str.strip_chars(PADDING)
+    frame = frame.with_columns(trimmed if is_ascii else trimmed.str.normalize("NFC"))
+    return frame.with_columns(pl.when(text != "").then(text))
 
 
 def plain_numbers(text: pl.Series) -> pl.Series:
@@ -55,6 +56,11 @@ def respell(text: pl.Series) -> pl.Series:
     cell = pl.first().str.normalize("NFKC").str.replace_all("−", "-", literal=True)
     joined = pl.when(cell.str.contains(_SPACED_THOUSANDS)).then(cell.str.replace_all(" ", "")).otherwise(cell)
     return text.to_frame().select(joined).to_series()
+
+
+def may_be_number(cell: str) -> bool:
+    """False for a word, which settles a column without parsing it."""
+    return not cell[0].isalpha() or cell.lower() in MISSING or cell.lower() in ("inf", "infinity")
 
 
 def shows_decimal(cell: str, mark: str) -> bool:

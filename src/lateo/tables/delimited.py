@@ -145,9 +145,9 @@ class Delimited:
         if frame is None:
             frame, rows = self._parse_exactly(block)
         self._line += lines
-        padding = (letter for letter in ' \t\v\f\0"' if letter != self._separator)
-        if not block.isascii() or any(letter in block for letter in padding):
-            frame = clean_frame(frame)
+        untidy = (mark for mark in (" ", "\t", "\v", "\f", "\0", '""') if mark != self._separator)
+        if not block.isascii() or any(mark[0] in block and mark in block for mark in untidy):
+            frame = clean_frame(frame, block.isascii())
         frame, rows = keep_data(self._request, self.names, frame, rows)
         return self._with_floats(frame), rows
 
@@ -171,7 +171,7 @@ class Delimited:
         if frame.height != lines:
             return None
         if frame.to_series(-1).has_nulls():
-            bare = re.sub(rb'"[^"]*"', b'"', data) if quotes else data
+            bare = b"".join(data.split(b'"')[::2]) if quotes else data
             empty = len(re.findall(rb"\n(?=\n)", data)) + data.startswith(b"\n")
             if bare.count(separator) != (lines - empty) * (frame.width - 1):
                 return None
@@ -210,17 +210,19 @@ class Delimited:
     def _records(self, lines: Iterable[str], number: int, strict: bool = True) -> Iterator[tuple[int, Row]]:
         """Each row with the number of the line that it starts on."""
         quote = None if self._request.whitespace else '"'
-        # An unclosed quote swallows this line, where it would otherwise swallow the rest unnoticed.
-        end = "\ue000end"
-        reader = csv.reader(
-            chain(lines, [end] * strict), delimiter=self._separator, quotechar=quote, skipinitialspace=True
-        )
+        exhausted = False
+
+        def feed() -> Iterator[str]:
+            nonlocal exhausted
+            yield from lines
+            exhausted = True
+
+        reader = csv.reader(feed(), delimiter=self._separator, quotechar=quote, skipinitialspace=True)
         start = number
         try:
             for row in reader:
-                if strict and row and row[-1].endswith(end):
-                    if row == [end]:
-                        return
+                # Only an open quote makes the reader look past a row's last line.
+                if strict and exhausted:
                     raise csv.Error
                 yield start, [cell.strip(PADDING) for cell in row]
                 start = number + reader.line_num

@@ -111,7 +111,8 @@ def _from_records(source: Source, records: list[dict[str, Any]]) -> Sheet:
 def _from_frame(source: Source, frame: pl.DataFrame, start: int, total: int) -> Sheet:
     names = [as_text(name) or "" for name in frame.columns]
     end = start + frame.height
-    return Sheet(source, names, frame.get_columns(), range(start + 1, end + 1), ".", end / max(total, 1))
+    cells = [column.alias(str(position)) for position, column in enumerate(frame)]
+    return Sheet(source, names, cells, range(start + 1, end + 1), ".", end / max(total, 1))
 
 
 def _from_parquet(source: Source, path: Path) -> Iterator[Sheet]:

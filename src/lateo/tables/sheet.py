@@ -18,6 +18,7 @@ from lateo.tables.cells import (
     DecimalMark,
     as_text,
     clean,
+    may_be_number,
     name_key,
     plain_numbers,
     quoted,
@@ -39,6 +40,7 @@ class Sheet:
     columns: list[str]
     """The names as written, trimmed. They may repeat or be blank."""
     cells: "Sequence[pl.Series | list[Any]]"
+    """Series never bear the user's names, since polars would take `*` or `^a$` for a pattern."""
     rows: "Ints | range"
     """Each row's number as the user sees it."""
     decimal: DecimalMark = "."
@@ -117,6 +119,8 @@ class Sheet:
         if len(text) < _FEW_ROWS:
             return _number_labels(text.to_list())
         labels = text.unique(maintain_order=True).drop_nulls()
+        if len(labels) == len(text):
+            return np.arange(len(text)), labels.to_list()
         codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1)
         return codes.to_numpy(writable=True), labels.to_list()
 
@@ -148,21 +152,16 @@ class Sheet:
     def is_numeric(self, column: Column) -> bool:
         """Whether the column holds numbers, and nothing else but missing cells. It does not count as used."""
         position = self._position(column)
-        values = self._native_numbers(position)
-        if values is None:
-            if any(cell[0].isalpha() and len(cell) > 8 for cell in self.sample(position, 5)):
-                return False
-            if position in self.dates:
-                return False
-            text = self._text(position)
-            parsed = plain_numbers(text)
-            if parsed.null_count() > text.null_count():
-                # Numbers that are ambiguous still count, so that `numbers` gets to say so.
-                parsed = plain_numbers(respell(text).str.replace_all(r"(\d)[.,]", "${1}"))
-            if parsed.null_count() > text.null_count():
-                return False
-            values = parsed.to_numpy()
-        return not np.isnan(values).all()
+        if (native := self._native_numbers(position)) is not None:
+            return not np.isnan(native).all()
+        if position in self.dates or not all(map(may_be_number, self.sample(position, 10))):
+            return False
+        text = self._text(position)
+        parsed = self._plain_numbers(text)
+        if parsed.null_count() > text.null_count():
+            # Numbers that are ambiguous still count, so that `numbers` gets to say so.
+            parsed = plain_numbers(respell(text).str.replace_all(r"(\d)[.,]", "${1}"))
+        return parsed.null_count() == text.null_count() and bool(parsed.is_not_nan().any())
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -188,12 +187,12 @@ class Sheet:
             )
         cells = self.cells[position]
         if isinstance(cells, list):
-            return pl.Series(self.columns[position], [as_text(cell) for cell in cells], pl.String)
+            return pl.Series(str(position), [as_text(cell) for cell in cells], pl.String)
         if cells.dtype.is_float() and self.as_written:
             return self._written._text(position)
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
             raise self.error(f"The column holds {cells.dtype}, not text or numbers.", None, position)
-        return (cells if self.is_written else clean(cells)).alias(self.columns[position])
+        return cells if self.is_written else clean(cells).alias(str(position))
 
     def _native_numbers(self, position: int) -> Floats | None:
         cells = self.cells[position]
@@ -204,12 +203,15 @@ class Sheet:
         except OverflowError:
             return None
 
+    def _plain_numbers(self, text: pl.Series) -> pl.Series:
+        return plain_numbers(text.str.replace(",", ".", literal=True) if self.decimal == "," else text)
+
     def _numbers(self, position: int) -> Floats:
         if (native := self._native_numbers(position)) is not None:
             return native
         text = self._text(position)
         has_other_mark = self.decimal != "." and text.str.contains(".", literal=True).any()
-        values = plain_numbers(text.str.replace(",", ".", literal=True) if self.decimal == "," else text)
+        values = self._plain_numbers(text)
         if has_other_mark or values.null_count() > text.null_count():
             values = self._local_numbers(text, position)
         return values.to_numpy(writable=True)

@@ -1,6 +1,7 @@
 """Result tables as files, in which users' text stays text when a spreadsheet opens them."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,11 +58,9 @@ def without_formulas(frame: "pl.DataFrame") -> "pl.DataFrame":
     """With an apostrophe before each text and column name that a spreadsheet would run as a formula."""
     import polars as pl
 
-    def guarded(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.with_columns(pl.col(pl.String).str.replace(f"({_FORMULA})", "'${1}"))
-
-    names = guarded(pl.DataFrame({"name": frame.columns}, {"name": pl.String})).to_series()
-    return guarded(_plain_text(frame)).rename(dict(zip(frame.columns, names, strict=True)))
+    guarded = _plain_text(frame).with_columns(pl.col(pl.String).str.replace(f"({_FORMULA})", "'${1}"))
+    names = {name: f"'{name}" for name in frame.columns if re.match(_FORMULA, name)}
+    return guarded.rename(names) if names else guarded
 
 
 def _plain_text(frame: "pl.DataFrame") -> "pl.DataFrame":
