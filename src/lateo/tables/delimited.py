@@ -28,11 +28,10 @@ from lateo.tables.cells import (
 )
 from lateo.tables.header import HEAD_ROWS, split_head
 from lateo.tables.layout import TAIL_ROWS, Request, Row, count_footer, keep_data
-from lateo.tables.open import NOT_UTF8, fraction_read
+from lateo.tables.open import MAX_LINE_CHARACTERS, NOT_UTF8, fraction_read, read_lines
 from lateo.tables.sheet import Sheet, refuse_sparse
 
 BLOCK_CHARACTERS = 4 << 20
-MAX_LINE_CHARACTERS = 32 << 20
 MAX_COLUMNS = 250_000
 _SNIFFED_CHARACTERS = 1 << 16
 _QUOTED = re.compile(r'"[^"]*"')
@@ -104,11 +103,7 @@ class Delimited:
             block = following
 
     def _read_block(self) -> str:
-        start, rest = self._stream.read(BLOCK_CHARACTERS), self._stream.readline(MAX_LINE_CHARACTERS)
-        if len(rest) == MAX_LINE_CHARACTERS:
-            limit = f"A line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
-            raise self._request.source.error(limit, kind=LimitError)
-        return start + rest
+        return read_lines(self._request.source, self._stream, BLOCK_CHARACTERS)
 
     def _ends_in_quotes(self, block: str) -> bool:
         if self._request.whitespace or '"' not in block:

@@ -25,6 +25,7 @@ _SIGNATURES: dict[bytes, Container] = {
 }
 _GZIP_FAULTS = (EOFError, gzip.BadGzipFile, zlib.error)
 _CHUNK = 1 << 20
+MAX_LINE_CHARACTERS = 32 << 20
 NOT_UTF8 = "The file is not UTF-8 text. Save it as 'CSV UTF-8', or give its `encoding` (cp1252, utf-16, …)."
 
 
@@ -61,6 +62,15 @@ def open_text(source: Source) -> Iterator[TextIO]:
         except UnicodeError:
             wrong = f"The file is not {source.encoding} text." if source.encoding else NOT_UTF8
             raise source.error(wrong) from None
+
+
+def read_lines(source: Source, stream: TextIO, characters: int = 4 << 20) -> str:
+    """About this much text, up to the end of a line; nothing at the end of the file."""
+    start, rest = stream.read(characters), stream.readline(MAX_LINE_CHARACTERS)
+    if len(rest) == MAX_LINE_CHARACTERS:
+        limit = f"A line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
+        raise source.error(limit, kind=LimitError)
+    return start + rest
 
 
 def fraction_read(stream: BinaryIO | TextIO) -> float:
