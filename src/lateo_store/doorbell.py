@@ -22,7 +22,8 @@ def celery_app(settings: Settings) -> Celery:
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         worker_enable_remote_control=False,
-        worker_prefetch_multiplier=1,
+        # A solo worker fetches only when it is free. With a limit, one failed ack would stop it for good.
+        worker_prefetch_multiplier=0,
     )
     if settings.broker_url is None:
         app.conf.update(

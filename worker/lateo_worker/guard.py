@@ -12,7 +12,7 @@ from lateo_worker.run import Run
 from lateo_worker.slot import Slot
 
 # How long a stopped job has to notice before its process is ended under it.
-_GRACE_SECONDS = 1.5
+_GRACE_SECONDS = 1
 _YOUNG_SECONDS = 0.2
 # Saving histories may take at most this share of a job's time.
 _HISTORY_SHARE = 0.02

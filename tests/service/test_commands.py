@@ -1,0 +1,92 @@
+import json
+import re
+import signal
+import socket
+import stat
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from tests.service.deployment import Api, Deployment, eventually
+from tests.service.jobs import CLARKE_FREQUENCIES, accepted, column, drill, held_at_gate, refusal
+from tests.service.plugin import LIGHT
+from tests.service.servers import DRILL, program
+
+
+def test_a_first_start_makes_a_key_runs_the_demo_and_stops_on_ctrl_c(tmp_path, gate):
+    with Deployment(tmp_path, DRILL, api_key="", **LIGHT) as lateo:
+        server = lateo.start("serve", "--demo")
+        [curl] = eventually(lambda: re.findall(r"^curl .*", lateo.log_path.read_text(), re.MULTILINE), 200)
+        saved = tmp_path / "data" / "api-key"
+        key, printed = saved.read_text().strip(), lateo.log_path.read_text()
+        assert printed.count(key) == 1
+        assert re.search(r"A +0\.213591 +0\.013517", printed)
+        assert (stat.S_IMODE(saved.stat().st_mode), stat.S_IMODE(saved.parent.stat().st_mode)) == (
+            0o600,
+            0o700,
+        )
+        assert not any(key.encode() in path.read_bytes() for path in saved.parent.glob("lateo.db*"))
+        program("curl")
+        pasted = json.loads(subprocess.check_output(curl, shell=True))
+        assert column(pasted, "frequencies", "frequency") == pytest.approx(CLARKE_FREQUENCIES, abs=1e-7)
+
+        api = Api(lateo.url, key)
+        id = accepted(api, drill(gate=str(gate)))["id"]
+        with ThreadPoolExecutor(1) as pool:
+            waiting = pool.submit(api.job, id, wait=100)
+            held_at_gate(api, id)
+            workers = lateo.workers()
+            server.send_signal(signal.SIGINT)
+            assert waiting.result()["status"] in ("running", "queued")
+        assert server.wait(20) == 0
+        assert not any(worker.is_running() for worker in workers)
+
+        gate.touch()
+        lateo.serve()
+        assert (api.job(id, wait=60)["status"], api.job(id)["attempts"]) == ("succeeded", 1)
+        assert lateo.log_path.read_text().count(key) == 1
+
+        workers = lateo.workers()
+        lateo.processes[-1].kill()
+        eventually(lambda: not any(map(_alive, workers)))
+
+
+def _alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_keys_are_created_listed_and_revoked(service):
+    made = service.command("keys", "create", "--project", "Blood bank", "--read-only")
+    [key] = made.stdout.splitlines()
+    viewer = Api(service.url, key)
+    refusal(viewer.submit(drill()), 403)
+    [line] = [line for line in service.command("keys", "list").stdout.splitlines() if "Blood bank" in line]
+    id, _, access, _ = line.split("\t")
+    assert access == "read-only"
+    assert service.command("keys", "revoke", id).returncode == 0
+    refusal(viewer.http.get("/v1/jobs"), 401)
+
+
+def test_a_faulty_set_up_is_named_without_a_traceback(tmp_path):
+    def complaint(*arguments):
+        done = lateo.command(*arguments)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+        return done.stderr
+
+    with Deployment(tmp_path) as lateo, socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "lateo migrate" in complaint("worker")
+        assert "in use" in complaint("serve", "--port", taken.getsockname()[1])
+        lateo.configure(lease_seconds="soon")
+        assert "LATEO_LEASE_SECONDS" in complaint("migrate")
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys, lateo_cli.main; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not loaded & {"numpy", "polars", "pydantic", "sqlalchemy", "fastapi", "celery", "httpx"}

@@ -1,0 +1,66 @@
+"""Every kind gives the same numbers when another worker runs its parts."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import pytest
+from polars.testing import assert_frame_equal
+
+from lateo import fit
+from lateo.columns import to_frame
+from lateo.engine import execute
+from lateo.errors import Cancelled
+from lateo.kinds import all_kinds
+from lateo_service.submission import Submission
+from lateo_store import jobs, keys, leases, roster, slices
+from lateo_store.file_store import Checkout
+from lateo_worker.run import Run
+from lateo_worker.sharing import Helper, Owner
+from tests.service.deployment import Deployment, eventually
+
+
+class IdleOwner(Owner):
+    """Leaves every slice to the helper, which could otherwise arrive too late for so small a job."""
+
+    rounds_shared = 0
+
+    def _take_slices(self, work, count):
+        self.rounds_shared += 1
+        eventually(lambda: len(self._ask(slices.survey, self._round)[0]) == count, seconds=200, pause=0.01)
+
+
+@pytest.mark.parametrize("kind", all_kinds().values(), ids=all_kinds())
+def test_a_helper_changes_no_number(kind, tmp_path):
+    options = kind.example.get("options", {}) | {"restarts": 4, "bootstraps": 300}
+    with Deployment(tmp_path, shared_round_seconds=0, short_job_seconds=0, threads=1) as lateo:
+        lateo.prepare()
+    store = lateo.store
+    project = keys.caller_with_key(store.database, lateo.key).project_id
+    request = {"kind": kind.name, "input": kind.example["input"], "options": options}
+    job_id = Submission(store, project, lateo.url).job(request)
+    claim = leases.claim(store, "long", "owner")
+
+    def runner(role, name):
+        roster.sign_in(store, worker := roster.Worker(name, "long", name, helping=claim.id))
+        return role(store, worker, Run(job_id, claim.id, 0))
+
+    def run(runner):
+        inputs = jobs.get_inputs(store, project, job_id)
+        with suppress(Cancelled):
+            return execute(
+                kind, inputs.sources(Checkout(store.files), 1 << 30), inputs.request.options, runner
+            )[0]
+
+    with ThreadPoolExecutor(1) as pool, closing(runner(IdleOwner, "owner")) as owner:
+        helping = pool.submit(run, runner(Helper, "helper"))
+        try:
+            shared = run(owner)
+        finally:
+            jobs.cancel_job(store, project, job_id)
+            helping.result()
+
+    alone = fit(kind.name, kind.example["input"], **options)
+    assert owner.rounds_shared > 0
+    assert (shared.fit, shared.history, shared.warnings) == (alone.fit, alone.history, alone.warnings)
+    for name, table in alone.tables.items():
+        assert_frame_equal(to_frame(shared.tables[name]), table, check_exact=True)

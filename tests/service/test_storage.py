@@ -1,0 +1,143 @@
+"""The schema, S3, backups and retention."""
+
+import shutil
+import subprocess
+import time
+
+import httpx
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import inspect, update
+
+from lateo_migrations import is_current, migrate
+from lateo_store.database import Database
+from lateo_store.housekeeping import tidy
+from lateo_store.schema import jobs, metadata
+from lateo_store.settings import Settings
+from lateo_store.store import Store
+from tests.service.deployment import Deployment
+from tests.service.jobs import (
+    CLARKE_FREQUENCIES,
+    LONG,
+    accepted,
+    column,
+    drill,
+    held_at_gate,
+    refusal,
+    stored_files,
+    undisturbed,
+)
+from tests.service.plugin import LIGHT
+from tests.service.servers import DRILL, S3, program
+
+
+def new_database(lateo, folder, name):
+    return Database(
+        Settings(data_dir=folder / name, database_url=lateo.postgres and lateo.postgres.new_database(name))
+    )
+
+
+def test_the_migrations_produce_the_declared_schema(lateo, tmp_path):
+    migrated, declared = (new_database(lateo, tmp_path, name) for name in ("migrated", "declared"))
+    assert not is_current(migrated)
+    for _ in range(2):
+        migrate(migrated)
+    assert is_current(migrated)
+    with migrated.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+    # Alembic's comparison leaves out primary keys, and the conditions of partial indexes.
+    def details(database):
+        found = inspect(database.engine)
+        return {
+            name: (
+                found.get_pk_constraint(name),
+                {
+                    each["name"]: [*map(str, each["dialect_options"].values())]
+                    for each in found.get_indexes(name)
+                },
+            )
+            for name in metadata.tables
+        }
+
+    metadata.create_all(declared.engine)
+    assert details(migrated) == details(declared)
+
+
+def test_a_backup_taken_while_running_restores_results_uploads_and_unfinished_jobs(
+    lateo, api, gate, tmp_path
+):
+    upload = api.upload("x\n1\n")
+    done = api.run("drill", {"data": upload}, rows=500)
+    running = accepted(api, drill(gate=str(gate), seconds=LONG) | {"input": {"data": upload}})
+    held_at_gate(api, running["id"])
+
+    settings = {}
+    if lateo.postgres is None:
+        assert lateo.command("backup", tmp_path / "data").returncode == 0
+    else:
+        settings["database_url"] = lateo.postgres.new_database("restored")
+        dump = subprocess.check_output([program("pg_dump"), "--format=custom", lateo.postgres.url()])
+        shutil.copytree(lateo.store.settings.folder("files"), tmp_path / "data" / "files")
+        subprocess.run([program("pg_restore"), "--dbname", settings["database_url"]], input=dump, check=True)
+    gate.touch()
+
+    with Deployment(tmp_path, DRILL, **LIGHT, **settings) as restored:
+        restored.serve().http.headers["Authorization"] = f"Bearer {api.key}"
+        assert restored.job(done["id"]) == done
+        assert restored.download(done, "draws") == api.download(done, "draws")
+        # Sooner than waiting out the lease of a worker that the restored database still remembers.
+        restored.store.database.write(update(jobs).values(due_at=0))
+        assert column(restored.job(running["id"], wait=100), "draws", "value") == undisturbed()
+
+
+def test_nothing_expires_unless_retention_is_set(lateo, api, gate):
+    used, unused = api.upload("x"), api.upload("y")
+    old = accepted(api, {"jobs": [drill(rows=500)]}, wait=60)
+    unfinished = accepted(api, drill(gate=str(gate), seconds=LONG) | {"input": {"data": used}})
+    tidy(lateo.store)
+    assert api.job(old["job_ids"][0])["status"] == "succeeded"
+
+    time.sleep(0.1)
+    tidy(Store(lateo.store.settings.model_copy(update={"retention_days": 0.1 / 86400})))
+    assert [job["id"] for job in api.get("/v1/jobs").json()["jobs"]] == [unfinished["id"]]
+    refusal(api.http.get(f"/v1/batches/{old['id']}"), 404)
+    refusal(api.http.delete(f"/v1/files/{unused['file']}"), 404)
+    assert [path.parent.name for path in stored_files(lateo)] == [used["file"]]
+
+
+@pytest.mark.parametrize("lateo", ["production"], indirect=True)
+def test_on_s3_the_api_and_the_workers_share_no_disk(lateo, tmp_path):
+    with S3() as s3:
+        settings = {
+            "database_url": lateo.postgres.new_database("on_s3"),
+            "broker_url": lateo.redis.url().replace("/0", "/1"),
+            "file_store_url": s3.new_bucket("results"),
+        }
+
+        def listing():
+            return httpx.get(f"http://127.0.0.1:{s3.port}/results", trust_env=False).text
+
+        with Deployment(tmp_path, s3.environment(), **LIGHT, **settings) as on_s3:
+            assert on_s3.command("migrate").returncode == 0
+            key = on_s3.command("keys", "create", "--project", "lab").stdout.strip()
+            on_s3.http.headers["Authorization"] = f"Bearer {key}"
+            on_s3.start("api")
+            on_s3.start("worker", "--data-dir", str(tmp_path / "elsewhere"))
+            on_s3.wait_until_ready()
+            upload = on_s3.upload(
+                "population,A,B,AB,O\n" + "".join(f"p{n},186,38,13,284\n" for n in range(50))
+            )
+            job = on_s3.run("abo", {"counts": upload})
+            assert on_s3.table(job, "frequencies")["frequency"].to_list() == pytest.approx(
+                CLARKE_FREQUENCIES * 50, abs=1e-7
+            )
+            assert job["id"] in listing()
+            assert upload["file"] in listing()
+
+            on_s3.http.delete(f"/v1/jobs/{job['id']}")
+            assert job["id"] not in listing()
+            assert [path for path in tmp_path.glob("*/scratch/**/*") if path.is_file()] == []
+            s3.stop()
+            refusal(on_s3.http.post("/v1/files", content="x"), 503)
