@@ -98,10 +98,16 @@ def test_what_excel_made_of_a_cell_is_refused(saved, cell, cause):
 
 
 def test_one_of_several_worksheets_must_be_named(saved):
-    content = workbook(Notes=[["note"], ["a"]], Counts=[["n"], [4]])
-    with pytest.raises(InputError, match=r"several worksheets.*'Notes', 'Counts'"):
+    content = workbook(Plate=[["note"], ["a"]], Counts=[["n"], [4]])
+    with pytest.raises(InputError, match=r"several worksheets.*'Plate', 'Counts'"):
         read_table(saved(content))
     assert read_table(saved(content, sheet="counts")).numbers("n").tolist() == [4]
+
+
+def test_a_worksheet_of_notes_is_passed_over(saved):
+    source = saved(workbook(README=[["Counted in May"]], Counts=[["n"], [4]]))
+    assert read_table(source).numbers("n").tolist() == [4]
+    assert "'Counts'" in source.notices[0].message
 
 
 def test_a_stray_cell_far_away_is_refused_before_it_takes_memory(saved):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import chain, islice
 from typing import Any, Literal, TypeAlias
 
 import polars as pl
@@ -63,9 +64,13 @@ def may_be_number(cell: str) -> bool:
     return not cell[0].isalpha() or cell.lower() in MISSING or cell.lower() in ("inf", "infinity")
 
 
-def shows_decimal(cell: str, mark: str) -> bool:
-    """Whether the cell is a number in which `mark` can only be the decimal mark."""
-    return mark in cell and bool(NUMBER.fullmatch(cell)) and not re.match(MAYBE_THOUSANDS, cell)
+def find_decimal(rows: list[list[str]], semicolons: bool = False) -> DecimalMark:
+    """The mark that some number among the first rows can only be using for decimals."""
+    numbers = filter(NUMBER.fullmatch, islice(chain.from_iterable(rows), 2000))
+    telling = "".join(number for number in numbers if not re.match(MAYBE_THOUSANDS, number))
+    if "." in telling:
+        return "."
+    return "," if "," in telling else None if semicolons else "."
 
 
 def name_key(name: str) -> str:

@@ -9,7 +9,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
 from typing import TextIO
 
 import numpy as np
@@ -21,10 +20,9 @@ from lateo.tables.cells import (
     MISSING,
     NUMBER,
     PADDING,
-    DecimalMark,
     clean_frame,
+    find_decimal,
     plain_numbers,
-    shows_decimal,
 )
 from lateo.tables.header import HEAD_ROWS, split_head
 from lateo.tables.layout import TAIL_ROWS, Request, Row, count_footer, keep_data
@@ -68,7 +66,7 @@ class Delimited:
         if request.header is None and self._separator != "," and _has_row_names(self.names, body):
             self.names = ["", *self.names]
         body = [row for row in body if len(row) == len(self.names)]
-        self._decimal = _find_decimal(body, self._separator)
+        self._decimal = "." if self._separator in " ," else find_decimal(body, self._separator == ";")
         self._texts = dict.fromkeys(map(str, range(len(self.names))), pl.String)
         worth_it = parse_numbers and self._decimal == "." and len(first) > _SNIFFED_CHARACTERS
         columns = enumerate(zip(*body, strict=True)) if worth_it else ()
@@ -251,15 +249,6 @@ def _find_separator(lines: list[str]) -> str:
 
     best = max("\t;,", key=agreement)
     return best if agreement(best) else ","
-
-
-def _find_decimal(rows: list[Row], separator: str) -> DecimalMark:
-    cells = list(islice(chain.from_iterable(rows), 2000))
-    if separator in " ," or any(shows_decimal(cell, ".") for cell in cells):
-        return "."
-    if any(shows_decimal(cell, ",") for cell in cells):
-        return ","
-    return None if separator == ";" else "."
 
 
 def _are_fractions(cells: tuple[str, ...]) -> bool:

@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from lateo.source import Source
-from lateo.tables.cells import clean_frame, quoted
+from lateo.tables.cells import clean_frame, find_decimal, quoted
 from lateo.tables.header import HEAD_ROWS, split_head
 from lateo.tables.layout import TAIL_ROWS, Request, Row, count_footer, keep_data
 from lateo.tables.open import file_of, refuse_larger
 from lateo.tables.sheet import Sheet, refuse_sparse
 
 MAX_WORKBOOK_BYTES = 1 << 30
+_NOTES = re.compile(r"read[ _-]?me|notes?|info(rmation)?|about|instructions|metadata|legend|cover", re.I)
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
 _FAULTS = (
     fastexcel.FastExcelError,
@@ -33,7 +34,7 @@ def read_workbook(request: Request) -> Sheet:
     source = request.source
     refuse_larger(source, min(source.max_bytes, MAX_WORKBOOK_BYTES))
     try:
-        frame, is_date = _load(source)
+        frame, is_date = _load(request)
     except _FAULTS:
         raise source.error(
             "The file is not a readable xlsx workbook. Unpack a zip archive; save xls or ods as xlsx, "
@@ -48,13 +49,14 @@ def read_workbook(request: Request) -> Sheet:
         for position, column in enumerate(is_date[start:end])
         if column.any()
     }
-    return Sheet(source, names, body.get_columns(), rows, is_written=True, dates=dates)
+    decimal = find_decimal(_rows(body.head(20)))
+    return Sheet(source, names, body.get_columns(), rows, decimal, is_written=True, dates=dates)
 
 
-def _load(source: Source) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _load(request: Request) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The cells, and which of them are dates."""
-    book = fastexcel.read_excel(_prepared(source))
-    name = _choose(source, book)
+    book = fastexcel.read_excel(_prepared(request.source))
+    name = _choose(request, book)
     texts, floats = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
         for dtype in ("string", "float")
@@ -93,8 +95,8 @@ def _check_extent(source: Source, worksheet: bytes) -> None:
     refuse_sparse(source, width * height, filled)
 
 
-def _choose(source: Source, book: fastexcel.ExcelReader) -> str:
-    names = book.sheet_names
+def _choose(request: Request, book: fastexcel.ExcelReader) -> str:
+    source, names = request.source, book.sheet_names
     if source.sheet is not None:
         chosen = [name for name in names if name.casefold() == source.sheet.strip().casefold()]
         problem = f"There is no worksheet {quoted(source.sheet)}."
@@ -102,7 +104,12 @@ def _choose(source: Source, book: fastexcel.ExcelReader) -> str:
         return names[0]
     else:
         sheets = (book.load_sheet(name, header_row=None, n_rows=1) for name in names)
-        chosen = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"] or names[:1]
+        filled = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"] or names[:1]
+        chosen = [name for name in filled if not _NOTES.fullmatch(name.strip())] or filled
+        if len(chosen) == 1 < len(filled):
+            request.notify(
+                "worksheet", f"Read the worksheet {quoted(chosen[0])}; the others seem to be notes."
+            )
         problem = "The workbook has several worksheets."
     if len(chosen) != 1:
         choices = ", ".join(map(quoted, names[:30]))
