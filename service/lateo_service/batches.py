@@ -2,11 +2,10 @@
 
 from typing import Annotated, TypeAlias
 
-import numpy as np
-import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from lateo.result import stack
 from lateo.wire import Batch
 from lateo_service.auth import Reader, Writer
 from lateo_service.bodies import parse_json
@@ -70,14 +69,7 @@ def get_batch_table(
     owned = [(each.job_id, each.label, each.frame(name)) for each in results if name in each.entries()]
     if not owned:
         raise NotFound(f"table '{name}' in this batch's results")
-    job_ids, labels, frames = zip(*owned, strict=True)
-    stacked = pl.concat(frames, how="diagonal_relaxed")
-    owner = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
-    for position, (column, values) in enumerate({"job_id": job_ids, "label": labels}.items()):
-        while column in stacked.columns:
-            column = f"job_{column}"
-        stacked.insert_column(position, pl.Series(column, values, pl.String).gather(owner))
-    return table_response(stacked, name, format)
+    return table_response(stack(owned), name, format)
 
 
 @router.get("/{batch_id}/exports/{name}", response_class=Response, responses=EXPORT_FILE)

@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
+from lateo.errors import InputError
 from lateo.wire import Upload
 from lateo_service.auth import Writer
 from lateo_service.context import TheStore
@@ -47,6 +48,8 @@ def delete_file(file_id: str, store: TheStore, caller: Writer) -> None:
 async def receive_file(store: Store, project_id: str, name: str, chunks: AsyncIterator[bytes]) -> Upload:
     with store.files.draft() as draft:
         sha256 = await _write(draft, chunks)
+        if draft.stat().st_size == 0:
+            raise InputError(f"{name}: The file is empty.")
         return await run_in_threadpool(uploads.add_upload, store, project_id, name, draft, sha256)
 
 

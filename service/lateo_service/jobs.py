@@ -20,6 +20,16 @@ from lateo_store.errors import DATABASE_UNAVAILABLE, NotFound
 
 _EVENT_SECONDS = 0.4
 _KEEP_ALIVE_SECONDS = 15
+_EVENT = {
+    "type": "object",
+    "properties": {
+        "data": {
+            "type": "string",
+            "contentMediaType": "application/json",
+            "contentSchema": {"$ref": "#/components/schemas/JobSummary"},
+        }
+    },
+}
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
 
@@ -53,7 +63,7 @@ async def get_job(job_id: str, store: TheStore, caller: Reader, waiting: Waiting
 @router.get(
     "/jobs/{job_id}/events",
     response_class=Response,
-    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+    responses={200: {"content": {"text/event-stream": {"schema": _EVENT}}}},
 )
 async def follow_job(request: Request, job_id: str, store: TheStore, caller: Reader) -> Response:
     """Server-sent events: the job without its result, each time it changes, until it has ended."""

@@ -1,5 +1,6 @@
 """The API under uvicorn."""
 
+import gc
 import signal
 import socket
 from types import FrameType
@@ -40,4 +41,7 @@ def run_api(store: Store, listener: socket.socket) -> None:
     if store.settings.warm:
         for kind in all_kinds().values():
             kind.module("read")
+    # A batch makes many small objects at once, and each full collection would walk every library's heap.
+    gc.freeze()
+    gc.set_threshold(20_000)
     server.run([listener])

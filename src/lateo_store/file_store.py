@@ -112,8 +112,12 @@ class Bucket(FileStore):
         super().__init__(scratch)
         self._bucket = from_url(
             url,
-            # The default allows any transfer 30 s. Plain HTTP is used only if the operator's endpoint says so.
-            client_options={"timeout": timedelta(hours=1), "read_timeout": timedelta(minutes=2), "allow_http": True},
+            # The default allows any transfer 30 s. Plain HTTP is used only if the endpoint says so.
+            client_options={
+                "timeout": timedelta(hours=1),
+                "read_timeout": timedelta(minutes=2),
+                "allow_http": True,
+            },
             retry_config={"max_retries": 2},
         )
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sqlalchemy import (
     BindParameter,
     ColumnElement,
@@ -42,6 +42,14 @@ _STILL_GOING = (
 )
 
 
+def _iso_time(value: object) -> object:
+    # Left to itself, pydantic would take "2026" for seconds since 1970.
+    return datetime.fromisoformat(value) if isinstance(value, str) else value
+
+
+Moment: TypeAlias = Annotated[datetime, BeforeValidator(_iso_time)]
+
+
 class JobFilter(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -53,8 +61,8 @@ class JobFilter(BaseModel):
     label: Text | None = Field(None, description="The whole label")
     search: Text | None = Field(None, description="Part of a label or of a tag's value, or a job's id")
     batch: Text | None = Field(None, description="A batch's id")
-    created_after: datetime | None = None
-    created_before: datetime | None = None
+    created_after: Moment | None = Field(None, description="ISO 8601; UTC unless it names a zone")
+    created_before: Moment | None = None
     cursor: Text | None = Field(None, description="The previous page's `next_cursor`")
     limit: int = Field(50, ge=1, le=1000)
 

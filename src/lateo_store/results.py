@@ -1,9 +1,9 @@
 """Results as they are stored: small tables in the database, large ones in the file store as Parquet."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
@@ -15,7 +15,7 @@ from sqlalchemy import bindparam, select
 from lateo.columns import Column, Table, row_count, to_frame, to_lists, to_records
 from lateo.kinds.kind import Outcome
 from lateo.records import FitSummary, History, Notice, Provenance
-from lateo.result import Result
+from lateo.result import LazyHistory, LazyTables, Result
 from lateo.wire import PREVIEW_ROWS, JobResult, TablePreview
 from lateo_store import litter
 from lateo_store.errors import NotFound
@@ -105,9 +105,9 @@ def _write_parquet(table: Table, path: Path) -> None:
 
 
 def _type_name(column: Column) -> str | None:
-    """Enough to restore a column that is empty or all unknown: NumPy's name for its type, or polars'."""
+    """What restores a column that is empty or all unknown: NumPy's letter for its type, or polars' name."""
     if isinstance(column, np.ndarray):
-        return column.dtype.str if column.dtype.kind in "fiub" else None
+        return column.dtype.char if column.dtype.kind in "fiub" else None
     if isinstance(column, list) or not (column.dtype.is_numeric() or str(column.dtype) == "Boolean"):
         return None
     return str(column.dtype)
@@ -118,7 +118,7 @@ def _restore(values: list[Any], type_name: str | None) -> Column:
 
     if type_name is None:
         return values
-    if type_name[0].isalpha():
+    if len(type_name) > 1:
         return pl.Series(values, dtype=getattr(pl, type_name))
     return np.array(values, dtype=type_name)
 
@@ -178,11 +178,11 @@ class StoredResult:
         return Result(
             self.kind,
             FitSummary(**self._contents["fit"]),
-            _Frames(self, "tables"),
+            LazyTables(self.entries(), self.frame),
             [Notice(**each) for each in self._contents["warnings"]],
             Provenance(**self._contents["provenance"]),
-            _Histories(self),
-            _Frames(self, "artifacts"),
+            LazyHistory(lambda: HISTORIES.validate_json(self.history_json())),
+            LazyTables(self.entries("artifacts"), partial(self.frame, shelf="artifacts")),
             self.label,
             self.job_id,
         )
@@ -200,39 +200,3 @@ def live_history_json(store: Store, job_id: str) -> bytes:
     """What a job that has no result has reported of its starts."""
     row = store.database.row(_LIVE_HISTORY, {"job": job_id})
     return b"[]" if row is None else bytes(row.history)
-
-
-class _Frames(Mapping[str, "pl.DataFrame"]):
-    def __init__(self, stored: StoredResult, shelf: Shelf) -> None:
-        self._entries = stored.entries(shelf)
-        self._load = partial(stored.frame, shelf=shelf)
-        self._loaded: dict[str, pl.DataFrame] = {}
-
-    def __getitem__(self, name: str) -> "pl.DataFrame":
-        if name in self._entries and name not in self._loaded:
-            self._loaded[name] = self._load(name)
-        return self._loaded[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._entries
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-
-class _Histories(Sequence[History]):
-    def __init__(self, stored: StoredResult) -> None:
-        self._stored = stored
-
-    @cached_property
-    def _loaded(self) -> list[History]:
-        return HISTORIES.validate_json(self._stored.history_json())
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._loaded[index]
-
-    def __len__(self) -> int:
-        return len(self._loaded)

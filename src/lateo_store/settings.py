@@ -22,7 +22,7 @@ Names: TypeAlias = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 class Limits(BaseSettings):
     max_body_bytes: PositiveInt = 32 << 20
-    max_upload_bytes: PositiveInt = 4 << 30
+    max_upload_bytes: PositiveInt = 16 << 30
     max_decompressed_bytes: PositiveInt = 16 << 30
     max_nesting: PositiveInt = 16
     max_requests_per_second: PositiveFloat = 1000

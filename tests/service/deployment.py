@@ -113,6 +113,8 @@ class Deployment(Api):
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith("LATEO_")
         }
+        # Many processes start, and each would compile lateo's source afresh.
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
         self.environment |= environment or {}
         self.settings = dict.fromkeys(["database_url", "broker_url", "file_store_url"])
         self.configure(**{"data_dir": self.folder / "data", "api_key": self.key, "url": self.url} | settings)

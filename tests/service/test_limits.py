@@ -46,7 +46,8 @@ def test_a_body_over_its_limit_whether_declared_or_streamed(lateo, api, path, se
     assert api.http.post(path, content=body[1:]).status_code != 413
 
 
-def test_a_form_is_not_mistaken_for_a_file(api):
+def test_neither_a_form_nor_nothing_is_mistaken_for_a_file(api):
+    refusal(api.http.post("/v1/files"), 422)
     refusal(api.http.post("/v1/files", files={"file": b"A,B\n1,2\n"}), 415)
 
 

@@ -60,9 +60,9 @@ def test_schemathesis_finds_nothing(tmp_path):
         lateo.wait_until_ready()
         batch = accepted(lateo, {"jobs": [CLARKE]})
         eventually(lambda: lateo.job(batch["job_ids"][0])["result"], seconds=200)
-        lateo.stop(workers)
         ids = f'job_id = "{batch["job_ids"][0]}"\nbatch_id = "{batch["id"]}"\nname = "frequencies"'
         (tmp_path / "known.toml").write_text(f"[parameters]\n{ids}\n")
-        fuzz("--config-file", "known.toml", "run", "--include-method", "GET", "--include-path-regex", "_id}")
+        fuzz("--config-file", "known.toml", "run", "--include-method", "GET")
+        lateo.stop(workers)
         # A job that never runs has an endless stream of events, and without workers nothing is ready.
         fuzz("run", "--exclude-path-regex", "/events$|/readyz")

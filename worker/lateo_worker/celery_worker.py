@@ -1,5 +1,6 @@
 """One worker process: `python -m lateo_worker.celery_worker LANE NAME`, as the supervisor starts it."""
 
+import gc
 import logging
 import os
 import select
@@ -27,6 +28,7 @@ log = logging.getLogger("lateo_worker")
 def main(lane: Lane, name: str) -> None:
     settings = Settings()
     configure_logs(settings)
+    gc.set_threshold(20_000)
     store = Store(settings)
     slot = Slot(store, lane, name)
     guard = Guard(slot)
@@ -78,6 +80,8 @@ def _obey_supervisor(slot: Slot, guard: Guard) -> None:
 
     def load_kernels() -> None:
         warm(slot.busy)
+        # Every full collection would otherwise walk numba's large heap.
+        gc.freeze()
         slot.worker.warm = True
         _attempt(slot.sign_in)
 

@@ -1,0 +1,150 @@
+"""10,000 jobs on PostgreSQL and Redis under random faults. Each must end once, with the right numbers."""
+
+import random
+import signal
+import time
+from collections import Counter
+from contextlib import suppress
+from threading import Event, Thread
+
+import httpx
+import numpy as np
+import psutil
+import redis
+from sqlalchemy import select
+
+from benchmarks.alleles import requests
+from benchmarks.harness import arguments, report, scratch
+from lateo import fit
+from lateo_store import census
+from lateo_store.schema import deliveries, jobs
+from tests.service.deployment import eventually
+from tests.service.jobs import LONG, drill, undisturbed
+from tests.service.receiver import receiver
+from tests.service.servers import deployed
+
+LEASE = 3
+BATCH = 50
+
+
+class Faults:
+    """Each public method breaks something and, where it would not mend itself, mends it."""
+
+    def __init__(self, lateo, rng):
+        self._lateo = lateo
+        self._rng = rng
+
+    def kill_worker(self):
+        for worker in self._a_worker():
+            worker.kill()
+
+    def freeze_worker(self):
+        for worker in self._a_worker():
+            self._freeze(worker, 2 * LEASE)
+
+    def restart_workers(self):
+        self._lateo.stop(self._lateo.supervisor)
+        self._lateo.supervisor = self._lateo.start("worker")
+
+    def kill_api(self):
+        self._lateo.api.kill()
+        self._lateo.api.wait()
+        self._lateo.api = self._lateo.start("api")
+
+    def freeze_redis(self):
+        self._freeze(self._lateo.redis.process, 2)
+
+    def flush_redis(self):
+        redis.Redis.from_url(self._lateo.redis.url()).flushall()
+
+    def restart_redis(self):
+        self._restart(self._lateo.redis)
+
+    def restart_postgresql(self):
+        self._restart(self._lateo.postgres)
+
+    def _a_worker(self):
+        workers = self._lateo.workers()
+        return self._rng.sample(workers, min(len(workers), 1))
+
+    def _freeze(self, process, seconds):
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(seconds)
+        process.send_signal(signal.SIGCONT)
+
+    def _restart(self, server):
+        server.stop()
+        time.sleep(self._rng.uniform(0, 2))
+        server.start()
+
+
+def persistently(send, *arguments, **options):
+    """As a careful client does: the same request again, until it gets an answer."""
+    while True:
+        with suppress(httpx.TransportError):
+            if (response := send(*arguments, **options)).status_code not in (429, 503):
+                return response.raise_for_status().json()
+        time.sleep(0.2)
+
+
+def main():
+    given = arguments(__doc__, pause=0.5)
+    rng, count = random.Random(given.seed), int(10_000 * given.scale)
+    wanted = requests(np.random.default_rng(given.seed), count)
+    # One job in fifty is long, and writes to the file store.
+    wanted[::50] = [drill(seed=seed, seconds=LONG, rows=500) for seed in range(len(wanted[::50]))]
+    settings = {"lease_seconds": LEASE, "long_workers": 2, "warm": False, "webhook_hosts": "127.0.0.1"}
+    settings["webhook_retry_seconds"] = 1
+
+    with scratch() as folder, receiver() as inbox, deployed("production", folder, **settings) as lateo:
+        faults, caused, submitted = Faults(lateo, rng), Counter(), Event()
+        names = [name for name in vars(Faults) if not name.startswith("_")]
+
+        def cause_faults():
+            while not submitted.wait(rng.uniform(0.5, 3)):
+                caused[name := rng.choice(names)] += 1
+                with suppress(psutil.NoSuchProcess):
+                    getattr(faults, name)()
+
+        (chaos := Thread(target=cause_faults)).start()
+        batches = []
+        try:
+            for start in range(0, count, BATCH):
+                batch = {"jobs": wanted[start : start + BATCH], "webhook_url": inbox.url}
+                key = {"Idempotency-Key": str(start)}
+                batches.append(persistently(lateo.submit, batch, headers=key))
+                time.sleep(given.pause)
+        finally:
+            submitted.set()
+            chaos.join()
+
+        ids = [id for batch in batches for id in batch["job_ids"]]
+        attempts = Counter()
+        for id, request in zip(ids, wanted, strict=True):
+            job = persistently(lateo.http.get, f"/v1/jobs/{id}", headers={"Prefer": "wait=120"})
+            assert job["status"] == "succeeded", job
+            attempts[job["attempts"]] += 1
+            if request["kind"] == "abo":
+                expected = fit("abo", request["input"]).tables["frequencies"].to_dicts()
+                assert job["result"]["tables"]["frequencies"]["rows"] == expected
+            else:
+                assert lateo.table(job, "draws")["value"].to_list() == undisturbed(
+                    request["options"]["seed"], 500
+                )
+
+        database = lateo.store.database
+        assert (
+            len(database.rows(select(jobs.c.id)))
+            == sum(each.jobs for each in census.ended(lateo.store))
+            == count
+        )
+        assert len(database.rows(select(deliveries.c.id))) == len(batches)
+        eventually(lambda: {each.data["id"] for each in inbox.messages} == {each["id"] for each in batches})
+        report("faults", **caused)
+        report(
+            f"{count:,} jobs ended once, and right", **{f"attempts_{n}": jobs for n, jobs in attempts.items()}
+        )
+
+
+if __name__ == "__main__":
+    main()
