@@ -1,0 +1,102 @@
+"""From genotypes to haplotype frequencies, phases and tests."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lateo.columns import Table, text_column
+from lateo.em.report import report, where
+from lateo.em.runner import Runner
+from lateo.em.settings import Settings
+from lateo.kinds.fitting import conclude, settings_for
+from lateo.kinds.haplotypes import LIMITS
+from lateo.kinds.haplotypes.population import RARE_COPIES, Population, analyse
+from lateo.kinds.haplotypes.read import Cohort
+from lateo.kinds.haplotypes.sampling import Sampled
+from lateo.kinds.haplotypes.schema import HaplotypesOptions
+from lateo.kinds.haplotypes.significance import comparison
+from lateo.kinds.haplotypes.tables import by_population, differences_table, loci_table, phases_table
+from lateo.kinds.haplotypes.uncertainty import BOOTSTRAPS
+from lateo.kinds.kind import Outcome
+from lateo.records import Notice
+
+_MUCH_IN_RARE_HAPLOTYPES = 0.25
+
+
+def estimate(cohort: Cohort, options: HaplotypesOptions, runner: Runner) -> Outcome:
+    settings = _settings(cohort, options)
+
+    def part(group: int) -> Population:
+        return analyse(
+            cohort, group, options, replace(settings, stream=(group,), first_fit=group + 1), runner
+        )
+
+    populations = runner.round("fitting", part, len(cohort.populations), cohort.seconds)
+    labels: Table = {"population": text_column(cohort.populations)}
+    tables = {
+        name: by_population(labels, [population.tables[name] for population in populations])
+        for name in populations[0].tables
+    }
+    tables = {
+        "frequencies": tables["frequencies"],
+        "phases": phases_table(cohort, labels, populations),
+    } | tables
+    if len(populations) > 1:
+        counted = np.flatnonzero(cohort.genotypes.weights)
+        samples = cohort.genotypes.take(counted)
+        tables["comparison"] = comparison(samples, cohort.groups[counted], options, settings, runner)
+        tables["differences"] = differences_table(cohort.populations, populations)
+    tables["loci"] = loci_table(cohort.genotypes)
+
+    fits = [population.fit for population in populations]
+    summary = report(fits, labels, options.method, [population.information for population in populations])
+    if sampled := [fit.model for fit in fits if isinstance(fit.model, Sampled)]:
+        summary.tables["fits"] |= {
+            "log_likelihood_mc_se": np.array([model.objective_error for model in sampled]),
+            "draws": np.array([model.draws for model in sampled]),
+        }
+    warnings = _warnings(cohort, populations, labels, options)
+    return conclude(summary, settings, tables, warnings, bootstraps=options.replicates(BOOTSTRAPS) or None)
+
+
+def _settings(cohort: Cohort, options: HaplotypesOptions) -> Settings:
+    calls = cohort.genotypes.calls.size / len(cohort.populations)
+    if options.method == "mcem":
+        return settings_for(options, 4, min(max(2e-7 * calls, 0.005), 0.1))
+    restarts = 30 if calls <= 10_000 else 10 if calls <= 1_000_000 else 4
+    return settings_for(options, restarts, min(max(1e-15 * calls**2, 1e-7), 0.01))
+
+
+def _warnings(
+    cohort: Cohort, populations: list[Population], labels: Table, options: HaplotypesOptions
+) -> list[Notice]:
+    tables = [population.tables["frequencies"] for population in populations]
+    rare = np.array([table["frequency"][table["expected_count"] < RARE_COPIES].sum() for table in tables])
+    limit = LIMITS["haplotypes_with_errors"]
+    by_information = options.uncertainty == "information" and not options.replicates()
+    phased = sum(len(np.unique(population.phases["sample"])) for population in populations)
+    unexplained = cohort.genotypes.typed.sum() - phased
+    findings = {
+        "many_rare_haplotypes": (
+            rare > _MUCH_IN_RARE_HAPLOTYPES,
+            f"Haplotypes with fewer than {RARE_COPIES} copies make up {rare.max():.0%} of the chromosomes{{}}. "
+            "Their frequencies and their carriers' phases are unreliable. Fewer loci or more samples would help.",
+        ),
+        "errors_omitted": (
+            np.array([len(table["se"]) > limit for table in tables]) & by_information,
+            f"Only the {limit:,} commonest haplotypes have standard errors{{}}. Set `uncertainty` to `bootstrap` "
+            "to get them all.",
+        ),
+    }
+    warnings = [
+        Notice(code=code, message=message.format(where(marked, labels)))
+        for code, (marked, message) in findings.items()
+        if marked.any()
+    ]
+    if unexplained:
+        message = (
+            f"No pair of the estimated haplotypes explains {unexplained:,} of the samples that did not count "
+            "towards the frequencies. They have no phase."
+        )
+        warnings.append(Notice(code="unexplained_samples", message=message))
+    return warnings

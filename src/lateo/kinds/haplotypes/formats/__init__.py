@@ -1,0 +1,1 @@
+"""The formats that genotypes come in. Each gives `typings.Typed`."""

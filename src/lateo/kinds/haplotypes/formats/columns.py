@@ -1,0 +1,121 @@
+"""One locus's typings from a table's columns: two alleles, one genotype, a GL string or a dosage."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from lateo.arrays import Ints
+from lateo.errors import InputError
+from lateo.kinds.haplotypes.formats.names import is_missing
+from lateo.kinds.haplotypes.formats.typings import Typing, Typings, distinct_codes
+from lateo.kinds.haplotypes.genotypes import Locus
+from lateo.tables.cells import quoted
+from lateo.tables.sheet import Sheet
+
+UNKNOWN: Typing = [("", "")]
+GL_GENOTYPE = re.compile(r"\w\s*\+\s*\w")
+DOSAGE = re.compile(r"[012]([.,]0*)?")
+_SEPARATOR = re.compile(r"\s*[/|]\s*|\s+")
+
+
+def from_alleles(sheet: Sheet, locus: Locus, columns: tuple[int, ...]) -> Typings:
+    """With two columns a locus, a slash separates the candidates for one allele."""
+    (first, left), (second, right) = (_cells(sheet, column) for column in columns)
+    combined, by_sample = distinct_codes(first * len(right) + second)
+    distinct = [[(left[code // len(right)], right[code % len(right)])] for code in combined]
+    return Typings(locus, distinct, by_sample, lambda text, row, side: sheet.error(text, row, columns[side]))
+
+
+def from_genotypes(sheet: Sheet, locus: Locus, column: int, missing: list[str]) -> Typings:
+    """With one column a locus, a slash separates the two alleles, unless the cells are GL strings."""
+    codes, cells = _cells(sheet, column)
+    gl_strings = any(map(GL_GENOTYPE.search, cells))
+    separated = any(_SEPARATOR.search(cell) for cell in cells if not is_missing(cell))
+
+    def parse(cell: str) -> Typing:
+        if gl_strings:
+            return _gl_locus(cell)
+        if len(cell) == 2 and cell.strip("/|") == cell and not (separated and cell.isdigit()):
+            return [(cell[0], cell[1])]
+        if len(alleles := _SEPARATOR.split(cell)) > 2:
+            raise ValueError(
+                "has more than two alleles. In one column, write an ambiguous typing as a GL string, as in "
+                "02:01/02:02+03:01."
+            )
+        return [(alleles[0], alleles[1] if len(alleles) == 2 else None)]
+
+    return _parsed(sheet, locus, column, codes, cells, parse, missing)
+
+
+def from_dosages(
+    sheet: Sheet, locus: Locus, column: int, alleles: tuple[str, str], missing: list[str]
+) -> Typings:
+    """The cells count copies of the second of `alleles`."""
+
+    def parse(cell: str) -> Typing:
+        if not DOSAGE.fullmatch(cell):
+            raise ValueError(
+                "is not 0, 1 or 2. Round imputed dosages, or add a code for no call to `missing`."
+            )
+        return [(alleles[cell[0] == "2"], alleles[cell[0] != "0"])]
+
+    return _parsed(sheet, locus, column, *_cells(sheet, column), parse, missing)
+
+
+def genes_of(sheet: Sheet, column: int, missing: list[str]) -> tuple[Ints, dict[str, dict[int, str]]]:
+    """A column of whole GL strings: each row's string, and for each gene, each string's part about it."""
+    codes, cells = _cells(sheet, column)
+    genes: dict[str, dict[int, str]] = {}
+    for code, cell in enumerate(cells):
+        for part in () if is_missing(cell) or cell in missing else cell.split("^"):
+            gene = part.partition("*")[0].strip().upper().removeprefix("HLA-")
+            # A haplotype has at most one of these three genes, so laboratories treat them as one locus.
+            parts = genes.setdefault("DRB345" if gene in ("DRB3", "DRB4", "DRB5") else gene, {})
+            if "*" not in part or code in parts:
+                problem = "must have one part for each locus, and name its gene, as in A*01:01+A*02:01^B*…"
+                raise sheet.error(f"{quoted(cell)} {problem}", int((codes == code).argmax()), column)
+            parts[code] = part
+    return codes, genes
+
+
+def from_gene(sheet: Sheet, locus: Locus, column: int, codes: Ints, parts: dict[int, str]) -> Typings:
+    numbers = {part: number for number, part in enumerate(dict.fromkeys(["", *parts.values()]))}
+    renumbered = np.array([numbers[parts.get(code, "")] for code in range(codes.max() + 1)])
+    return _parsed(sheet, locus, column, renumbered[codes], list(numbers), _gl_locus, [])
+
+
+def _gl_locus(text: str) -> Typing:
+    """A GL string's `|` separates genotypes, `+` their two copies, and `/` candidates (Milius et al. 2013)."""
+    genotypes = [[copy.strip() for copy in genotype.split("+")] for genotype in text.split("|")]
+    if any(len(copies) > 2 for copies in genotypes):
+        raise ValueError("has more than two copies of a gene.")
+    if "~" in text:
+        raise ValueError("is already phased with '~'. Write each locus's genotype apart, joined by '^'.")
+    return [(copies[0], copies[1] if len(copies) == 2 else "") for copies in genotypes]
+
+
+def _cells(sheet: Sheet, column: int) -> tuple[Ints, list[str]]:
+    codes, labels = sheet.categories(column)
+    return codes + 1, ["", *labels]
+
+
+def _parsed(
+    sheet: Sheet,
+    locus: Locus,
+    column: int,
+    codes: Ints,
+    cells: list[str],
+    parse: Callable[[str], Typing],
+    missing: list[str],
+) -> Typings:
+    def error(message: str, row: int, side: int = 0) -> InputError:
+        return sheet.error(message, row, column)
+
+    distinct = []
+    for code, cell in enumerate(cells):
+        try:
+            distinct.append(UNKNOWN if is_missing(cell) or cell in missing else parse(cell))
+        except ValueError as problem:
+            raise error(f"{quoted(cell)} {problem}", int((codes == code).argmax())) from None
+    return Typings(locus, distinct, codes, error)

@@ -1,0 +1,149 @@
+"""What is known of the samples besides their genotypes: ids, groups, weights and kinship."""
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Bools, Floats, Ints
+from lateo.errors import InputError, LimitError
+from lateo.kinds.haplotypes import LIMITS
+from lateo.kinds.haplotypes.formats.names import natural_order
+from lateo.kinds.haplotypes.formats.typings import Typed, some
+from lateo.kinds.haplotypes.schema import HaplotypesOptions
+from lateo.records import Notice
+from lateo.source import Source
+from lateo.tables.cells import quoted
+from lateo.tables.read import Sheet, read_table
+
+EVERYONE = "all"
+ID_NAMES = (
+    "id",
+    "iid",
+    "sample_id",
+    "sample",
+    "sample_name",
+    "sampleid",
+    "individual",
+    "subject",
+    "donor_id",
+)
+_MOST_WEIGHT = 1e12
+
+
+def find_ids(sheet: Sheet, name: str | None) -> int | None:
+    return sheet.require(name) if name else sheet.find(*ID_NAMES)
+
+
+def sample_ids(sheet: Sheet, column: int | None) -> pl.Series:
+    """The column's ids, which must all differ, or the samples' places if there is no column."""
+    if column is None:
+        return pl.Series(np.arange(1, sheet.height + 1)).cast(pl.String)
+    ids = sheet.text(column)
+    if ids.has_nulls():
+        raise sheet.error("The sample has no id.", ids.is_null().arg_true()[0], column)
+    if ids.n_unique() < len(ids) and (family := sheet.find("FID")) is not None:
+        # In a pedigree, an id need only be unique within its family.
+        ids = sheet.text(family).fill_null("") + "_" + ids
+    if ids.n_unique() < len(ids):
+        again = (~ids.is_first_distinct()).arg_true()[0]
+        first = sheet.row((ids == ids[again]).arg_true()[0])
+        raise sheet.error(f"The id {quoted(ids[again])} is already in row {first}.", again, column)
+    return ids
+
+
+def later_relatives(typed: Typed, options: HaplotypesOptions) -> Bools:
+    """Marks the samples that are not to count, since a parent or an earlier sibling is in the pedigree."""
+    related, sheet = np.zeros(len(typed.ids), np.bool_), typed.sheet
+    if sheet is None or any(sheet.find(name) is None for name in ("FID", "IID", "PAT", "MAT")):
+        return related
+    families, ids, fathers, mothers = (sheet.text(name).to_list() for name in ("FID", "IID", "PAT", "MAT"))
+    seen = set(zip(families, ids, strict=True))
+    for index, (family, *parents) in enumerate(zip(families, fathers, mothers, strict=True)):
+        known = {(family, parent) for parent in parents if parent not in ("0", None)}
+        related[index] = not seen.isdisjoint(known)
+        seen |= known
+    if related.any():
+        treatment = {
+            "leave_out": "are phased, but do not count towards the frequencies. Set `relatives` to `count` to "
+            "count them",
+            "count": "count as if they were unrelated, so the standard errors are too small",
+        }[options.relatives]
+        message = (
+            f"The {related.sum():,} samples with a parent or an earlier sibling in the pedigree {treatment}. "
+            "Kinship is not used to resolve phase."
+        )
+        sheet.source.notices.append(Notice(code="relatives", message=message))
+    return related & (options.relatives == "leave_out")
+
+
+class Attributes:
+    """The columns of the `samples` table, joined by id, and of the genotypes' own table."""
+
+    def __init__(self, typed: Typed, samples: Source | None, options: HaplotypesOptions) -> None:
+        self._size, self._options = len(typed.ids), options
+        self._tables = [(typed.sheet, np.arange(self._size))] if typed.sheet else []
+        self._group_column = options.group_column
+        if samples is not None:
+            self._join(read_table(samples, ID_NAMES), typed.ids)
+
+    def groups(self) -> tuple[list[str], Ints]:
+        """The groups' names, sorted, and each sample's group."""
+        if self._group_column is None:
+            return [EVERYONE], np.zeros(self._size, np.int64)
+        sheet, rows, column = self._find(self._group_column, "group_column")
+        codes, labels = sheet.categories(column)
+        if (codes := codes[rows]).min() < 0:
+            raise sheet.error("The sample has no group.", int(rows[codes.argmin()]), column)
+        used = sorted(np.unique(codes).tolist(), key=lambda code: natural_order(labels[code]))
+        if len(used) > LIMITS["populations"]:
+            message = f"A job may have {LIMITS['populations']:,} groups."
+            raise sheet.source.error(message, column=sheet.name(column), kind=LimitError)
+        spellings: dict[str, str] = {}
+        for code in sorted(used):
+            if (other := spellings.setdefault(labels[code].casefold(), labels[code])) != labels[code]:
+                message = (
+                    f"{quoted(labels[code])} differs from the group {quoted(other)} only in letter case."
+                )
+                raise sheet.error(message, int(rows[(codes == code).argmax()]), column)
+        ranks = np.zeros(len(labels), np.int64)
+        ranks[used] = np.arange(len(used))
+        return [labels[code] for code in used], ranks[codes]
+
+    def weights(self) -> Floats:
+        if self._options.weight_column is None:
+            return np.ones(self._size)
+        sheet, rows, column = self._find(self._options.weight_column, "weight_column")
+        weights = sheet.numbers(column)[rows]
+        if (wrong := (weights != 0) & ((weights < 1 / _MOST_WEIGHT) | (weights > _MOST_WEIGHT))).any():
+            message = f"A weight must be 0, or from {1 / _MOST_WEIGHT:g} to {_MOST_WEIGHT:g}."
+            raise sheet.error(message, int(rows[wrong.argmax()]), column)
+        if (weights % 1).any():
+            message = (
+                "Some weights are not whole numbers. Standard errors and tests take a weight as a count of "
+                "individuals, so they do not hold for survey weights."
+            )
+            sheet.source.notices.append(Notice(code="fractional_weights", message=message))
+        return weights
+
+    def _join(self, sheet: Sheet, ids: pl.Series) -> None:
+        named = sheet.find(self._options.id_column) if self._options.id_column else None
+        column = named if named is not None else sheet.find(*ID_NAMES) or 0
+        places = {name: row for row, name in enumerate(sample_ids(sheet, column))}
+        if absent := [name for name in ids if name not in places]:
+            raise sheet.error(f"There is no row for the sample {some(absent)}.", None, column)
+        if spare := len(places) - len(ids):
+            message = f"Of the samples in {sheet.source.file_name or 'samples'}, {spare:,} have no genotypes."
+            sheet.source.notices.append(Notice(code="samples_without_genotypes", message=message))
+        self._tables.insert(0, (sheet, np.array([places[name] for name in ids])))
+        if self._group_column is None and self._options.weight_column is None:
+            only = 1 - column if len(sheet.columns) == 2 else None
+            if (group := sheet.find("group", "population", "pop") or only) is None:
+                raise sheet.error("Say which column to use, with `group_column` or `weight_column`.")
+            self._group_column = sheet.columns[group]
+
+    def _find(self, name: str, option: str) -> tuple[Sheet, Ints, int]:
+        for sheet, rows in self._tables:
+            if (column := sheet.find(name)) is not None:
+                return sheet, rows, column
+        present = some(name for sheet, _ in self._tables for name in sheet.columns)
+        advice = f"The columns are {present}." if present else "Give a `samples` table that has it."
+        raise InputError(f"{option}: There is no column {quoted(name)}. {advice}", f"/options/{option}")

@@ -1,0 +1,220 @@
+"""Genotypes in a table with a row for each sample: which columns are loci, and in what layout."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from lateo.errors import InputError
+from lateo.kinds.haplotypes.formats import columns
+from lateo.kinds.haplotypes.formats.names import is_missing
+from lateo.kinds.haplotypes.formats.samples import ID_NAMES, find_ids, sample_ids
+from lateo.kinds.haplotypes.formats.selection import select
+from lateo.kinds.haplotypes.formats.typings import Typed, Typings, some
+from lateo.kinds.haplotypes.genotypes import Locus
+from lateo.kinds.haplotypes.schema import HaplotypesOptions
+from lateo.source import Source
+from lateo.tables.cells import NUMBER, name_key, quoted
+from lateo.tables.read import Sheet, read_table
+
+# Columns that often hold 0, 1 or 2, or a pair of letters, and are not loci unless `loci` says so.
+_ABOUT_SAMPLES = re.compile(
+    r"sex|gender|male|female|pheno(type)?|status|(is_)?case|case_?control|control|cc|affect(ed|ion)(_status)?"
+    r"|disease|outcome|trait|resp(onse)?|y|group|pop(ulation)?|race|ethnicity|country|state|site|cent(re|er)"
+    r"|cohort|batch|plate|age|weight|count|n|smok(er|ing)|treatment|notes?|comments?|fid|pat|mat|father|mother"
+)
+_MARKED_ALLELE = re.compile(r"(.+?)(?<!\bhla)(?:[._ -]*allele[._ -]*|[._ -]+(?:al?)?)([12]|(?-i:[ab]))", re.I)
+_BARE_ALLELE = re.compile(r"(.+?)([12])")
+_GENOTYPE = re.compile(r"[^/|]+[/|][^/|]+|[ACGTDI]{1,2}|[ACGT] [ACGT]|[AB]{2}|[MN]{2}|([a-z])\1", re.I)
+_SNP_GENOTYPE = re.compile(r"[ACGT][/|]?[ACGT]", re.I)
+_PLINK_DOSAGE = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
+_MEASUREMENT = re.compile(r"-?\d+[.,]\d{3}")
+_ROWS_SEEN = 200
+
+Reader = Callable[[Locus], Typings]
+
+
+def read_genotype_table(source: Source, options: HaplotypesOptions) -> Typed:
+    if options.region:
+        raise InputError("region: A table has no positions. Choose its loci with `loci`.", "/options/region")
+    sheet = read_table(source, ID_NAMES)
+    if isinstance(source.content, Path) and len(sheet.columns) == 1 and sheet.columns[0].count(" ") > 1:
+        source.notices.clear()
+        sheet = read_table(source, ID_NAMES, whitespace=True)
+    named = [sheet.find(name) for name in (options.group_column, options.weight_column) if name]
+    ids = find_ids(sheet, options.id_column)
+    layout = _Layout(sheet, options, {ids, *named})
+    found, literal = layout.loci()
+    chosen = select(((Locus(name, ()), read) for name, read in found), sheet.height, options, source)
+    loci = [read(locus) for locus, read in chosen]
+    if ids is None and 0 not in {*layout.claimed, *named} and _names_rows(sheet):
+        ids = 0
+    return Typed(sample_ids(sheet, ids), loci, sheet, literal)
+
+
+def _names_rows(sheet: Sheet) -> bool:
+    """Whether the first column is mostly distinct values. A repeat among them is then an error."""
+    rows = min(sheet.height, _ROWS_SEEN)
+    return len(sheet.sample(0, rows)) > rows / 2 and not _ABOUT_SAMPLES.fullmatch(name_key(sheet.columns[0]))
+
+
+class _Layout:
+    def __init__(self, sheet: Sheet, options: HaplotypesOptions, taken: set[int | None]) -> None:
+        self.sheet, self.layout, self.missing = sheet, options.layout, options.missing or []
+        self.wanted = {name.casefold() for name in options.loci or ()}
+        self.names = {
+            position: name
+            for position, name in enumerate(sheet.columns)
+            if name and position not in taken and self._could_be_locus(name)
+        }
+        self.claimed: set[int] = set()
+
+    def loci(self) -> tuple[list[tuple[str, Reader]], bool]:
+        """Each locus's name and reader, and whether its alleles' names are ours rather than the cells'."""
+        for layout, find in (
+            ("two_columns", lambda: self._paired(_MARKED_ALLELE)),
+            ("one_column", self._genotypes),
+            ("dosage", self._dosages),
+            ("two_columns", lambda: self._paired(_BARE_ALLELE)),
+        ):
+            if self.layout in ("auto", layout) and (found := find()):
+                return found, layout == "dosage"
+        raise self.sheet.error(
+            f"No column looks like a locus; there are {some(self.sheet.columns)}. Give each locus two columns, "
+            "such as A.a1 and A.a2, or one that holds genotypes such as A/G or dosages of 0, 1 and 2. "
+            "`layout` and `loci` say which, where the cells leave it open."
+        )
+
+    def _could_be_locus(self, name: str) -> bool:
+        return name.casefold() in self.wanted or not _ABOUT_SAMPLES.fullmatch(name_key(name))
+
+    def _values(self, position: int) -> list[str]:
+        values = self.sheet.sample(position, _ROWS_SEEN) or self.sheet.sample(position, self.sheet.height)
+        return [value for value in values if not is_missing(value) and value not in self.missing]
+
+    def _holding(self, looks_right: Callable[[str], object]) -> list[int]:
+        """The columns whose values mostly look right, so that a slip is an error and not a lost locus."""
+        values = {position: self._values(position) for position in self.names}
+        return [
+            position
+            for position, cells in values.items()
+            if cells and 2 * sum(bool(looks_right(cell)) for cell in cells) >= len(cells)
+        ]
+
+    def _with_wanted(self, positions: list[int]) -> list[int]:
+        """And those that `loci` names, once it is clear what the layout is."""
+        if positions or self.layout != "auto":
+            named = (each for each, name in self.names.items() if name.casefold() in self.wanted)
+            positions = sorted({*positions, *named})
+        self.claimed.update(positions)
+        return positions
+
+    def _paired(self, pattern: re.Pattern[str]) -> list[tuple[str, Reader]]:
+        stems = self._stems(pattern)
+        if pattern is _MARKED_ALLELE:
+            stems |= self._repeats()
+        pairs = {key: each for key, each in stems.items() if len(each[1]) == 2}
+        positions = [position for _, both in pairs.values() for position in both]
+        if not pairs or (self.layout == "auto" and self._are_whole_genotypes(positions)):
+            return []
+        for key, (stem, members) in stems.items():
+            if key not in pairs and (not self.wanted or stem.casefold() in self.wanted):
+                raise self._odd_column(stem, members)
+        self.claimed.update(positions)
+        return [
+            (stem, lambda locus, both=both: columns.from_alleles(self.sheet, locus, tuple(both)))  # type: ignore[misc]
+            for stem, both in sorted(pairs.values(), key=lambda each: each[1])
+        ]
+
+    def _stems(self, pattern: re.Pattern[str]) -> dict[str, tuple[str, list[int]]]:
+        """Columns such as A_1 and A_2, by their stem. A third, A_3, shows them to be a numbered series."""
+        keys = set(map(name_key, self.names.values()))
+        stems: dict[str, tuple[str, list[int]]] = {}
+        for position, name in self.names.items():
+            match = pattern.fullmatch(name)
+            if match and self._could_be_locus(match[1]) and name_key(name[:-1] + "3") not in keys:
+                stems.setdefault(match[1].casefold(), (match[1], []))[1].append(position)
+        return {
+            key: (stem, members)
+            for key, (stem, members) in stems.items()
+            if not any(map(_MEASUREMENT.match, self.sheet.sample(members[0], 3)))
+        }
+
+    def _repeats(self) -> dict[str, tuple[str, list[int]]]:
+        """A header that comes twice, perhaps with the mark that R, pandas or polars gave the second."""
+        by_name = defaultdict(list)
+        plain = {name.casefold() for name in self.names.values()}
+        for position, name in self.names.items():
+            unmarked = re.sub(r"(\.1|_[12]|_duplicated_0)$", "", name.casefold())
+            by_name[unmarked if unmarked in plain else name.casefold()].append(position)
+        repeats = {key: (self.names[both[0]], both) for key, both in by_name.items() if len(both) > 1}
+        paired = [position for _, both in repeats.values() for position in both]
+        # A column that has no twin, between those that do, has lost it.
+        between = range(min(paired, default=0), max(paired, default=0))
+        return repeats | {key: (self.names[one[0]], one) for key, one in by_name.items() if one[0] in between}
+
+    def _are_whole_genotypes(self, positions: list[int]) -> bool:
+        """snp_1 and snp_2 are two loci, if what they hold is genotypes or dosages and nothing else pairs up."""
+        if len(positions) > 2 or not all(re.fullmatch(r".*[^a][12]", self.names[each]) for each in positions):
+            return False
+        values = [value for position in positions for value in self._values(position)]
+        dosages = {value[0] for value in values} == set("012") and all(map(columns.DOSAGE.fullmatch, values))
+        return dosages or all(map(_SNP_GENOTYPE.fullmatch, values))
+
+    def _odd_column(self, stem: str, members: list[int]) -> InputError:
+        header = self.sheet.row(0) - 1 or None
+        message = (
+            f"The locus {quoted(stem)} has {len(members)} allele column{'s' * (len(members) > 1)}, not 2."
+        )
+        return self.sheet.source.error(message, header, self.names[members[-1]])
+
+    def _genotypes(self) -> list[tuple[str, Reader]]:
+        positions = self._holding(lambda cell: _GENOTYPE.fullmatch(cell) or columns.GL_GENOTYPE.search(cell))
+        if self.layout == "auto" and not self._any_diploid(positions) and self._are_bare_pairs(positions):
+            return []
+        found: list[tuple[str, Reader]] = []
+        for position in self._with_wanted(positions):
+            found += self._genes(position) or [(self.names[position], self._genotype_reader(position))]
+        return found
+
+    def _any_diploid(self, positions: Iterable[int]) -> bool:
+        return any(len(value) > 1 for position in positions for value in self._values(position))
+
+    def _are_bare_pairs(self, positions: list[int]) -> bool:
+        """Single letters under A1, A2, B1 and B2 are alleles, not haploid calls."""
+        stems = self._stems(_BARE_ALLELE).values()
+        return {position for _, both in stems if len(both) == 2 for position in both} >= set(positions)
+
+    def _genotype_reader(self, position: int) -> Reader:
+        return lambda locus: columns.from_genotypes(self.sheet, locus, position, self.missing)
+
+    def _genes(self, position: int) -> list[tuple[str, Reader]]:
+        if not any("^" in value for value in self._values(position)):
+            return []
+        codes, genes = columns.genes_of(self.sheet, position, self.missing)
+        return [
+            (gene, lambda locus, parts=parts: columns.from_gene(self.sheet, locus, position, codes, parts))  # type: ignore[misc]
+            for gene, parts in genes.items()
+        ]
+
+    def _dosages(self) -> list[tuple[str, Reader]]:
+        positions = self._holding(lambda cell: NUMBER.fullmatch(cell) and 0 <= _number(cell) <= 2)
+        from_plink = self.sheet.find("FID") is not None and self.sheet.find("IID") is not None
+        zeros = any(value[0] == "0" for position in positions for value in self._values(position))
+        if self.layout == "auto" and not (zeros or from_plink):
+            return []
+        found: list[tuple[str, Reader]] = []
+        for position in self._with_wanted(positions):
+            name, alleles = self.names[position], ("0", "1")
+            if from_plink and (match := _PLINK_DOSAGE.fullmatch(name)):
+                name, alleles = match[1], (match[3] or f"not_{match[2]}", match[2])
+            if alleles[1] != "HET":
+                found.append((name, self._dosage_reader(position, alleles)))
+        return found
+
+    def _dosage_reader(self, position: int, alleles: tuple[str, str]) -> Reader:
+        return lambda locus: columns.from_dosages(self.sheet, locus, position, alleles, self.missing)
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("−", "-"))

@@ -1,0 +1,188 @@
+"""From each locus's typings, as written, to numbered calls."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Bools, Ints
+from lateo.errors import InputError, LimitError
+from lateo.kinds.haplotypes import LIMITS
+from lateo.kinds.haplotypes.formats.names import Naming, natural_order
+from lateo.kinds.haplotypes.genotypes import ABSENT, UNTYPED, Catalogue, Genotypes, Locus
+from lateo.kinds.haplotypes.schema import HaplotypesOptions
+from lateo.records import Notice
+from lateo.source import Source
+from lateo.tables.cells import quoted
+from lateo.tables.sheet import Sheet
+
+Typing: TypeAlias = Sequence[tuple[str, str | None]]
+"""Alternative genotypes, each two texts. The empty text is unknown, and a haploid call's second is None."""
+
+_MOST_ALLELE_PAIRS = 2_000_000
+_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Typings:
+    """One locus, as written."""
+
+    locus: Locus
+    distinct: Sequence[Typing]
+    by_sample: Ints
+    error: Callable[[str, int, int], InputError]
+    """Makes the error for a message, a sample's index, and 0 or 1 for its first or second allele."""
+
+    @property
+    def texts(self) -> list[str]:
+        found = dict.fromkeys(text for typing in self.distinct for pair in typing for text in pair)
+        return [text for text in found if text is not None]
+
+    def refuse(self, text: str, message: str) -> InputError:
+        """An error at the first sample that has this text."""
+        has_it = np.array([any(text in pair for pair in typing) for typing in self.distinct])
+        sample = int(has_it[self.by_sample].argmax())
+        return self.error(message, sample, int(self.distinct[self.by_sample[sample]][0][0] != text))
+
+
+@dataclass(frozen=True)
+class Typed:
+    """What a format's reader returns."""
+
+    ids: pl.Series
+    loci: Sequence[Typings]
+    sheet: Sheet | None
+    """The table that has a row for each sample, if there is one."""
+    literal: bool = False
+    """The format itself says what is missing, and allele names are to be taken as they are."""
+    missing: tuple[str, ...] = ()
+    """The format's own codes for a missing allele."""
+
+
+def distinct_codes(codes: Ints) -> tuple[list[int], Ints]:
+    """The values among these small, non-negative codes, and which each one is."""
+    if codes.max() > 20 * len(codes):
+        values, places = np.unique(codes, return_inverse=True)
+        return values.tolist(), places
+    present = np.bincount(codes) > 0
+    return np.flatnonzero(present).tolist(), (present.cumsum() - 1)[codes]
+
+
+def number_calls(typed: Typed, options: HaplotypesOptions, source: Source) -> Genotypes:
+    texts = [each.texts for each in typed.loci]
+    declared = [*typed.missing, *(options.missing or ())] if options.missing is not None else None
+    naming = Naming.of({text for each in texts for text in each} - {*typed.missing}, declared, options.fields)
+    naming = replace(naming, missing=naming.missing | {*typed.missing})
+    catalogue = Catalogue()
+    loci, calls = [], np.empty((len(typed.loci), len(typed.ids)), np.int32)
+    ploidy = np.zeros(len(typed.ids), np.int8)
+    for index, typings in enumerate(typed.loci):
+        if typed.literal:
+            candidates = {text: frozenset({text} - naming.missing - {""}) for text in texts[index]}
+        else:
+            candidates = naming.candidates(texts[index], typings.refuse)
+        alleles, numbers = _number_alleles(candidates, typings)
+        loci.append(replace(typings.locus, alleles=alleles))
+        calls[index] = _number_typings(typings, numbers, len(alleles), catalogue)[typings.by_sample]
+        ploidy = _settle_ploidy(ploidy, typings, calls[index] != UNTYPED)
+    source.notices += _notices(loci, ploidy == 1)
+    return Genotypes(loci, calls, ploidy == 1, np.ones(len(ploidy)), *catalogue.arrays())
+
+
+def some(names: Iterable[str]) -> str:
+    """The first few names, for a message."""
+    listed = list(names)
+    more = f" and {len(listed) - _NAMED:,} more" if len(listed) > _NAMED else ""
+    return ", ".join(map(quoted, listed[:_NAMED])) + more
+
+
+def _number_alleles(
+    candidates: dict[str, frozenset[str]], typings: Typings
+) -> tuple[list[str], dict[str | None, list[int]]]:
+    """The locus's alleles, and each text's. Those that are only ever listed together become one."""
+    lists_with = defaultdict(list)
+    for index, names in enumerate(set(candidates.values())):
+        for name in names:
+            lists_with[name].append(index)
+    groups = defaultdict(list)
+    for name in sorted(lists_with, key=natural_order):
+        groups[tuple(lists_with[name])].append(name)
+    if not groups:
+        message = f"No sample is typed at {quoted(typings.locus.name)}. Name the other loci in `loci`."
+        raise typings.error(message, 0, 0)
+    if len(groups) > LIMITS["alleles"]:
+        raise _too_large(typings, f"A locus may have {LIMITS['alleles']:,} alleles.")
+    numbers = {name: number for number, group in enumerate(groups.values(), 1) for name in group}
+    by_text = {text: list({numbers[name] for name in names}) for text, names in candidates.items()}
+    return ["/".join(group) for group in groups.values()], {None: [ABSENT], **by_text}  # type: ignore[dict-item]
+
+
+def _number_typings(
+    typings: Typings, numbers: dict[str | None, list[int]], alleles: int, catalogue: Catalogue
+) -> Ints:
+    anything = range(1, alleles + 1)
+
+    def number(typing: Typing) -> int:
+        pairs: list[tuple[int, int]] = []
+        for one, other in typing:
+            if not numbers[one] and (other is None or not numbers[other]):
+                return UNTYPED
+            left, right = numbers[one] or anything, numbers[other] or anything
+            if catalogue.size + len(pairs) + len(left) * len(right) > _MOST_ALLELE_PAIRS:
+                advice = "Cut the names with `fields`."
+                raise _too_large(
+                    typings, f"The typings allow over {_MOST_ALLELE_PAIRS:,} genotypes. {advice}"
+                )
+            pairs += [(a, b) for a in left for b in right]
+        return catalogue.number(pairs)
+
+    return np.array([number(typing) for typing in typings.distinct])
+
+
+def _too_large(typings: Typings, message: str) -> LimitError:
+    error = typings.error(message, 0, 0)
+    return LimitError(error.message, error.pointer, error.row, error.column)
+
+
+def _settle_ploidy(known: np.ndarray, typings: Typings, called: Bools) -> np.ndarray:
+    """Each sample's number of chromosomes, or 0 until it has a call."""
+    copies = np.array([2 - (typing[0][1] is None) for typing in typings.distinct], np.int8)
+    here = copies[typings.by_sample] * called
+    if (clash := here * known == 2).any():
+        sample = int(clash.argmax())
+        raise typings.error(
+            f"This sample has {'one allele' if here[sample] == 1 else 'two alleles'} here, but not at an earlier "
+            "locus. One allele means one chromosome: write a homozygote's twice, and fit haploid and diploid "
+            "regions apart.",
+            sample,
+            0,
+        )
+    return np.maximum(known, here)  # type: ignore[no-any-return]
+
+
+def _notices(loci: list[Locus], haploid: Bools) -> list[Notice]:
+    notices = []
+    if haploid.any():
+        message = f"Samples with haploid calls count as one chromosome each. There are {haploid.sum():,}."
+        notices.append(Notice(code="haploid_samples", message=message))
+    if merged := [allele for locus in loci for allele in locus.alleles if "/" in allele]:
+        message = f"Alleles that no typing tells apart are estimated as groups: {some(merged)}."
+        notices.append(Notice(code="alleles_merged", message=message))
+    if coarse := [name for locus in loci for name in _coarser_than_others(locus.alleles)]:
+        message = (
+            f"Some alleles have fewer fields than others of the same family, and count as different from them: "
+            f"{some(coarse)}. Set `fields` to bring all to one resolution."
+        )
+        notices.append(Notice(code="mixed_resolution", message=message))
+    if len(chromosomes := dict.fromkeys(locus.chromosome for locus in loci if locus.chromosome)) > 1:
+        message = f"The loci are on several chromosomes ({some(chromosomes)}). Set `region` to choose one."
+        notices.append(Notice(code="several_chromosomes", message=message))
+    return notices
+
+
+def _coarser_than_others(alleles: Sequence[str]) -> list[str]:
+    families = {name.rsplit(":", cut)[0] for name in alleles for cut in range(1, name.count(":") + 1)}
+    return [name for name in alleles if name in families]

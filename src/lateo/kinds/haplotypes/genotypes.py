@@ -1,0 +1,132 @@
+"""Genotypes as numbers, whatever format they came in.
+
+A locus numbers its alleles from 1. Allele 0 is what a haploid sample has in place of a second chromosome.
+A *call* is all that a sample's typing says about one locus: the pairs of alleles that it allows.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lateo.arrays import Bools, Floats, Ints
+
+Codes: TypeAlias = NDArray[np.int32]
+
+ABSENT = 0
+UNTYPED = 0
+JOINER = "~"
+
+
+@dataclass(frozen=True)
+class Locus:
+    name: str
+    alleles: Sequence[str]
+    chromosome: str | None = None
+    position: int | None = None
+    reference: str | None = None
+
+
+class Catalogue:
+    """The distinct calls of all loci. Call 0, `UNTYPED`, lists no pairs and allows any."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[tuple[int, int], ...], int] = {(): UNTYPED}
+        self.size = 0
+
+    def number(self, pairs: Iterable[tuple[int, int]]) -> int:
+        """The call that allows these pairs, either way round."""
+        ordered = {pair for a, b in pairs for pair in ((a, b), (b, a)) if pair[0] != ABSENT}
+        call = tuple(sorted(ordered))
+        if call not in self._numbers:
+            self._numbers[call] = len(self._numbers)
+            self.size += len(call)
+        return self._numbers[call]
+
+    def arrays(self) -> tuple[Ints, Codes]:
+        """Where each call's ordered pairs start, and those pairs."""
+        starts = np.cumsum([0, *map(len, self._numbers)])
+        return starts, np.array([pair for call in self._numbers for pair in call], np.int32).reshape(-1, 2)
+
+
+@dataclass(frozen=True)
+class Genotypes:
+    loci: Sequence[Locus]
+    calls: Codes
+    """(locus, row)"""
+    haploid: Bools
+    weights: Floats
+    call_starts: Ints
+    call_pairs: Codes
+
+    def take(self, rows: Ints | slice) -> "Genotypes":
+        calls = np.ascontiguousarray(self.calls[:, rows])
+        return self.like(self.loci, calls, self.haploid[rows], self.weights[rows])
+
+    def at(self, loci: Sequence[int]) -> "Genotypes":
+        return self.like(
+            [self.loci[each] for each in loci], self.calls[list(loci)], self.haploid, self.weights
+        )
+
+    def like(self, loci: Sequence[Locus], calls: Codes, haploid: Bools, weights: Floats) -> "Genotypes":
+        return Genotypes(loci, calls, haploid, weights, self.call_starts, self.call_pairs)
+
+    def merged(self) -> tuple["Genotypes", Ints]:
+        """The distinct rows, sorted so that those that begin alike are together, and where each row went."""
+        keys = np.empty((len(self.weights), 1 + len(self.loci)), np.min_scalar_type(len(self.call_starts)))
+        keys[:, 0], keys[:, 1:] = self.haploid, self.calls.T
+        firsts, places = distinct_rows(keys)
+        rows = self.take(firsts)
+        return self.like(self.loci, rows.calls, rows.haploid, np.bincount(places, self.weights)), places
+
+    def unmerged(self) -> "Genotypes":
+        """With each row in a class of its own, so that the rows may be in any order."""
+        apart = self.like(self.loci, self.calls, self.haploid, self.weights)
+        vars(apart)["forks"] = np.full(len(self.weights), -1, np.int32)
+        return apart
+
+    @cached_property
+    def forks(self) -> Codes:
+        """The first locus at which each merged row differs from the one before; -1 if it shares nothing."""
+        forks = np.full(len(self.weights), -1, np.int32)
+        differs = self.calls[:, 1:] != self.calls[:, :-1]
+        forks[1:] = np.where(self.haploid[1:] == self.haploid[:-1], differs.argmax(axis=0), -1)
+        return forks
+
+    @cached_property
+    def orders(self) -> Ints:
+        """(locus, place): the rows, sorted by their call at each locus."""
+        return self.calls.astype(np.min_scalar_type(len(self.call_starts))).argsort(kind="stable")
+
+    @cached_property
+    def typed(self) -> Bools:
+        """Marks the rows with a call at some locus. The others add exactly 0 to the log-likelihood."""
+        return np.asarray(self.calls.any(axis=0))
+
+    @property
+    def chromosomes(self) -> float:
+        return float(self.weights @ (2 - self.haploid))
+
+    @property
+    def one_copy(self) -> float:
+        """The frequency of one chromosome of the lightest row."""
+        return float(self.weights.min()) / self.chromosomes
+
+    def rough_frequencies(self, locus: int) -> Floats:
+        """Of allele 0 and the locus's own, with each call shared evenly among its pairs. None is quite 0."""
+        options = np.diff(self.call_starts)
+        shares = np.bincount(self.calls[locus], self.weights, len(options)) / np.maximum(options, 1)
+        width = len(self.loci[locus].alleles) + 1
+        counts = np.bincount(self.call_pairs[:, 0], shares.repeat(options), width)[:width]
+        counts[1:] += 1e-3 * self.weights.min()
+        return np.asarray(counts / counts.sum())
+
+
+def distinct_rows(matrix: NDArray[np.integer]) -> tuple[Ints, Ints]:
+    """Where each distinct row first is, and which each row is. Ten times quicker than `unique` by axis."""
+    packed = np.ascontiguousarray(matrix).view(f"V{matrix.itemsize * matrix.shape[1]}").ravel()
+    _, firsts, places = np.unique(packed, return_index=True, return_inverse=True)
+    return firsts, places

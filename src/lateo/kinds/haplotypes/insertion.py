@@ -1,0 +1,163 @@
+"""Finding the haplotypes that are worth estimating, among the vast number that are possible."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.em.model import Stage, Staged
+from lateo.kinds.haplotypes import LIMITS
+from lateo.kinds.haplotypes.genotypes import Codes, Genotypes, distinct_rows
+from lateo.kinds.haplotypes.model import Counting, Haplotypes
+from lateo.kinds.haplotypes.pairs import Lineage, Pairs, TooManyPairs
+from lateo.kinds.haplotypes.sampling import Sampled
+from lateo.kinds.haplotypes.search_kernels import partners
+
+T = TypeVar("T")
+Stages: TypeAlias = Generator[Stage, Floats, T]
+Start: TypeAlias = tuple[Codes, Floats]
+
+# A stage takes loci until its pairs have grown this much, and then only a few steps: converging early
+# would discard pairs that later loci favour.
+_GROWTH, _FEW_PAIRS, _INSERTION_STEPS = 3, 4000, 4
+# Pairs this much less likely than a genotype's best are trimmed.
+_TRIM, _TRIM_BEFORE_SAMPLING = 1e-4, 1e-2
+_REPAIRS, _REPAIR_STEPS = 8, 6
+_LEAST_PULL, _MOST_PARTNER_ALLELES = 0.1, 20_000_000
+_UNNAMED_SHARE = 1e-9
+
+
+def enumerated(genotypes: Genotypes, start: Start | None) -> tuple[Haplotypes, Floats | None] | None:
+    """The model with every pair, if they are few, and the user's start in its terms."""
+    limit = min(max(20_000, 20 * len(genotypes.weights)), LIMITS["pairs"] // 10)
+    pairs, lineage, count = Pairs.root(genotypes), Lineage(), 1
+    try:
+        for locus in range(len(genotypes.loci)):
+            commonest = int(genotypes.rough_frequencies(locus).argmax())
+            pairs, parents, alleles = pairs.grown(genotypes, count, commonest, limit)
+            lineage.add(parents, alleles)
+            count = len(parents)
+    except TooManyPairs:
+        return None
+    haplotypes = lineage.spelt_out()[0]
+    if start is None:
+        return Haplotypes(genotypes, haplotypes, pairs), None
+    haplotypes, frequencies = _with_start(haplotypes, start)
+    return Haplotypes(genotypes, haplotypes), frequencies
+
+
+@dataclass(frozen=True)
+class _Found:
+    """Haplotypes at all loci, and the pairs of them that each genotype has kept."""
+
+    haplotypes: Codes
+    frequencies: Floats
+    pairs: Pairs
+
+    def trimmed(self, least: float) -> "_Found":
+        pairs, kept = self.pairs.trimmed(self.frequencies, least)
+        return _Found(self.haplotypes[kept], self.frequencies[kept], pairs)
+
+
+class Insertion(Staged):
+    """Progressive insertion: add a few loci, take a few steps, trim the unlikely pairs, and go on.
+
+    Trimming loses pairs that turn out to matter. So the haplotypes that would raise the likelihood are then
+    put back, and the last stage has every pair of the haplotypes that were found.
+    """
+
+    def __init__(self, genotypes: Genotypes, start: Start | None, sampled: bool) -> None:
+        self.genotypes, self._start, self._sampled = genotypes, start, sampled
+        self._rough = [genotypes.rough_frequencies(locus) for locus in range(len(genotypes.loci))]
+        self.seconds_per_start = 2e-3 + (3e-6 if sampled else 3e-7) * genotypes.calls.size
+
+    def stages(self, rng: np.random.Generator, restart: int) -> Stages[None]:
+        genotypes = self.genotypes
+        found = yield from self._insert(rng)
+        haplotypes, frequencies = self._with_partners(found, rng)
+        if from_user := restart == 0 and self._start is not None:
+            assert self._start is not None
+            haplotypes, frequencies = _with_start(haplotypes, self._start)
+        if self._sampled:
+            anchors = found.pairs.members[found.pairs.likeliest(found.pairs.chances(found.frequencies)[0])]
+            yield Stage("sampling", Sampled(genotypes, haplotypes, anchors, rng), frequencies)
+            return
+
+        settled = from_user
+        for repairs_left in reversed(range(_REPAIRS)):
+            model = Haplotypes(genotypes, haplotypes)
+            last_try = settled or not repairs_left
+            ended = yield Stage("all loci", model, frequencies, None if last_try else _REPAIR_STEPS)
+            found = _Found(haplotypes, ended, model.pairs).trimmed(_TRIM**2)
+            haplotypes, frequencies = self._with_partners(found, rng)
+            added = len(haplotypes) - len(found.haplotypes)
+            if from_user or (last_try and not added):
+                break
+            settled = added <= len(haplotypes) / 50
+        model.forget_pairs()
+
+    def _insert(self, rng: np.random.Generator) -> Stages[_Found]:
+        # Growing outwards from a random place keeps neighbours, which say most of each other, together.
+        loci = len(self.genotypes.loci)
+        order = np.abs(np.arange(loci) - rng.uniform(-0.5, loci - 0.5)).argsort()
+        genotypes, places = self.genotypes.at(order.tolist()).merged()
+        pairs, lineage, frequencies = Pairs.root(genotypes), Lineage(), np.ones(1)
+        while pairs.depth < loci:
+            budget = min(max(_FEW_PAIRS, _GROWTH * len(pairs)), LIMITS["pairs"] // 8)
+            while True:
+                rough = self._rough[order[pairs.depth]]
+                pairs, parents, alleles = pairs.grown(
+                    genotypes, len(frequencies), int(rough.argmax()), LIMITS["pairs"]
+                )
+                lineage.add(parents, alleles)
+                frequencies = frequencies[parents] * rough[alleles]
+                if pairs.depth == loci or len(pairs) >= budget:
+                    break
+            weights = np.add.reduceat(genotypes.weights, np.flatnonzero(genotypes.forks < pairs.depth))
+            frequencies *= rng.uniform(0.7, 1.3, len(frequencies))
+            model = Counting(pairs, weights, len(frequencies))
+            ended = yield Stage(
+                f"{pairs.depth} loci", model, frequencies / frequencies.sum(), _INSERTION_STEPS
+            )
+            pairs, kept = pairs.trimmed(ended, _TRIM_BEFORE_SAMPLING if self._sampled else _TRIM)
+            lineage.keep(kept)
+            frequencies = ended[kept]
+        haplotypes = np.ascontiguousarray(lineage.spelt_out()[0][:, order.argsort()])
+        return _Found(haplotypes, frequencies, pairs.of_classes(places))
+
+    def _with_partners(self, found: _Found, rng: np.random.Generator) -> tuple[Codes, Floats]:
+        """With each absent haplotype that EM would let grow: its gradient exceeds the Lagrange multiplier."""
+        genotypes = self.genotypes
+        frequencies = found.frequencies / found.frequencies.sum()
+        likelihoods = found.pairs.chances(frequencies)[1]
+        pulls = 2 * genotypes.weights * ~genotypes.haploid / likelihoods / genotypes.chromosomes
+        order = np.argsort(-frequencies, kind="stable")
+        candidates, gradients = partners(
+            genotypes.calls,
+            genotypes.call_starts,
+            genotypes.call_pairs,
+            pulls,
+            found.haplotypes[order],
+            frequencies[order],
+            _LEAST_PULL,
+            _MOST_PARTNER_ALLELES // len(genotypes.loci),
+        )
+        known = len(frequencies)
+        both = np.vstack([found.haplotypes, candidates])
+        firsts, places = distinct_rows(both.astype(np.uint16))
+        growing = np.bincount(places[known:], gradients, len(firsts)) > 1.001
+        new = firsts[growing & (firsts >= known)]
+        frequencies = np.append(frequencies, genotypes.one_copy * rng.uniform(0.1, 0.3, len(new)))
+        return np.vstack([found.haplotypes, both[new]]), frequencies / frequencies.sum()
+
+
+def _with_start(haplotypes: Codes, start: Start) -> tuple[Codes, Floats]:
+    """The haplotypes, then any others that the user named; and the user's frequencies for them all."""
+    both = np.vstack([haplotypes, start[0]])
+    firsts, places = distinct_rows(both)
+    shares = np.full(len(firsts), _UNNAMED_SHARE / len(firsts))
+    shares[places[len(haplotypes) :]] += start[1]
+    order: Ints = firsts.argsort()
+    return both[firsts[order]], shares[order] / shares.sum()

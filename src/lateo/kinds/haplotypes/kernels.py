@@ -1,0 +1,110 @@
+"""Sums over listed haplotype pairs. `pair_kernels` describes the lists."""
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.jit import kernel
+from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
+
+# Products of smaller counts would be subnormal, and many times slower.
+_LEAST_COUNT = 1e-60
+
+
+@kernel
+def count_haplotypes(
+    starts: Ints, pairs: Codes, ways: Floats, weights: Floats, spans: Ints, frequencies: Floats, blocks: Ints
+) -> tuple[Floats, Floats]:
+    """The E-step: each row's expected haplotype counts and log-likelihood.
+
+    `spans[block]` holds the block's first class, its number of classes, and where their weights start.
+    """
+    rows, size = frequencies.shape
+    counts, log_likelihood = np.empty((rows, size)), np.zeros(rows)
+    padded, gradient = np.ones(size + 1), np.empty(size + 1)
+    for row in range(rows):
+        total = 0.0
+        for each in range(size):
+            total += frequencies[row, each]
+        for each in range(size):
+            padded[each + 1] = frequencies[row, each] / total
+            gradient[each + 1] = 0.0
+        gradient[0] = summed = 0.0
+        block = blocks[row]
+        for each in range(spans[block, 0], spans[block, 0] + spans[block, 1]):
+            weight = weights[spans[block, 2] + each - spans[block, 0]]
+            if weight == 0:
+                continue
+            # Unsigned indices spare every look-up a test for a negative one.
+            first, last = np.uint64(starts[each]), np.uint64(starts[each + 1])
+            chance = 0.0
+            for pair in range(first, last):
+                chance += ways[pair] * padded[np.uint32(pairs[pair, 0])] * padded[np.uint32(pairs[pair, 1])]
+            summed += weight * np.log(chance)
+            scale = weight / chance
+            for pair in range(first, last):
+                h, k = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1])
+                gradient[h] += scale * ways[pair] * padded[k]
+                gradient[k] += scale * ways[pair] * padded[h]
+        log_likelihood[row] = summed
+        for each in range(size):
+            count = gradient[each + 1] * padded[each + 1]
+            counts[row, each] = _LEAST_COUNT if 0 < count < _LEAST_COUNT else count
+    return counts, log_likelihood
+
+
+@kernel
+def count_covariance(starts: Ints, pairs: Codes, posteriors: Floats, weights: Floats, size: int) -> Floats:
+    """The covariance of the first `size` haplotypes' counts, given the genotypes."""
+    covariance = np.zeros((size, size))
+    means, held = np.zeros(size), np.empty(size, np.int64)
+    for each in range(len(starts) - 1):
+        if starts[each + 1] - starts[each] < 2:
+            continue
+        count = 0
+        for pair in range(starts[each], starts[each + 1]):
+            for side in range(2):
+                h, k = pairs[pair, side] - 1, pairs[pair, 1 - side] - 1
+                if 0 <= h < size and posteriors[pair] > 0:
+                    if means[h] == 0:
+                        held[count] = h
+                        count += 1
+                    means[h] += posteriors[pair]
+                    covariance[h, h] += weights[each] * posteriors[pair]
+                    if 0 <= k < size:
+                        covariance[h, k] += weights[each] * posteriors[pair]
+        for i in range(count):
+            for j in range(count):
+                covariance[held[i], held[j]] -= weights[each] * means[held[i]] * means[held[j]]
+        for i in range(count):
+            means[held[i]] = 0
+    return covariance
+
+
+@kernel
+def tally(calls: Codes, weights: Floats, locus_pairs: Ints, orders: Ints, kinds: int) -> tuple[Codes, Floats]:
+    """For each pair of loci, the distinct pairs of calls among rows typed at both, and their total weights.
+
+    Returns (3, entry) for the pair's place and its two calls. `orders[locus]` sorts the rows by their call
+    there, which keeps the table that is being filled to one row of `kinds` cells.
+    """
+    rows = len(weights)
+    entries, totals = np.empty((3, len(locus_pairs) * rows), np.int32), np.empty(len(locus_pairs) * rows)
+    places = np.full(kinds, -1)
+    count = 0
+    for pair in range(len(locus_pairs)):
+        one, other = locus_pairs[pair, 0], locus_pairs[pair, 1]
+        current, since = UNTYPED, count
+        for position in range(rows):
+            row = np.uint64(orders[one, position])
+            first, second = calls[one, row], np.uint32(calls[other, row])
+            if first == UNTYPED or second == UNTYPED:
+                continue
+            if first != current:
+                current, since = first, count
+            if places[second] < since:
+                places[second] = count
+                entries[0, count], entries[1, count], entries[2, count] = pair, first, second
+                totals[count] = 0
+                count += 1
+            totals[np.uint64(places[second])] += weights[row]
+    return entries[:, :count], totals[:count]

@@ -1,0 +1,163 @@
+"""Fits to one or two loci at a time: allele frequencies, and linkage disequilibrium."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.em.boundary import settle_boundaries
+from lateo.em.fit import Fit
+from lateo.em.kernels import CONVERGED
+from lateo.em.runner import Runner
+from lateo.em.search import search
+from lateo.em.settings import Settings
+from lateo.kinds.haplotypes import LIMITS
+from lateo.kinds.haplotypes.genotypes import ABSENT, UNTYPED, Genotypes
+from lateo.kinds.haplotypes.kernels import tally
+from lateo.kinds.haplotypes.model import Counting
+from lateo.kinds.haplotypes.pairs import Lineage, Pairs
+from lateo.kinds.haplotypes.uncertainty import frequency_information
+
+_ROWS_TALLIED_TOGETHER = 1_500_000
+_CELLS_FITTED_TOGETHER = 200_000
+
+
+class Stack(Counting):
+    """A block for each set of one or two loci, on the rows that are typed at all of the set's loci."""
+
+    def __init__(self, genotypes: Genotypes, sets: Ints) -> None:
+        """`sets` is (set, 1 or 2). Sets with no rows get no block."""
+        ends = np.ascontiguousarray(sets[:, [0, -1]])
+        entries, weights = tally(
+            genotypes.calls, genotypes.weights, ends, genotypes.orders, len(genotypes.call_starts)
+        )
+        self.sets, first_rows, blocks = np.unique(entries[0], return_index=True, return_inverse=True)
+        widest = max((genotypes.loci[locus] for locus in np.unique(sets)), key=lambda each: len(each.alleles))
+        haploid = genotypes.call_pairs[genotypes.call_starts[entries[1]], 1] == ABSENT
+        rows = genotypes.like([widest] * 2, np.ascontiguousarray(entries[1:]), haploid, weights).unmerged()
+
+        roots = np.column_stack([blocks + 1, (blocks + 1) * ~haploid]).astype(np.int32)
+        pairs, lineage, count = (
+            Pairs(0, np.arange(len(roots) + 1), roots, np.ones(len(roots))),
+            Lineage(),
+            len(self.sets),
+        )
+        for _ in range(sets.shape[1]):
+            pairs, parents, alleles = pairs.grown(rows, count, 1, LIMITS["pairs"])
+            lineage.add(parents, alleles)
+            count = len(parents)
+        # Haplotypes are numbered in their parents' order, so each block's are together.
+        haplotypes, homes = lineage.spelt_out()
+        places = np.arange(count) - np.searchsorted(homes, homes)
+        self.alleles = np.zeros((len(self.sets), places.max() + 1, sets.shape[1]), np.int64)
+        """(block, haplotype, locus); 0 past the end of a block's haplotypes."""
+        self.alleles[homes, places] = haplotypes
+        self.chromosomes = np.bincount(blocks, weights * (2 - haploid))
+        own_numbers = np.append(0, places + 1).astype(np.int32)[pairs.members]
+        layout = np.column_stack([first_rows, np.bincount(blocks), first_rows])
+        super().__init__(replace(pairs, members=own_numbers), weights, self.alleles.shape[1], layout)
+        self._widest = len(widest.alleles)
+
+    def start(self, rng: np.random.Generator, restart: int) -> Floats:
+        shares = self.alleles.all(axis=2) * rng.uniform(0.9, 1.1, self.size)
+        if self._widest == 2 == self.alleles.shape[2]:
+            # Two SNPs have at most two optima: one towards coupling and one towards repulsion.
+            shares[(self.alleles.sum(axis=2) + restart) % 2 == 0] /= 100
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def solved(self, settings: Settings, runner: Runner, restarts: int, tolerance: float) -> Fit:
+        own = Settings(settings.seed, restarts, tolerance, first_fit=None)
+        fit = search(self, own, runner)
+        return settle_boundaries(fit, own, runner) if tolerance < 1e-6 else fit
+
+
+@dataclass(frozen=True)
+class Alleles:
+    """Each locus's allele frequencies, from its own calls alone. Arrays are by locus and then allele."""
+
+    frequencies: list[Floats]
+    errors: list[Floats]
+    log_likelihood: float
+    """Of the genotypes, if the loci are independent."""
+
+
+def fit_alleles(genotypes: Genotypes, with_errors: bool, settings: Settings, runner: Runner) -> Alleles:
+    stack = Stack(genotypes, np.arange(len(genotypes.loci))[:, None])
+    fit = stack.solved(settings, runner, 1, 1e-10)
+    frequencies, errors = (
+        [np.full(len(locus.alleles), np.nan) for locus in genotypes.loci] for _ in range(2)
+    )
+    binomial = np.sqrt(fit.parameters * (1 - fit.parameters) / stack.chromosomes[:, None])
+    for block, locus in enumerate(stack.sets.tolist()):
+        estimates, alleles = fit.parameters[block], stack.alleles[block, :, 0] - 1
+        present = np.flatnonzero(estimates)
+        frequencies[locus][:] = 0
+        frequencies[locus][alleles[present]] = estimates[present]
+        if not with_errors or len(present) == 1:
+            continue
+        first, count, _ = stack.layout[block].tolist()
+        if stack.pairs.starts[first + count] - stack.pairs.starts[first] == count:
+            errors[locus][alleles[present]] = binomial[block, present]
+        else:
+            pairs, kept = stack.pairs.of_classes(np.arange(first, first + count)).trimmed(estimates, 0.0)
+            (known,) = frequency_information(pairs, stack.weights[first:][:count], estimates[kept]).errors()
+            errors[locus][alleles[kept[: len(known)]]] = known
+    converged = (fit.stops == CONVERGED).all()
+    return Alleles(frequencies, errors, float(fit.objective.sum()) if converged else np.nan)
+
+
+def nearest_pairs(loci: int) -> Ints:
+    """(pair, 2): all pairs of loci or, past the limit, those within as many places as it allows."""
+    first, second = np.triu_indices(loci, 1)
+    reach = (np.bincount(second - first, minlength=1).cumsum() <= LIMITS["locus_pairs"]).sum()
+    return np.column_stack([first, second])[second - first < reach]
+
+
+def fit_linkage(genotypes: Genotypes, locus_pairs: Ints, settings: Settings, runner: Runner) -> Floats:
+    """([r², D′, LOD], pair), each pair from a fit of its own, as in PLINK's `--r2 dprime`."""
+    widths = np.array([len(locus.alleles) for locus in genotypes.loci])[locus_pairs].max(axis=1)
+    rows = len(genotypes.weights)
+    typed, chunks = genotypes.calls != UNTYPED, []
+    for similar in (np.flatnonzero(widths == 2), np.flatnonzero(widths > 2)):
+        if len(similar):
+            cells = min(int(widths[similar].max()) ** 2, 4 * rows)
+            together = max(1, min(_ROWS_TALLIED_TOGETHER // rows, _CELLS_FITTED_TOGETHER // cells))
+            chunks += np.array_split(similar, -(-len(similar) // together))
+
+    def part(index: int) -> tuple[Ints, Floats]:
+        chunk = chunks[index]
+        chunk = chunk[(typed[locus_pairs[chunk, 0]] & typed[locus_pairs[chunk, 1]]).any(axis=1)]
+        if not len(chunk):
+            return chunk, np.empty((3, 0))
+        stack = Stack(genotypes, locus_pairs[chunk])
+        # Among many alleles, rare haplotypes settle slowly and hardly move the measures.
+        fit = stack.solved(settings, runner, *((2, 1e-10) if widths[chunk[0]] == 2 else (1, 1e-4)))
+        return chunk, np.where(fit.stops == CONVERGED, _measures(stack, fit), np.nan)
+
+    measures = np.full((3, len(locus_pairs)), np.nan)
+    for chunk, values in runner.round("linkage", part, len(chunks), len(locus_pairs) * (1e-5 + 3e-9 * rows)):
+        measures[:, chunk] = values
+    return measures
+
+
+def _measures(stack: Stack, fit: Fit) -> Floats:
+    """Hedrick's (1987) D′, and Cramér's V² as r². For two alleles a locus they are the usual measures."""
+    joint, blocks = fit.parameters, np.arange(stack.blocks)
+    width = stack.alleles.max() + 1
+    cells = blocks[:, None, None] * width + stack.alleles
+    margins = [np.bincount(cells[:, :, side].ravel(), joint.ravel(), stack.blocks * width) for side in (0, 1)]
+    p, q = (margin[cells[:, :, side]] for side, margin in enumerate(margins))
+    freedom = np.minimum(*((margin.reshape(-1, width) > 1e-14).sum(axis=1) for margin in margins)) - 1
+    independent = p * q
+    excess = joint - independent
+    with np.errstate(all="ignore"):
+        r2 = (np.nansum(joint**2 / independent, axis=1) - 1) / freedom
+        most = np.where(
+            excess > 0, np.minimum(p, q) - independent, np.minimum(independent, (1 - p) * (1 - q))
+        )
+        # A haplotype that is not listed has frequency 0, and so a D′ of -1.
+        d_prime = 1 - np.nansum(independent * (1 - np.abs(excess) / most), axis=1)
+        # The E-step scales its frequencies to sum to 1, which those of the listed haplotypes alone do not.
+        null = stack.expect(independent, blocks)[1] + stack.chromosomes * np.log(independent.sum(axis=1))
+    measures = [r2.clip(0, 1), d_prime.clip(0, 1), np.maximum(fit.objective - null, 0) / np.log(10)]
+    return np.where(freedom > 0, measures, np.nan)

@@ -1,0 +1,76 @@
+"""Haplotype frequencies under Hardy–Weinberg proportions (Excoffier and Slatkin 1995)."""
+
+from copy import copy
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.em.model import Model, Segment
+from lateo.kinds.haplotypes.genotypes import Codes, Genotypes
+from lateo.kinds.haplotypes.kernels import count_haplotypes
+from lateo.kinds.haplotypes.pairs import Pairs, pairs_among
+from lateo.kinds.haplotypes.search_kernels import anneal
+
+_COOLING = np.repeat([1, 2, 3, 4, 8], [2, 10, 10, 6, 2])
+_PAIRS_WORTH_KEEPING = 50_000
+
+
+class Counting(Model[Floats]):
+    """Gene counting over listed pairs. `layout` is the kernel's `spans`; by default there is one block."""
+
+    def __init__(self, pairs: Pairs, weights: Floats, size: int, layout: Ints | None = None) -> None:
+        self.pairs, self.weights = pairs, weights
+        self.layout = np.array([[0, len(weights), 0]]) if layout is None else layout
+        self.blocks = len(self.layout)
+        self.segments = [Segment("simplex", size)]
+        self.observations = float(np.add.reduceat(weights, self.layout[:, 2]).max())
+        classes = int(self.layout[:, 1].max())
+        self.seconds_per_step = 4e-9 * (len(pairs) * classes / (len(pairs.starts) - 1) + 3 * classes + size)
+
+    def start(self, rng: np.random.Generator, restart: int) -> Floats:
+        if restart % 4 == 3:
+            # Annealing moves equal genotypes together, and so could always miss an optimum that splits them.
+            shares = rng.exponential(size=self.size)
+        else:
+            uniforms = rng.random((1 + len(_COOLING), len(self.weights)))
+            counts = anneal(*self.pairs.arrays, self.weights, self.size, _COOLING, uniforms)
+            shares = counts + self.weights.min() * rng.uniform(0.1, 0.3, self.size)
+        return shares / shares.sum()
+
+    def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
+        frequencies = np.ascontiguousarray(parameters)
+        return count_haplotypes(*self.pairs.arrays, self.weights, self.layout, frequencies, blocks)
+
+    def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
+        return np.asarray(statistics / statistics.sum(axis=1, keepdims=True))
+
+    def score(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
+        return statistics / np.where(parameters > 0, parameters, np.nan)
+
+    def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
+        resampled, total = copy(self), self.weights.sum()
+        draws = max(1, round(total))
+        resampled.weights = rng.multinomial(draws, self.weights / total) * (total / draws)
+        return resampled
+
+    def reopened(self, parameters: Floats) -> Floats:
+        return self.normalised(np.maximum(parameters, 0.01 / self.observations))
+
+
+class Haplotypes(Counting):
+    """With every pair of some (haplotype, locus) alleles, so that the log-likelihood is exact."""
+
+    def __init__(self, genotypes: Genotypes, haplotypes: Codes, pairs: Pairs | None = None) -> None:
+        self.genotypes, self.haplotypes = genotypes, haplotypes
+        super().__init__(self.pairs if pairs is None else pairs, genotypes.weights, len(haplotypes))
+
+    @cached_property
+    def pairs(self) -> Pairs:  # type: ignore[override]
+        return pairs_among(self.genotypes, self.haplotypes)
+
+    def forget_pairs(self) -> None:
+        """Every start's last model is kept, but only the best one's pairs are needed again."""
+        if len(self.pairs) > _PAIRS_WORTH_KEEPING:
+            del self.pairs

@@ -1,0 +1,192 @@
+"""Listing haplotype pairs, one locus at a time.
+
+Rows of merged genotypes that agree at the loci so far form one class, and share one list of pairs:
+`pairs[starts[c]:starts[c + 1]]`. `ways` counts the orders of each pair, times any sampling weight.
+Haplotypes count from 1, and haplotype 0 is a haploid sample's absent chromosome. `children[h, a]` is the
+haplotype that allele `a` makes of haplotype `h`, or -1.
+"""
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.jit import kernel
+from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
+
+
+@kernel
+def sprout(
+    calls: Codes,
+    forks: Codes,
+    locus: int,
+    call_starts: Ints,
+    call_pairs: Codes,
+    starts: Ints,
+    pairs: Codes,
+    children: Codes,
+    commonest: int,
+) -> tuple[Ints, Ints]:
+    """Number the children that the calls ask for, and return each one's parent and allele.
+
+    An untyped row asks for none. Where only such rows carry a haplotype, any allele fits as well as another,
+    so one child is enough. That spares a row the square of the number of alleles.
+    """
+    parent = -1
+    for row in range(len(calls)):
+        parent += forks[row] < locus
+        if forks[row] <= locus:
+            for option in range(call_starts[calls[row]], call_starts[calls[row] + 1]):
+                a, b = call_pairs[option, 0], call_pairs[option, 1]
+                for pair in range(starts[parent], starts[parent + 1]):
+                    children[pairs[pair, 0], a] = children[pairs[pair, 1], b] = 0
+    room = min(children.size, len(children) + np.count_nonzero(children == 0))
+    parents, alleles = np.empty(room, np.int64), np.empty(room, np.int64)
+    count = 0
+    for haplotype in range(1, len(children)):
+        childless = True
+        for allele in range(1, children.shape[1]):
+            childless &= children[haplotype, allele] < 0
+        for allele in range(1, children.shape[1]):
+            if children[haplotype, allele] == 0 or (childless and allele == commonest):
+                parents[count], alleles[count] = haplotype - 1, allele
+                count += 1
+                children[haplotype, allele] = count
+    return parents[:count], alleles[:count]
+
+
+@kernel
+def extend(
+    calls: Codes,
+    forks: Codes,
+    locus: int,
+    call_starts: Ints,
+    call_pairs: Codes,
+    starts: Ints,
+    pairs: Codes,
+    ways: Floats,
+    children: Codes,
+    limit: int,
+) -> tuple[Ints, Codes, Floats, bool]:
+    """The pairs of children that each class's call allows, and whether they fit within `limit`."""
+    width = children.shape[1]
+    parent, classes, room = -1, 0, 0
+    for row in range(len(calls)):
+        parent += forks[row] < locus
+        if forks[row] <= locus:
+            options = call_starts[calls[row] + 1] - call_starts[calls[row]]
+            room += (starts[parent + 1] - starts[parent]) * (options if options else (width - 1) ** 2)
+            classes += 1
+    room = min(room, limit)
+    new_starts = np.zeros(classes + 1, np.int64)
+    new_pairs, new_ways = np.empty((room + 1, 2), np.int32), np.empty(room + 1)
+
+    parent, classes, count = -1, 0, 0
+    for row in range(len(calls)):
+        parent += forks[row] < locus
+        if forks[row] > locus:
+            continue
+        first, last = starts[parent], starts[parent + 1]
+        for option in range(call_starts[calls[row]], call_starts[calls[row] + 1]):
+            a, b = np.uint32(call_pairs[option, 0]), np.uint32(call_pairs[option, 1])
+            for pair in range(np.uint64(first), np.uint64(last)):
+                h, k = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1])
+                left, right = children[h, a], children[k, b]
+                # Writing first and counting afterwards avoids a branch that cannot be predicted.
+                at = np.uint64(count)
+                new_pairs[at, 0], new_pairs[at, 1] = left, right
+                new_ways[at] = ways[pair] * (1 + ((h == k) & (a != b)))
+                count += ((left | right) >= 0) & ((h != k) | (a <= b))
+                if count > room:
+                    return new_starts, new_pairs, new_ways, False
+        for untyped in range(first, last if calls[row] == UNTYPED else first):
+            one, other = pairs[untyped, 0], pairs[untyped, 1]
+            for x in range(width):
+                if children[one, x] < 0:
+                    continue
+                for y in range(x if one == other else 0, width):
+                    new_pairs[count, 0], new_pairs[count, 1] = children[one, x], children[other, y]
+                    new_ways[count] = ways[untyped] * (1 + (one == other and x != y))
+                    count += children[other, y] >= 0
+                    if count > room:
+                        return new_starts, new_pairs, new_ways, False
+        classes += 1
+        new_starts[classes] = count
+    return new_starts, new_pairs[:count], new_ways[:count], True
+
+
+@kernel
+def thin(
+    starts: Ints, pairs: Codes, ways: Floats, padded: Floats, least: float, most: int, uniforms: Floats
+) -> tuple[Ints, Codes, Floats]:
+    """Drop the pairs under `least` times their class's best, and sample classes of more than `most` pairs.
+
+    Sampling keeps the likely pairs, and reweights a systematic sample of the others so that every sum stays
+    unbiased (Fearnhead and Clifford 2003, JRSS B 65:887). `padded` is 1 and then the frequencies.
+    """
+    new_starts = np.zeros(len(starts), np.int64)
+    new_pairs, new_ways, chances = np.empty_like(pairs), np.empty_like(ways), np.empty_like(ways)
+    count = 0
+    for each in range(len(starts) - 1):
+        first, last = starts[each], starts[each + 1]
+        best = 0.0
+        for pair in range(first, last):
+            chances[pair] = ways[pair] * padded[pairs[pair, 0]] * padded[pairs[pair, 1]]
+            best = max(best, chances[pair])
+        certain, gone = 0.0, 0.0
+        if last - first > most:
+            certain, gone = np.inf, uniforms[each]
+            while True:
+                kept, rest = 0, 0.0
+                for pair in range(first, last):
+                    kept += chances[pair] > certain
+                    rest += 0.0 if chances[pair] > certain else chances[pair]
+                if kept >= most or rest / (most - kept) >= certain:
+                    break
+                certain = rest / (most - kept)
+        for pair in range(first, last):
+            weight = 1.0 if chances[pair] > least * best else 0.0
+            if weight and chances[pair] < certain:
+                gone += chances[pair] / certain
+                weight = certain / chances[pair] if gone >= 1 else 0.0
+                gone %= 1
+            new_pairs[count, 0], new_pairs[count, 1] = pairs[pair, 0], pairs[pair, 1]
+            new_ways[count] = ways[pair] * weight
+            count += weight > 0
+        new_starts[each + 1] = count
+    return new_starts, new_pairs[:count], new_ways[:count]
+
+
+@kernel
+def renumber(pairs: Codes, haplotypes: int) -> Ints:
+    """Number, in place, only the haplotypes that some pair holds. Returns their old places, from 0."""
+    numbers = np.zeros(haplotypes + 1, np.int32)
+    for pair in range(len(pairs)):
+        numbers[pairs[pair, 0]] = numbers[pairs[pair, 1]] = 1
+    numbers[0] = 0
+    kept = np.empty(haplotypes, np.int64)
+    count = 0
+    for haplotype in range(haplotypes):
+        if numbers[haplotype + 1]:
+            kept[count] = haplotype
+            count += 1
+            numbers[haplotype + 1] = count
+    for pair in range(len(pairs)):
+        pairs[pair, 0], pairs[pair, 1] = numbers[pairs[pair, 0]], numbers[pairs[pair, 1]]
+    return kept[:count]
+
+
+@kernel
+def branch(prefixes: Ints, alleles: Codes, frequencies: Floats, children: Codes) -> Floats:
+    """Fill `children` with one level of a trie of known haplotypes, and move `prefixes` down to it.
+
+    Returns 1, for the absent chromosome, and then the total frequency under each child.
+    """
+    padded = np.zeros(len(prefixes) + 1)
+    padded[0] = 1
+    count = 0
+    for each in range(len(prefixes)):
+        if children[prefixes[each], alleles[each]] < 0:
+            count += 1
+            children[prefixes[each], alleles[each]] = count
+        prefixes[each] = children[prefixes[each], alleles[each]]
+        padded[prefixes[each]] += frequencies[each]
+    return padded[: count + 1]

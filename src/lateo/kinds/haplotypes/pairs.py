@@ -1,0 +1,164 @@
+"""The haplotype pairs that explain each genotype."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.errors import LimitError
+from lateo.kinds.haplotypes import LIMITS
+from lateo.kinds.haplotypes import pair_kernels as kernels
+from lateo.kinds.haplotypes.genotypes import ABSENT, Codes, Genotypes
+
+_NO_UNIFORMS = np.empty(0)
+
+
+class TooManyPairs(LimitError):
+    """Raised in place of taking the memory."""
+
+
+def too_many_pairs(last_resort: str = "set `method` to `mcem`, which samples the pairs") -> TooManyPairs:
+    return TooManyPairs(
+        f"These genotypes have more than {LIMITS['pairs']:,} haplotype pairs to list. Choose fewer `loci`, "
+        f"leave out samples that are mostly untyped, cut HLA names with `fields`, or {last_resort}.",
+        "/input/genotypes",
+    )
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """For each class of merged genotypes that agree at the first `depth` loci, as in `pair_kernels`."""
+
+    depth: int
+    starts: Ints
+    members: Codes
+    """(pair, 2)"""
+    ways: Floats
+
+    @staticmethod
+    def root(genotypes: Genotypes) -> "Pairs":
+        """Before any locus, there is one haplotype."""
+        haploid = genotypes.haploid[genotypes.forks < 0]
+        members = np.column_stack([np.ones_like(haploid), ~haploid]).astype(np.int32)
+        return Pairs(0, np.arange(len(haploid) + 1), members, np.ones(len(haploid)))
+
+    @property
+    def arrays(self) -> tuple[Ints, Codes, Floats]:
+        return self.starts, self.members, self.ways
+
+    def __len__(self) -> int:
+        return len(self.ways)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each pair's class."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def chances(self, frequencies: Floats) -> tuple[Floats, Floats]:
+        """Each pair's posterior probability, and each class's likelihood."""
+        padded, owners = np.append(1.0, frequencies), self.owners
+        joint = self.ways * padded[self.members[:, 0]] * padded[self.members[:, 1]]
+        likelihoods = np.bincount(owners, joint, len(self.starts) - 1)
+        return joint / np.where(likelihoods > 0, likelihoods, 1)[owners], likelihoods
+
+    def likeliest(self, posteriors: Floats) -> Ints:
+        """Each class's likeliest pair. No class may be empty."""
+        tops = np.flatnonzero(posteriors == np.maximum.reduceat(posteriors, self.starts[:-1])[self.owners])
+        return tops[np.searchsorted(tops, self.starts[:-1])]
+
+    def of_classes(self, classes: Ints) -> "Pairs":
+        starts, picks = ragged_take(self.starts, classes)
+        return Pairs(self.depth, starts, self.members[picks], self.ways[picks])
+
+    def grown(
+        self, genotypes: Genotypes, haplotypes: int, commonest: int, limit: int
+    ) -> tuple["Pairs", Ints, Ints]:
+        """With the next locus, and each of the new haplotypes' parent and allele."""
+        children = _no_children(genotypes, self.depth, haplotypes)
+        parents, alleles = kernels.sprout(
+            *self._next_calls(genotypes), self.starts, self.members, children, commonest
+        )
+        return self.extended(genotypes, children, limit), parents, alleles
+
+    def extended(self, genotypes: Genotypes, children: Codes, limit: int) -> "Pairs":
+        starts, members, ways, fits = kernels.extend(
+            *self._next_calls(genotypes), *self.arrays, children, limit
+        )
+        if not fits:
+            raise too_many_pairs()
+        return Pairs(self.depth + 1, starts, members, ways)
+
+    def trimmed(self, frequencies: Floats, least: float) -> tuple["Pairs", Ints]:
+        """Without pairs under `least` times their class's best, and the haplotypes that are left."""
+        padded = np.append(1.0, frequencies)
+        thinned = kernels.thin(*self.arrays, padded, least, len(self), _NO_UNIFORMS)
+        return Pairs(self.depth, *thinned), kernels.renumber(thinned[1], len(frequencies))
+
+    def sampled(self, padded: Floats, most: int, rng: np.random.Generator) -> "Pairs":
+        uniforms = rng.random(len(self.starts))
+        return Pairs(self.depth, *kernels.thin(*self.arrays, padded, 0.0, most, uniforms))
+
+    def _next_calls(self, genotypes: Genotypes) -> tuple[Codes, Codes, int, Ints, Codes]:
+        calls = genotypes.calls[self.depth]
+        return calls, genotypes.forks, self.depth, genotypes.call_starts, genotypes.call_pairs
+
+
+def pairs_among(
+    genotypes: Genotypes,
+    haplotypes: Codes,
+    frequencies: Floats | None = None,
+    thin: Callable[[Pairs, Floats], Pairs] = lambda pairs, _: pairs,
+) -> Pairs:
+    """Every pair of these distinct (haplotype, locus) alleles that explains a merged genotype.
+
+    After each locus, `thin` gets the pairs so far and their members' total `frequencies`, padded.
+    """
+    if frequencies is None:
+        frequencies = np.ones(len(haplotypes))
+    pairs, prefixes, count = Pairs.root(genotypes), np.ones(len(haplotypes), np.int64), 1
+    for locus, alleles in enumerate(np.ascontiguousarray(haplotypes.T)):
+        children = _no_children(genotypes, locus, count)
+        padded = kernels.branch(prefixes, alleles, frequencies, children)
+        pairs, count = thin(pairs.extended(genotypes, children, LIMITS["pairs"]), padded), len(padded) - 1
+    # Distinct haplotypes reach the last level of the trie in their own order, so no number changes.
+    return pairs
+
+
+class Lineage:
+    """Haplotypes that grow a locus at a time, each remembered as its parent and its last allele."""
+
+    def __init__(self) -> None:
+        self._levels: list[tuple[Ints, Ints]] = []
+
+    def add(self, parents: Ints, alleles: Ints) -> None:
+        self._levels.append((parents, alleles))
+
+    def keep(self, kept: Ints) -> None:
+        parents, alleles = self._levels.pop()
+        self.add(parents[kept], alleles[kept])
+
+    def spelt_out(self) -> tuple[Codes, Ints]:
+        """(haplotype, level) alleles, and each haplotype's first ancestor."""
+        places = np.arange(len(self._levels[-1][0]))
+        haplotypes = np.empty((len(places), len(self._levels)), np.int32)
+        for level, (parents, alleles) in reversed(list(enumerate(self._levels))):
+            haplotypes[:, level], places = alleles[places], parents[places]
+        return haplotypes, places
+
+
+def ragged_take(starts: Ints, lists: Ints) -> tuple[Ints, Ints]:
+    """Where these lists start when laid end to end, and where their entries are now."""
+    lengths = starts[lists + 1] - starts[lists]
+    new_starts = np.append(0, lengths.cumsum())
+    return new_starts, np.repeat(starts[lists] - new_starts[:-1], lengths) + np.arange(new_starts[-1])
+
+
+def _no_children(genotypes: Genotypes, locus: int, haplotypes: int) -> Codes:
+    shape = haplotypes + 1, len(genotypes.loci[locus].alleles) + 1
+    if shape[0] * shape[1] > 8 * LIMITS["pairs"]:
+        raise too_many_pairs()
+    children = np.full(shape, -1, np.int32)
+    children[ABSENT, ABSENT] = ABSENT
+    return children

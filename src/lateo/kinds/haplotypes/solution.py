@@ -1,0 +1,143 @@
+"""One population's fit, cut down to the haplotypes that it needs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from lateo.arrays import Bools, Floats, Ints
+from lateo.em.boundary import settle_boundaries
+from lateo.em.fit import Fit
+from lateo.em.kernels import CONVERGED
+from lateo.em.runner import Runner
+from lateo.em.search import search
+from lateo.em.settings import Draw, Settings
+from lateo.kinds.haplotypes.genotypes import JOINER, UNTYPED, Codes, Genotypes, distinct_rows
+from lateo.kinds.haplotypes.insertion import Insertion, Start, enumerated
+from lateo.kinds.haplotypes.model import Haplotypes
+from lateo.kinds.haplotypes.pairs import Pairs, TooManyPairs, pairs_among, too_many_pairs
+from lateo.kinds.haplotypes.sampling import Sampled
+
+# In copies of a haplotype. Dropping one this rare changes the log-likelihood by less.
+_NEGLIGIBLE = 1e-6
+_LEVEL = 1e-4
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Haplotypes come commonest first."""
+
+    fit: Fit
+    listed: Haplotypes
+    """The best start's model, or under Monte Carlo EM one sample of its pairs."""
+    kept: Ints
+    """Each haplotype's place in that model."""
+    frequencies: Floats
+    pairs: Pairs
+
+    @property
+    def genotypes(self) -> Genotypes:
+        return self.listed.genotypes
+
+    @cached_property
+    def haplotypes(self) -> Codes:
+        return self.listed.haplotypes[self.kept]
+
+    @cached_property
+    def posteriors(self) -> Floats:
+        return self.pairs.chances(self.frequencies)[0]
+
+    @cached_property
+    def names(self) -> list[str]:
+        spelt = [
+            np.array(["", *locus.alleles], object)[alleles].tolist()
+            for locus, alleles in zip(self.genotypes.loci, self.haplotypes.T, strict=True)
+        ]
+        return list(map(JOINER.join, zip(*spelt, strict=True)))
+
+    @cached_property
+    def arbitrary(self) -> Bools:
+        """Marks haplotypes that others could replace at no cost, which the information alone cannot see."""
+        return self._differ_between_starts() | self._unshared() | self._untyped_somewhere()
+
+    def pairs_of(self, others: Genotypes, settings: Settings) -> Pairs:
+        """The pairs of these haplotypes that explain merged genotypes from outside the fit."""
+        if isinstance(model := self.fit.model, Sampled):
+            return model.sample(others, self.haplotypes, self.frequencies, settings.rng(Draw.SUBSAMPLE, 1))
+        return pairs_among(others, self.haplotypes)
+
+    def _differ_between_starts(self) -> Bools:
+        fit, chromosomes = self.fit, self.genotypes.chromosomes
+        # Starts that are this level cannot be half a standard error apart on one optimum.
+        allowed = 0.45 * np.sqrt(np.maximum(self.frequencies, self.genotypes.one_copy) / chromosomes)
+        differ = np.zeros(len(self.kept), np.bool_)
+        for each in np.flatnonzero(fit.reached[:, 0] > fit.reached.max() - _LEVEL):
+            model, (frequencies,) = fit.starts[each].model, fit.starts[each].parameters
+            if model is fit.model:
+                theirs = frequencies[self.kept]
+            else:
+                assert isinstance(model, Haplotypes | Sampled)
+                places = distinct_rows(np.vstack([self.haplotypes, model.haplotypes]))[1]
+                theirs = np.bincount(places[len(differ) :], frequencies, len(places))[places[: len(differ)]]
+            differ |= np.abs(theirs - self.frequencies) > allowed
+        return differ
+
+    def _unshared(self) -> Bools:
+        """Two haplotypes that only one genotype holds could swap alleles."""
+        pairs = self.pairs
+        copies = np.append(np.inf, self.frequencies * self.genotypes.chromosomes)
+        own = self.posteriors * self.genotypes.weights[pairs.owners]
+        alone = pairs.members[own > 0.999 * copies[pairs.members].max(axis=1)] - 1
+        swappable = (self.haplotypes[alone[:, 0]] != self.haplotypes[alone[:, 1]]).sum(axis=1) > 1
+        return np.bincount(alone[swappable].ravel(), minlength=len(self.kept)) > 0
+
+    def _untyped_somewhere(self) -> Bools:
+        """A haplotype whose carriers are all untyped at a locus could have any allele there."""
+        varied = np.array([len(locus.alleles) > 1 for locus in self.genotypes.loci])
+        typed = self.genotypes.calls != UNTYPED
+        if not len(typed := typed[varied & ~typed.all(axis=1)]):
+            return np.zeros(len(self.kept), np.bool_)
+        pairs = self.pairs
+        own = (self.posteriors * self.genotypes.weights[pairs.owners]).repeat(2)
+        shape = len(pairs.starts) - 1, len(self.kept) + 1
+        copies = csr_array((own, pairs.members.ravel(), 2 * pairs.starts), shape)
+        seen = (copies.T @ typed.T)[1:].min(axis=1)
+        return np.asarray(seen < 1e-3 * self.frequencies * self.genotypes.chromosomes)
+
+
+def solve(
+    genotypes: Genotypes, settings: Settings, runner: Runner, sampled: bool, start: Start | None = None
+) -> Solution:
+    """The best of `settings.restarts` fits to these merged genotypes."""
+    if sampled:
+        try:
+            fit = search(Insertion(genotypes, start, sampled), settings, runner)
+            assert isinstance(fit.model, Sampled)
+            return _cut_down(fit, fit.model.listed(fit.parameters[0], settings.rng(Draw.SUBSAMPLE)))
+        except TooManyPairs:
+            raise too_many_pairs("raise `tolerance`, so that fewer need to be drawn") from None
+    if whole := enumerated(genotypes, start):
+        fit = search(whole[0], replace(settings, start=whole[1]), runner)
+    else:
+        fit = search(Insertion(genotypes, start, sampled), settings, runner)
+    if fit.stops[0] == CONVERGED:
+        fit = settle_boundaries(fit, settings, runner)
+    assert isinstance(fit.model, Haplotypes)
+    return _cut_down(fit, fit.model)
+
+
+def _cut_down(fit: Fit, listed: Haplotypes) -> Solution:
+    (estimates,) = fit.parameters
+    estimates = np.where(
+        estimates > _NEGLIGIBLE / max(listed.genotypes.chromosomes, 1 / listed.genotypes.one_copy),
+        estimates,
+        0,
+    )
+    pairs, kept = listed.pairs.trimmed(estimates, 0.0)
+    # Rounding leaves haplotypes that tie in the order of their alleles, whatever the seed.
+    ranked = np.lexsort([*listed.haplotypes[kept].T[::-1], -estimates[kept].round(7)])
+    numbers = np.append(0, ranked.argsort() + 1).astype(np.int32)
+    kept = kept[ranked]
+    frequencies = estimates[kept] / estimates[kept].sum()
+    return Solution(fit, listed, kept, frequencies, replace(pairs, members=numbers[pairs.members]))

@@ -1,0 +1,76 @@
+"""Standard errors and intervals of haplotype frequencies."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lateo.arrays import Bools, Floats
+from lateo.em.bootstrap import bootstrap, spread_of
+from lateo.em.information import Information
+from lateo.em.intervals import probability_interval
+from lateo.em.runner import Runner
+from lateo.em.settings import Settings
+from lateo.kinds.haplotypes import LIMITS
+from lateo.kinds.haplotypes.kernels import count_covariance
+from lateo.kinds.haplotypes.pairs import Pairs
+from lateo.kinds.haplotypes.schema import HaplotypesOptions
+from lateo.kinds.haplotypes.solution import Solution
+
+BOOTSTRAPS = 200
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    errors: Floats
+    low: Floats
+    high: Floats
+    not_identified: Bools
+    information: Information | None
+
+
+def frequency_information(pairs: Pairs, weights: Floats, frequencies: Floats) -> Information:
+    """Oakes' identity in closed form, for the first `LIMITS["haplotypes_with_errors"]` frequencies.
+
+    The complete information is diagonal, n / f², and the missing information is the covariance of the counts
+    n over f fᵀ. So one eigendecomposition does, where the driver's general routine would need two and an
+    E-step for each haplotype. The counts of any later haplotypes are taken as known.
+    """
+    posteriors = pairs.chances(frequencies)[0]
+    copies = (posteriors * weights[pairs.owners]).repeat(2)
+    counts = np.bincount(pairs.members.ravel(), copies, len(frequencies) + 1)[1:]
+    total, size = counts.sum(), min(len(counts), LIMITS["haplotypes_with_errors"])
+    roots = np.sqrt(counts[:size])
+    missing = count_covariance(pairs.starts, pairs.members, posteriors, weights, size)
+    missing /= roots
+    missing /= roots[:, None]
+    fractions, vectors = np.linalg.eigh(missing)
+    # Scale to frequencies, and take out what would move their sum. The last axis is the later haplotypes'.
+    axes = np.zeros((size, size + 1))
+    np.multiply(vectors, roots[:, None] / total, out=axes[:, :size])
+    axes -= np.outer(
+        counts[:size] / total, np.append(axes.sum(axis=0)[:size], np.sqrt(counts[size:].sum()) / total)
+    )
+    return Information(axes[None] * (len(counts) > 1), np.append(1 - fractions, 1)[None])
+
+
+def uncertainty(
+    solution: Solution, options: HaplotypesOptions, settings: Settings, runner: Runner
+) -> Uncertainty:
+    frequencies, replicates = solution.frequencies, options.replicates(BOOTSTRAPS)
+    errors, not_identified = np.full(len(frequencies), np.nan), solution.arbitrary.copy()
+    if options.uncertainty == "none" and not replicates:
+        return Uncertainty(errors, errors, errors, not_identified, None)
+    runner.report("standard errors")
+    information = frequency_information(solution.pairs, solution.genotypes.weights, frequencies)
+    known = slice(information.axes.shape[1])
+    errors[known] = information.errors()[0]
+    not_identified[known] |= information.not_identified()[0]
+    low, high = probability_interval(frequencies, errors)
+    if replicates:
+        fit = replace(solution.fit, model=solution.listed)
+        # A replicate need only be placed to within a small part of a standard error.
+        loosely = replace(settings, tolerance=max(settings.tolerance, 1e-4))
+        refits = bootstrap(fit, replicates, loosely, runner, lambda _, refit: refit[:, solution.kept])
+        errors, low, high = spread_of(refits[:, 0])
+    errors, low, high = np.where(not_identified, np.nan, [errors, low, high])
+    return Uncertainty(errors, low, high, not_identified, information)
