@@ -46,9 +46,7 @@ class Gaussian(Family):
         self.segments = [Segment("real", components * d), *covariances]
         own_covariances = self.entries[:, :1, 0] + np.arange(free)
         self.places = np.hstack([np.arange(components * d).reshape(-1, d), own_covariances])
-        self.seconds_per_row = components * (0.6e-9 * d + 0.12e-9 * within.size)
-        if len(data.patterns):
-            self.seconds_per_row *= 1 + 5 * np.count_nonzero(data.patterns) / data.rows
+        self.seconds_per_row = components * data.seconds_per_density(self.full)
 
     def prepare(self, parameters: Floats) -> kernels.Terms:
         return kernels.factorise(np.ascontiguousarray(parameters), self.entries)

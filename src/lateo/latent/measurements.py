@@ -69,6 +69,29 @@ class Measurements:
     def take(self, rows: Ints) -> Self:
         return replace(self, values=self.values.take(rows, axis=1))
 
+    def of_other(self, values: Floats) -> Self:
+        """Other (column, row) values in the user's units, which are overwritten, on this scale."""
+        values -= self.centre[:, None]
+        values /= self.scale[:, None]
+        return replace(self, values=values)
+
+    def seconds_per_density(self, full: bool) -> float:
+        """Roughly what one row's Gaussian density and statistics take, for one component."""
+        d = self.dimensions
+        return (0.6e-9 * d + 0.12e-9 * d * (d if full else 1)) * (1 + 5 * self._incomplete_share)
+
+    @cached_property
+    def _incomplete_share(self) -> float:
+        return int(np.count_nonzero(self.patterns)) / self.rows
+
+    def to_user_densities(self, logs: Floats) -> None:
+        """Turn each row's log density, in place, into one in the user's units."""
+        if len(self.patterns):
+            for column, scale in zip(self.values, self.scale, strict=True):
+                logs[column == column] -= np.log(scale)
+        else:
+            logs -= np.log(self.scale).sum()
+
     def log_jacobian(self, weights: Floats | None = None) -> float:
         """What turns a log density of all the values into one in the user's units."""
         if weights is None:

@@ -1,0 +1,95 @@
+"""The two terms of Oakes' identity in closed form, for rows with no missing cell.
+
+The missing information is the posterior variance of the complete-data score (Louis 1982). Both matrices are
+worked out as if every component had its own weight, means and covariance entries, and then pooled over the
+places that a structure shares. One pass over the rows replaces two for each parameter.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
+
+from lateo.arrays import Floats, Ints
+from lateo.em.runner import spread
+from lateo.latent.gaussian import Gaussian
+from lateo.latent.gaussian_kernels import moments
+
+# A row that is this sure of its component hides no information.
+_SURE = 1 - 1e-12
+_SCORES_AT_ONCE, _FEWEST_ROWS_AT_ONCE, _PARTS = 100_000, 1024, 4
+
+
+def complete_information(family: Gaussian, parameters: Floats, statistics: Floats) -> Floats:
+    """Minus the Hessian of Q."""
+    weights, own = parameters[: family.components], parameters[family.components :]
+    terms, (a, b, halves) = family.prepare(own[None]), _entries(family)
+    blocks = []
+    for k, (count, mean, scatter) in enumerate(zip(*(each[0] for each in moments(statistics)), strict=True)):
+        precision, shift = _dense(terms.precisions[0, k]), mean - terms.means[0, k]
+        pull = count * precision @ shift
+        bend = precision @ _dense(scatter + count * family.outer(shift)) @ precision - count / 2 * precision
+        mixed = (precision[:, a] * pull[b] + precision[:, b] * pull[a]) * halves
+        crossed = sum(
+            precision[np.ix_(first, third)] * bend[np.ix_(second, fourth)]
+            for first, second in ((a, b), (b, a))
+            for third, fourth in ((a, b), (b, a))
+        )
+        of_gaussian = np.block([[count * precision, mixed], [mixed.T, crossed * halves * halves[:, None]]])
+        blocks.append(block_diag(count / max(weights[k], 1e-100) ** 2, of_gaussian))
+    pooling = _pooling(family)
+    return np.asarray((pooling @ sparse.block_diag(blocks, "csr") @ pooling.T).toarray())
+
+
+def missing_information(
+    family: Gaussian, parameters: Floats, posteriors: Callable[[int, int], Floats], weights: Floats | None
+) -> Floats:
+    """`posteriors(first, last)` gives those of a range of rows, as (component, row)."""
+    components, d, (a, b, halves) = family.components, family.data.dimensions, _entries(family)
+    terms, pooling, width = family.prepare(parameters[None, components:]), _pooling(family), 1 + d + len(a)
+    precisions, means = terms.precisions[0], terms.means[0, :, :, None]
+    at_entries = precisions[:, a * family.full, b, None]
+    step = max(_FEWEST_ROWS_AT_ONCE, _SCORES_AT_ONCE // (components * width))
+    firsts = range(0, family.rows, step)
+
+    def over(part: int) -> tuple[Floats, Floats]:
+        within, between = np.zeros((components, width, width)), np.zeros((pooling.shape[0],) * 2)
+        for first in firsts[part::_PARTS]:
+            shares = posteriors(first, min(first + step, family.rows))
+            unsure = np.flatnonzero(shares.max(axis=0) < _SURE)
+            residuals = family.data.values.take(first + unsure, axis=1) - means
+            scores = np.empty((components, width, len(unsure)))
+            scores[:, 0] = 1 / np.maximum(parameters[:components, None], 1e-100)
+            pulls = scores[:, 1 : 1 + d]
+            pulls[:] = precisions @ residuals if family.full else precisions.mT * residuals
+            scores[:, 1 + d :] = (pulls[:, a] * pulls[:, b] - at_entries) * halves[:, None]
+            roots = np.sqrt(shares.take(unsure, axis=1))[:, None]
+            scores *= roots if weights is None else roots * np.sqrt(weights[first + unsure])
+            within += scores @ scores.mT
+            scores *= roots
+            expected = pooling @ scores.reshape(components * width, -1)
+            between += expected @ expected.T
+        return within, between
+
+    within, between = map(sum, zip(*spread(over, min(_PARTS, len(firsts))), strict=True))
+    return np.asarray((pooling @ sparse.block_diag(list(within), "csr") @ pooling.T).toarray() - between)
+
+
+def _entries(family: Gaussian) -> tuple[Ints, Ints, Floats]:
+    """The row and column of each covariance entry that can vary, and ½ where it stands once in the matrix."""
+    d = family.data.dimensions
+    a, b = np.tril_indices(d) if family.full else np.diag_indices(d)
+    return a, b, np.where(a == b, 0.5, 1.0)
+
+
+def _dense(shaped: Floats) -> Floats:
+    return shaped if len(shaped) > 1 else np.diag(shaped[0])
+
+
+def _pooling(family: Gaussian) -> sparse.csr_array:
+    """(place, each component's own parameter): 1 where the one is the other."""
+    components, (a, b, _) = family.components, _entries(family)
+    own = np.hstack([family.places[:, : family.data.dimensions], family.entries[:, a * family.full, b]])
+    places = np.column_stack([np.arange(components), components + own]).ravel()
+    return sparse.csr_array((np.ones(len(places)), (places, np.arange(len(places)))))

@@ -1,0 +1,166 @@
+"""A table of measurements, checked against the models that are to be fitted to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Bools, Floats
+from lateo.em.runner import Runner
+from lateo.em.search import TYPICAL_PASSES
+from lateo.errors import LimitError
+from lateo.kinds.mixture.plan import Plan
+from lateo.kinds.mixture.schema import LIMITS, MixtureOptions, MixturePrior
+from lateo.latent import given
+from lateo.latent.measurements import Measurements
+from lateo.latent.reading import distinct_rows, measure, read_values, refuse_collinear, select_columns
+from lateo.latent.schema import CovarianceName
+from lateo.latent.state import State
+from lateo.records import Notice
+from lateo.source import Sources
+from lateo.tables.read import Sheet, read_table
+
+_LARGEST_WEIGHT = 1e15
+
+
+class MixtureState(State):
+    components: int
+    covariance: CovarianceName
+    total: float
+    prior: MixturePrior | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    everything: Measurements
+    ids: pl.Series | None
+    weights: Floats | None
+    """Of all the rows."""
+    informative: Bools | None
+    """Marks the rows that have a weight and a value, unless all do. The others are assigned but not fitted."""
+    seconds: float
+    plans: tuple[Plan, ...] = ()
+    start: tuple[Floats, Floats, Floats] | None = None
+    state: MixtureState | None = None
+
+
+def read(sources: Sources, options: MixtureOptions, runner: Runner) -> Rows:
+    state = MixtureState.read(sources["model_from"]) if "model_from" in sources else None
+    names = options.columns or (state.columns if state else None)
+    expected = [*(names or ()), *filter(None, (options.id_column, options.weight_column))]
+    sheet = read_table(sources["data"], expected)
+    reserved = [] if options.weight_column is None else [sheet.require(options.weight_column)]
+    positions, identifier = select_columns(sheet, names, options.id_column, reserved)
+    _refuse_too_large(sheet, state.components if state else options.counts[-1])
+    ids = None if identifier is None else sheet.text(identifier)
+    weights = _weights(sheet, reserved[0]) if reserved else None
+    values = read_values(sheet, positions)
+    if state is None:
+        return _to_fit(sheet, positions, values, ids, weights, options)
+    if len(positions) != len(state.columns):
+        raise given.refusal(
+            "columns", f"The model has {len(state.columns)} columns: {', '.join(state.columns)}."
+        )
+    seconds = 1e-3 + 2e-8 * sheet.height * len(state.parameters)
+    return Rows(state.measurements(values), ids, weights, None, seconds, state=state)
+
+
+def _to_fit(
+    sheet: Sheet,
+    positions: list[int],
+    values: Floats,
+    ids: pl.Series | None,
+    weights: Floats | None,
+    options: MixtureOptions,
+) -> Rows:
+    informative = ~np.isnan(values).all(axis=0)
+    if empty := int(np.count_nonzero(~informative)):
+        message = (
+            f"{empty:,} of the rows have no value in any modelled column (the first is row "
+            f"{sheet.row(int(informative.argmin()))}). Their probabilities are just the components' weights."
+        )
+        sheet.source.notices.append(Notice(code="empty_rows", message=message))
+    if weights is not None:
+        informative &= weights > 0
+    if informative.all():
+        everything = data = measure(sheet, positions, values, weights)
+    else:
+        data = measure(
+            sheet,
+            positions,
+            values.compress(informative, 1),
+            None if weights is None else weights[informative],
+        )
+        everything = data.of_other(values)
+
+    counts, structures = _counts(sheet, data, options), options.structures
+    if any(structure.shape == "full" for structure in structures):
+        refuse_collinear(sheet, data)
+    if weights is not None:
+        _check_total(sheet, weights[informative], counts[-1], options)
+    if options.prior is not None:
+        given.check_prior(options.prior, data.dimensions)
+    plans = tuple(Plan(count, structure, data, options) for structure in structures for count in counts)
+    largest = max(plans, key=lambda plan: plan.parameter_count)
+    if largest.parameter_count > LIMITS["parameters"]:
+        message = f"A model may have {LIMITS['parameters']:,} parameters, not {largest.parameter_count:,}."
+        raise sheet.source.error(f"{message} Use fewer columns or a diagonal covariance.", kind=LimitError)
+    seconds = sum(plan.seconds for plan in plans)
+    if replicates := options.replicates():
+        seconds += replicates * TYPICAL_PASSES * largest.step_seconds(data.rows)
+    elif options.uncertainty != "none" and options.method == "em":
+        seconds += max(plan.error_budget.total_seconds for plan in plans)
+    marks = None if everything is data else informative
+    return Rows(everything, ids, weights, marks, seconds, plans, _start(options, data.dimensions))
+
+
+def _counts(sheet: Sheet, data: Measurements, options: MixtureOptions) -> list[int]:
+    """The numbers of components to try. The default ones stop where the rows could not support them."""
+    distinct = distinct_rows(data.values, 3 * options.counts[-1])
+    if options.components is None and options.start is None:
+        return [count for count in options.counts if count == 1 or 3 * count <= distinct]
+    if options.counts[-1] > distinct:
+        raise given.refusal(
+            "components",
+            f"{options.counts[-1]} is more components than there are distinct rows ({distinct}).",
+        )
+    return options.counts
+
+
+def _refuse_too_large(sheet: Sheet, components: int) -> None:
+    if sheet.height * components > (most := LIMITS["rows_times_components"]):
+        message = f"Rows × components may be at most {most:,}, not {sheet.height:,} × {components}."
+        raise sheet.source.error(message, kind=LimitError)
+
+
+def _weights(sheet: Sheet, position: int) -> Floats:
+    weights = sheet.numbers(position)
+    if (wrong := (weights < 0) | (weights > _LARGEST_WEIGHT)).any():
+        raise sheet.error(
+            f"A weight must be between 0 and {_LARGEST_WEIGHT:g}.", int(wrong.argmax()), position
+        )
+    if not weights.any():
+        raise sheet.error("Every weight is 0.", None, position)
+    return weights
+
+
+def _check_total(sheet: Sheet, weights: Floats, components: int, options: MixtureOptions) -> None:
+    meaning = f"A weight is a number of observations, and these add up to {weights.sum():.6g}"
+    if weights.sum() < components + 1:
+        problem = f"{meaning}, too few to fit. Scale them to add up to the size of the sample."
+        raise sheet.error(problem, None, options.weight_column)
+    if (weights % 1).any():
+        message = f"{meaning}. Errors and BIC take that as the size of the sample, which is wrong for survey weights."
+        sheet.source.notices.append(Notice(code="fractional_weights", message=message))
+
+
+def _start(options: MixtureOptions, d: int) -> tuple[Floats, Floats, Floats] | None:
+    if (start := options.start) is None:
+        return None
+    weights, count = np.array(start.weights) / max(start.weights), len(start.weights)
+    means = given.shaped(start.means, (count, d), "start.means")
+    return (
+        weights / weights.sum(),
+        means,
+        given.covariances(start.covariances, (count, d, d), "start.covariances"),
+    )

@@ -1,0 +1,81 @@
+"""A fit's estimates with their uncertainty, and the `parameters` table that shows them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lateo.arrays import Floats
+from lateo.columns import Table
+from lateo.em.bootstrap import bootstrap, spread_of
+from lateo.em.fit import Fit
+from lateo.em.information import Information, observed_information
+from lateo.em.intervals import positive_interval, probability_interval, real_interval
+from lateo.em.runner import Runner
+from lateo.em.settings import Settings
+from lateo.latent.family import Quantity, Summary
+from lateo.latent.schema import ErrorBudget
+from lateo.records import Notice
+
+_INTERVALS = {"real": real_interval, "positive": positive_interval, "probability": probability_interval}
+
+
+@dataclass(frozen=True)
+class Estimates:
+    summary: Summary
+    information: Information | None = None
+    warnings: list[Notice] = field(default_factory=list)
+
+
+def without_errors(estimate: Floats) -> Estimates:
+    return Estimates(Summary(estimate, *np.full((3, len(estimate)), np.nan)))
+
+
+def by_information(
+    fit: Fit, factor: Floats, quantities: Sequence[Quantity], budget: ErrorBudget, runner: Runner
+) -> Estimates:
+    """`factor` is each parameter's in the change to the user's units."""
+    estimate = fit.model.in_user_units(fit.parameters)[0]
+    if not fit.sound[0]:
+        return without_errors(estimate)
+    if excuse := budget.excuse():
+        return Estimates(
+            without_errors(estimate).summary, None, [Notice(code="errors_skipped", message=excuse)]
+        )
+    information = observed_information(fit.model, fit.parameters, runner)
+    errors = information.errors()[0] * factor
+    limits = np.full((2, len(errors)), np.nan)
+    for name, interval in _INTERVALS.items():
+        places = [quantity.place for quantity in quantities if quantity.range == name]
+        limits[:, places] = interval(estimate[places], errors[places])
+    return Estimates(Summary(estimate, errors, *limits), information)
+
+
+def by_bootstrap(fit: Fit, count: int, settings: Settings, runner: Runner) -> Estimates:
+    estimate = fit.model.in_user_units(fit.parameters)[0]
+    if not fit.sound[0]:
+        return without_errors(estimate)
+    replicates = fit.model.in_user_units(bootstrap(fit, count, settings, runner)[:, 0])
+    warnings = []
+    if lost := int(np.isnan(replicates).all(axis=1).sum()):
+        message = (
+            f"{lost:,} of the {count:,} bootstrap refits collapsed and were left out, so the errors may be too "
+            "small."
+        )
+        warnings.append(Notice(code="bootstraps_collapsed", message=message))
+    return Estimates(Summary(estimate, *spread_of(replicates)), None, warnings)
+
+
+def parameters_table(
+    quantities: Sequence[Quantity],
+    summary: Summary,
+    component: str = "component",
+    to_component: str | None = None,
+) -> Table:
+    """`component` and `to_component` name those columns. Without a name, the second is left out."""
+    names, places, _, components, columns, seconds, targets = map(list, zip(*quantities, strict=True))
+    table: Table = {"parameter": names, component: np.array(components) + 1}
+    if to_component is not None:
+        table[to_component] = [None if target is None else target + 1 for target in targets]
+    numbers: Table = {name: values[places] for name, values in summary._asdict().items()}
+    return table | {"column": columns, "column_2": seconds} | numbers

@@ -1,0 +1,175 @@
+"""Which columns of a table to model, and whether they can be. Nothing here loads numba."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Floats
+from lateo.errors import InputError, LimitError
+from lateo.latent.measurements import Measurements
+from lateo.latent.schema import MAX_COLUMNS
+from lateo.records import Notice
+from lateo.tables.cells import MISSING, NUMBER, name_key, quoted
+from lateo.tables.sheet import Sheet
+
+_ID_NAME = re.compile(
+    r"|(.+_)?(id|barcode)|id_.+|(sample|subject|patient|donor|specimen|record|row|case)_?(id|no|num|number|name)?"
+    r"|index|name|rownames|row_names|unnamed:_\d+|no\.?"
+)
+_CAMEL_ID = re.compile(r".*[a-z]I[dD]")
+# Squares of values, and their sums, must fit a float.
+_LARGEST, _SMALLEST_RANGE = 1e100, 1e-100
+_COLLINEAR = 1e-9
+_ROWS_TO_TELL = 20
+_ROWS_FIRST_TRIED = 2000
+
+
+def select_columns(
+    sheet: Sheet, names: Sequence[str] | None, id_column: str | None = None, reserved: Collection[int] = ()
+) -> tuple[list[int], int | None]:
+    """The positions of the columns to model, and of the column that names the rows, if there is one.
+
+    Without `names`, every column of numbers is modelled unless it is `reserved` for another use, or is an id.
+    """
+    identifier = None if id_column is None else sheet.require(id_column)
+    taken = {*reserved} if identifier is None else {*reserved, identifier}
+    chosen = [] if names is None else [sheet.require(name) for name in names]
+    for count, position in enumerate(chosen):
+        if position in taken or position in chosen[:count]:
+            raise InputError(
+                f"columns: {quoted(sheet.name(position))} is named twice in the options.", "/options/columns"
+            )
+    others = [position for position in range(len(sheet.columns)) if position not in taken.union(chosen)]
+    ids = [position for position in others if _named_like_id(sheet.columns[position])]
+    if names is None:
+        numeric = [position for position in others if _holds_numbers(sheet, position, position in ids)]
+        measured = [position for position in numeric if position not in ids]
+        if len(measured) > 1:
+            ids += [position for position in measured if _numbers_rows(sheet, position)]
+        chosen = [position for position in measured if position not in ids]
+        if not chosen:
+            first = quoted(sheet.name(0))
+            raise sheet.error(
+                f"No column holds measurements: {first} and any others are text or ids. Name one in `columns`."
+            )
+        for position in sorted({*ids} & {*numeric}):
+            message = (
+                f"The column {quoted(sheet.name(position))} looks like an id, so it was not modelled. If it is "
+                "a measurement, name it in `columns`."
+            )
+            sheet.source.notices.append(Notice(code="id_column", message=message))
+    if len(chosen) > MAX_COLUMNS:
+        message = f"At most {MAX_COLUMNS:,} columns can be modelled, not {len(chosen):,}."
+        raise sheet.source.error(message, kind=LimitError)
+    for position in chosen:
+        # Two columns of one name could not be told apart in the results.
+        sheet.find(sheet.name(position))
+    if identifier is None and ids:
+        identifier = ids[0]
+    elif identifier is None and others[:1] == [0] and 0 not in chosen and _names_rows(sheet):
+        identifier = 0
+    return chosen, identifier
+
+
+def read_values(sheet: Sheet, positions: Sequence[int]) -> Floats:
+    """(column, row), with NaN for missing cells."""
+    values = np.empty((len(positions), sheet.height))
+    for column, position in zip(values, positions, strict=True):
+        column[:] = sheet.numbers(position, missing=True)
+        if max(np.fmax.reduce(column), -np.fmin.reduce(column)) > _LARGEST:
+            index = int((np.abs(column) > _LARGEST).argmax())
+            raise sheet.error(
+                f"The number is over {_LARGEST:g} in size, too large to square.", index, position
+            )
+    return values
+
+
+def measure(
+    sheet: Sheet, positions: Sequence[int], values: Floats, weights: Floats | None = None
+) -> Measurements:
+    """`values`, which are overwritten, on a standard scale. A column that does not vary is refused."""
+    for column, position in zip(values, positions, strict=True):
+        low, high = np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf)
+        if low > high:
+            raise sheet.error("The column has no values. Leave it out of `columns`.", None, position)
+        if high - low <= max(4 * np.spacing(abs(high)), _SMALLEST_RANGE):
+            problem = f"The column is constant: every value is {low:g}. Leave it out, with `columns`."
+            raise sheet.error(problem, None, position)
+    return Measurements.of([sheet.name(position) for position in positions], values, weights)
+
+
+def refuse_collinear(sheet: Sheet, data: Measurements) -> None:
+    """A full covariance has no maximum if the rows lie in a subspace."""
+    d, correlations = data.dimensions, data.covariance
+    if data.rows <= d:
+        raise sheet.error(f"A full covariance of {d} columns needs more than {d} rows. Use a diagonal one.")
+    if len(data.patterns) and np.count_nonzero(complete := data.patterns == 0) > d + 1:
+        covariance = np.atleast_2d(np.cov(data.values[:, complete]))
+        # A column may be constant within the complete rows alone, which says nothing of the others.
+        deviations = np.where(covariance.diagonal() > 0, np.sqrt(covariance.diagonal()), 1)
+        correlations = covariance / deviations / deviations[:, None]
+        np.fill_diagonal(correlations, 1)
+    variances, directions = np.linalg.eigh(correlations)
+    if variances[0] < _COLLINEAR:
+        loadings = np.abs(directions[:, 0])
+        *others, last = (
+            name
+            for name, loading in zip(data.names, loadings, strict=True)
+            if loading > 1e-4 * loadings.max()
+        )
+        listed = ", ".join(map(quoted, others[:10])) + (" and more" if len(others) > 10 else "")
+        raise sheet.error(
+            f"The column is collinear with {listed}: it follows from the rest by a linear formula, or one "
+            "extreme row dwarfs all others. Leave one out, with `columns`, or use a diagonal covariance.",
+            None,
+            last,
+        )
+
+
+def distinct_rows(values: Floats, enough: int) -> int:
+    """How many (column, row) `values` differ. Counting may stop once there are `enough`."""
+    if len(set(values[0, :_ROWS_FIRST_TRIED][np.isfinite(values[0, :_ROWS_FIRST_TRIED])].tolist())) >= enough:
+        return enough
+    return pl.DataFrame(list(values)).n_unique()
+
+
+def _named_like_id(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name_key(name)) or _CAMEL_ID.fullmatch(name))
+
+
+def _holds_numbers(sheet: Sheet, position: int, is_id: bool) -> bool:
+    """Also if some cells are text, so that a stray word is refused and does not cost its whole column."""
+    if sheet.is_numeric(position):
+        return True
+    cells = [cell for cell in sheet.sample(position) if cell.lower() not in MISSING]
+    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+    return not is_id and position not in sheet.dates and numbers > 0 and 4 * numbers >= len(cells)
+
+
+def _numbers_rows(sheet: Sheet, position: int) -> bool:
+    """Whether the column counts the rows, in any order and perhaps with gaps, as no measurement would."""
+    early = sheet.sample(position, _ROWS_TO_TELL)
+    if len(early) < min(sheet.height, _ROWS_TO_TELL) or not all(cell.isdecimal() for cell in early):
+        return False
+    values = sheet.numbers(position, missing=True)
+    if sheet.height < _ROWS_TO_TELL:
+        return sheet.height > 4 and bool((np.diff(values) == 1).all())
+    ordered = np.sort(values)
+    if (ordered % 1).any() or not (np.diff(ordered) > 0).all():
+        return False
+    if ordered[-1] - ordered[0] < 2 * sheet.height:
+        return True
+    message = (
+        f"The column {quoted(sheet.name(position))} holds whole numbers that all differ, and was modelled. If it "
+        "is an id, name it as `id_column`."
+    )
+    sheet.source.notices.append(Notice(code="possible_id", message=message))
+    return False
+
+
+def _names_rows(sheet: Sheet) -> bool:
+    """Whether the first column is text that differs from row to row."""
+    rows = min(sheet.height, _ROWS_FIRST_TRIED)
+    return 0 not in sheet.dates and len(sheet.sample(0, rows)) == rows and not sheet.is_numeric(0)

@@ -1,0 +1,48 @@
+"""A fitted model as the `state` artifact, from which `model_from` scores new rows. Nothing here loads numba."""
+
+from typing import Self
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from lateo.arrays import Floats
+from lateo.columns import Table
+from lateo.errors import InputError
+from lateo.latent.family import Summary
+from lateo.latent.measurements import Measurements
+from lateo.source import Source
+
+
+class State(BaseModel):
+    """A kind adds what else describes its model. Stored jobs hold this, so a new field needs a default."""
+
+    columns: list[str]
+    centre: list[float] = []
+    scale: list[float] = []
+    parameters: list[float]
+    """In the model's own units, which `centre` and `scale` define."""
+    summary: list[list[float | None]]
+    """The four fields of a `Summary`."""
+
+    @classmethod
+    def read(cls, source: Source) -> Self:
+        frame = source.content
+        try:
+            if isinstance(frame, pl.DataFrame) and frame.columns == ["json"]:
+                return cls.model_validate_json(frame.item())
+        except ValidationError:
+            pass
+        raise InputError("model_from: That job left no model that this kind can use.", "/options/model_from")
+
+    def artifact(self) -> Table:
+        return {"json": [self.model_dump_json()]}
+
+    def summarised(self) -> Summary:
+        return Summary(*np.array(self.summary, np.float64))
+
+    def measurements(self, values: Floats) -> Measurements:
+        """New (column, row) values, which are overwritten, on the scale of the fitted ones."""
+        centre, scale = np.array(self.centre), np.array(self.scale)
+        fitted = Measurements(self.columns, values[:, :0], centre, scale, 0 * centre, np.eye(len(scale)))
+        return fitted.of_other(values)
