@@ -16,6 +16,7 @@ from lateo_service.submission import Submitting
 from lateo_service.waiting import Waiting
 from lateo_store import batches
 from lateo_store.errors import NotFound
+from lateo_store.results import frames_of
 
 Partial: TypeAlias = Annotated[bool, Query(description="Pass over jobs that have not succeeded")]
 
@@ -66,7 +67,7 @@ def get_batch_table(
 ) -> Response:
     """The jobs' tables stacked in request order, after the columns `job_id` and `label`."""
     results = batches.batch_results(store, caller.project_id, batch_id, partial)
-    owned = [(each.job_id, each.label, each.frame(name)) for each in results if name in each.entries()]
+    owned = list(frames_of(results, name))
     if not owned:
         raise NotFound(f"table '{name}' in this batch's results")
     return table_response(stack(owned), name, format)

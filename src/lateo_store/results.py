@@ -1,9 +1,10 @@
 """Results as they are stored: small tables in the database, large ones in the file store as Parquet."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
@@ -123,6 +124,17 @@ def _restore(values: list[Any], type_name: str | None) -> Column:
     return np.array(values, dtype=type_name)
 
 
+def _joined(entries: Sequence[Entry]) -> "pl.DataFrame":
+    """Whole small tables of one layout, end to end."""
+    columns = zip(entries[0]["head"], entries[0]["types"], strict=True)
+    return to_frame(
+        {
+            name: _restore([value for entry in entries for value in entry["head"][name]], type_name)
+            for name, type_name in columns
+        }
+    )
+
+
 class StoredResult:
     """A succeeded job's result. Nothing large is read until it is asked for."""
 
@@ -156,8 +168,7 @@ class StoredResult:
         entry = self._entry(name, shelf)
         if "file" in entry:
             return self.scan(name, shelf).collect()
-        columns = zip(entry["head"].items(), entry["types"], strict=True)
-        return to_frame({name: _restore(values, type_name) for (name, values), type_name in columns})
+        return _joined([entry])
 
     def scan(self, name: str, shelf: Shelf = "tables") -> "pl.LazyFrame":
         """A table to slice, sort or thin without loading it all. Collect it while this object lives."""
@@ -194,6 +205,29 @@ class StoredResult:
 
     def _path(self, file: str) -> Path:
         return self._checkout.path(f"{self._contents['folder']}/{file}")
+
+
+def frames_of(stored: Iterable[StoredResult], name: str) -> Iterator[tuple[str, str | None, "pl.DataFrame"]]:
+    """The id, label and table of each job that has this table.
+
+    Making a frame costs far more than its few rows do, so a run of small tables is cut from one frame.
+    """
+
+    def layout(result: StoredResult) -> object:
+        entry = result.entries()[name]
+        if "file" in entry:
+            return result.job_id
+        columns = zip(entry["head"].items(), entry["types"], strict=True)
+        return [(column, type_name or set(map(type, values))) for (column, values), type_name in columns]
+
+    for _, alike in groupby((result for result in stored if name in result.entries()), layout):
+        first = next(alike)
+        run = [(result.job_id, result.label, result.entries()[name]) for result in chain([first], alike)]
+        frame = first.frame(name) if len(run) == 1 else _joined([entry for _, _, entry in run])
+        start = 0
+        for job_id, label, entry in run:
+            yield job_id, label, frame.slice(start, entry["row_count"])
+            start += entry["row_count"]
 
 
 def live_history_json(store: Store, job_id: str) -> bytes:

@@ -4,7 +4,7 @@ from tests.service.jobs import CLARKE, LONG, accepted, drill, held_at_gate, refu
 
 
 def test_a_batch_comes_back_stacked_in_request_order(api):
-    sizes = [3, 150] * 60
+    sizes = [3, 0, 5, 150] * 30
     requests = [drill(seed=n, rows=rows) | {"label": f"s{n}"} for n, rows in enumerate(sizes)]
     response = api.submit({"jobs": requests}, wait=200)
     batch, path = response.json(), response.headers["location"]
