@@ -183,6 +183,17 @@ def test_screening_finishes_only_the_promising_starts():
     assert summary(fit).fit.restarts_at_best > 1
 
 
+def test_a_short_run_and_its_finish_are_one_climb():
+    settings = Settings(restarts=6, accelerate=False)
+    whole = search(THREE_FOR_TWO, settings, Runner(1))
+    paused = screened_search(
+        THREE_FOR_TWO, Screen(THREE_FOR_TWO, 5, settings.tolerance, 2), settings, Runner(1)
+    )
+    best = paused.best_restart[0]
+    assert paused.history[best] == whole.history[best]
+    assert paused.iterations[0] == len(whole.history[best].objective) > 5
+
+
 def test_the_bootstrap_agrees_with_the_information():
     fit = fitted(SEPARATE)
     errors, low, high = spread_of(bootstrap(fit, 200, Settings(tolerance=1e-4), Runner(1)))

@@ -22,6 +22,7 @@ _ADVICE = {
     "objective_fell": "The objective fell{where}, which EM cannot do in exact arithmetic, so the fit stopped "
     "short. Look for extreme values in the data, or try a simpler model.",
     "degenerate": "Every start collapsed{where}, so no fit is sound. Try a simpler model or more `restarts`.",
+    "candidate_degenerate": "Every start collapsed{where}. Such a model is left out of the choice.",
     "best_seen_once": "Only one start reached the best optimum{where}, so a better one may exist. "
     "Raise `restarts`.",
     "tied_optima": "Different estimates fit equally well{where}. The data cannot choose between them; "
@@ -104,7 +105,8 @@ def report(
     findings = {
         "max_iterations": stops == MAX_ITERATIONS,
         "objective_fell": stops == OBJECTIVE_FELL,
-        "degenerate": stops == DEGENERATE,
+        "degenerate": chosen & (stops == DEGENERATE),
+        "candidate_degenerate": ~chosen & (stops == DEGENERATE),
         "best_seen_once": chosen & (stops == CONVERGED) & (at_best == 1) & (restarts > 1),
         "tied_optima": chosen & gather(lambda fit: fit.tied),
         "not_identified": chosen & flat,

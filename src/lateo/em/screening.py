@@ -10,7 +10,7 @@ from lateo.em.fit import Fit, choose
 from lateo.em.kernels import CONVERGED, DEGENERATE, SCREENED_OUT
 from lateo.em.model import Model
 from lateo.em.runner import Runner
-from lateo.em.search import climb_all, starter
+from lateo.em.search import climb_all, search, starter
 from lateo.em.settings import Settings
 from lateo.em.trace import STOP_REASONS
 from lateo.records import StageHistory
@@ -30,6 +30,10 @@ class Screen:
 
 def screened_search(model: Model[Any], screen: Screen, settings: Settings, runner: Runner) -> Fit:
     """`search` for a model of one block. A start that the user gave is always finished."""
+    # On the model itself a trial is the first part of one climb, and may turn out to be all of it.
+    paused = screen.model is model
+    if paused and settings.max_iterations <= screen.steps:
+        return search(model, settings, runner)
     cheap = replace(
         settings, tolerance=screen.tolerance, max_iterations=min(screen.steps, settings.max_iterations)
     )
@@ -38,15 +42,18 @@ def screened_search(model: Model[Any], screen: Screen, settings: Settings, runne
     leaders = _leaders(trials, cheap.same_optimum)
     ranked = list(dict.fromkeys(leaders.values()))
 
-    finished: dict[int, Ascent] = {}
-    batch = [0] if settings.start is not None else []
+    strict = paused and screen.tolerance <= settings.tolerance
+    finished = {each: trial for each, trial in enumerate(trials) if strict and trial.stops[0] == CONVERGED}
+    batch = [0] if settings.start is not None and 0 not in finished else []
+    rest = replace(settings, max_iterations=settings.max_iterations - paused * screen.steps)
     # A start may collapse only when it is run to the end. The next in line then takes its place.
     while batch := batch + _next_in_line(ranked, trials, finished, batch, screen):
-        ascents = climb_all(model, batch, lambda each: trials[each].parameters, settings, runner)
+        ascents = climb_all(model, batch, lambda each: trials[each].parameters, rest, runner)
         finished |= zip(batch, _split(ascents), strict=True)
         batch = []
 
-    fit = choose([(model, _whole(trial, finished.get(each))) for each, trial in enumerate(trials)], settings)
+    ended = [_whole(trial, finished.get(each), paused) for each, trial in enumerate(trials)]
+    fit = choose([(model, ascent) for ascent in ended], settings)
     # Starts that met in the screen would have gone on together.
     for follower, leader in leaders.items():
         if follower not in finished:
@@ -91,13 +98,21 @@ def _next_in_line(
     ]
 
 
-def _whole(trial: Ascent, finish: Ascent | None) -> Ascent:
+def _whole(trial: Ascent, finish: Ascent | None, paused: bool) -> Ascent:
     """A start's outcome over both of its stages."""
     if finish is None:
         stop = DEGENERATE if trial.stops[0] == DEGENERATE else SCREENED_OUT
         for history in trial.history:
             history.stop_reason = STOP_REASONS[stop]
         return replace(trial, stops=np.array([stop]))
+    if finish is trial:
+        return trial
     for history, earlier in zip(finish.history, trial.history, strict=True):
-        history.stages = [StageHistory(name="screening", objective=earlier.objective)]
-    return finish
+        if not paused:
+            history.stages = [StageHistory(name="screening", objective=earlier.objective)]
+            continue
+        history.start_objective, history.start_parameters = earlier.start_objective, earlier.start_parameters
+        history.objective[:0], history.step[:0] = earlier.objective, earlier.step
+        if history.parameters is not None and earlier.parameters is not None:
+            history.parameters[:0] = earlier.parameters
+    return replace(finish, iterations=finish.iterations + paused * trial.iterations)
