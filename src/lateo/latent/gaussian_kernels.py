@@ -1,6 +1,7 @@
 """The Gaussian family's formulas, compiled. Inner loops run along a block of rows, so they become SIMD.
 
 A covariance matrix, and whatever is shaped like one, has d rows if it is full and one row if it is diagonal.
+Full ones are worked through in tiles of 2 × 4 entries, which fill the registers and so halve the time.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.jit import kernel, vector_kernel
+from lateo.jit import inline_kernel, kernel, vector_kernel
 
 BLOCK = 256
 # The rows of one component's statistics. Residuals are taken from the mean in use, since raw moments lose
@@ -96,8 +97,9 @@ def factorise(parameters: Floats, entries: Ints) -> Terms:
 
 @kernel
 def workspace(dimensions: int) -> Floats:
+    """Rows for residuals, three of zeros that fill out a tile, and three to scribble on."""
     # The odd width keeps the rows from falling on the same cache sets.
-    return np.zeros((dimensions + 3, BLOCK + 8))
+    return np.zeros((dimensions + 6, BLOCK + 8))
 
 
 @kernel
@@ -156,12 +158,30 @@ def _complete(
             logs[i] += log_volume
 
 
-@vector_kernel
+@inline_kernel
 def _subtract(values: Floats, first: int, count: int, mean: Floats, residuals: Floats) -> None:
     for b in range(len(mean)):
         column, centre = values[b, first : first + count], mean[b]
         for i in range(count):
             residuals[b, i] = column[i] - centre
+
+
+@inline_kernel
+def _four(matrix: Floats, a: int, b: int) -> tuple[float, float, float, float]:
+    """Entries b to b + 3 of row a of a lower triangle, with 0 outside it."""
+    inside = a + 1 - b if a < len(matrix) else 0
+    return (
+        matrix[a, b] if inside > 0 else 0.0,
+        matrix[a, b + 1] if inside > 1 else 0.0,
+        matrix[a, b + 2] if inside > 2 else 0.0,
+        matrix[a, b + 3] if inside > 3 else 0.0,
+    )
+
+
+@inline_kernel
+def _add_four(sums: Floats, a: int, b: int, products: tuple[float, float, float, float]) -> None:
+    for offset in range(min(4, a + 1 - b) if SCATTER + a < len(sums) else 0):
+        sums[SCATTER + a, b + offset] += products[offset]
 
 
 @vector_kernel
@@ -170,24 +190,27 @@ def block_log_density(
 ) -> None:
     """Component `k` of start `s`, at up to `BLOCK` rows from `first` on."""
     count, whitener, constant = len(out), terms.whiteners[s, k], terms.constants[s, k]
-    height, d = whitener.shape
+    (height, d), upper, lower = whitener.shape, work[-1], work[-2]
     _subtract(values, first, count, terms.means[s, k], work)
     for i in range(count):
         out[i] = constant
     gaps = patterns[first : first + count]
     if len(gaps):
         _complete(work, gaps, terms.precisions[s, k], out[:0], out, work[:0])
-    whitened = work[d]
-    for a in range(d):
-        own = whitener[min(a, height - 1), a]
+    for a in range(d if height == 1 else 0):
+        half_precision = 0.5 * terms.precisions[s, k, 0, a]
         for i in range(count):
-            whitened[i] = own * work[a, i]
-        for b in range(a if height > 1 else 0):
-            factor = whitener[a, b]
+            out[i] -= half_precision * work[a, i] * work[a, i]
+    for a in range(0, d if height > 1 else 0, 2):
+        for b in range(0, a + 1, 4):
+            (u0, u1, u2, u3), (l0, l1, l2, l3) = _four(whitener, a, b), _four(whitener, a + 1, b)
             for i in range(count):
-                whitened[i] += factor * work[b, i]
+                r0, r1, r2, r3 = work[b, i], work[b + 1, i], work[b + 2, i], work[b + 3, i]
+                above, below = (upper[i], lower[i]) if b else (0.0, 0.0)
+                upper[i] = above + u0 * r0 + u1 * r1 + u2 * r2 + u3 * r3
+                lower[i] = below + l0 * r0 + l1 * r1 + l2 * r2 + l3 * r3
         for i in range(count):
-            out[i] -= 0.5 * whitened[i] * whitened[i]
+            out[i] -= 0.5 * (upper[i] * upper[i] + lower[i] * lower[i])
     for i in range(len(gaps)):
         if gaps[i] < 0:
             out[i] = 0.0
@@ -206,33 +229,44 @@ def block_gather(
     work: Floats,
 ) -> None:
     """Add up to `BLOCK` rows from `first` on to `sums`, the statistics of component `k` of start `s`."""
-    count, mean = len(posteriors), terms.means[s, k]
-    height, d = len(sums) - SCATTER, len(mean)
+    count, mean, upper, lower = len(posteriors), terms.means[s, k], work[-1], work[-2]
+    full, d = len(sums) > SCATTER + 1, len(mean)
     _subtract(values, first, count, mean, work)
-    gaps, weighted = patterns[first : first + count], work[d]
+    gaps = patterns[first : first + count]
     if len(gaps):
         for i in range(count):
-            work[d + 1, i] = posteriors[i] if gaps[i] >= 0 else 0.0
-        posteriors = work[d + 1, :count]
-        _complete(work, gaps, terms.precisions[s, k], posteriors, weighted[:0], sums[SCATTER:])
+            work[-3, i] = posteriors[i] if gaps[i] >= 0 else 0.0
+        posteriors = work[-3, :count]
+        _complete(work, gaps, terms.precisions[s, k], posteriors, upper[:0], sums[SCATTER:])
     total = 0.0
     for i in range(count):
         total += posteriors[i]
     for a in range(d):
-        linear = square = 0.0
-        for i in range(count):
-            weighted[i] = posteriors[i] * work[a, i]
-            linear += weighted[i]
-            square += weighted[i] * work[a, i]
         sums[COUNT, a] += total
         sums[ORIGIN, a] += total * mean[a]
+    for a in range(0 if full else d):
+        linear = square = 0.0
+        for i in range(count):
+            linear += posteriors[i] * work[a, i]
+            square += posteriors[i] * work[a, i] * work[a, i]
         sums[RESIDUAL, a] += linear
-        sums[SCATTER + min(a, height - 1), a] += square
-        for b in range(a if height > 1 else 0):
-            product = 0.0
+        sums[SCATTER, a] += square
+    for a in range(0, d if full else 0, 2):
+        above = below = 0.0
+        for i in range(count):
+            one, other = posteriors[i] * work[a, i], posteriors[i] * work[a + 1, i]
+            upper[i], lower[i], above, below = one, other, above + one, below + other
+        sums[RESIDUAL, a] += above
+        if a + 1 < d:
+            sums[RESIDUAL, a + 1] += below
+        for b in range(0, a + 1, 4):
+            u0 = u1 = u2 = u3 = l0 = l1 = l2 = l3 = 0.0
             for i in range(count):
-                product += weighted[i] * work[b, i]
-            sums[SCATTER + a, b] += product
+                r0, r1, r2, r3 = work[b, i], work[b + 1, i], work[b + 2, i], work[b + 3, i]
+                u0, u1, u2, u3 = u0 + upper[i] * r0, u1 + upper[i] * r1, u2 + upper[i] * r2, u3 + upper[i] * r3
+                l0, l1, l2, l3 = l0 + lower[i] * r0, l1 + lower[i] * r1, l2 + lower[i] * r2, l3 + lower[i] * r3
+            _add_four(sums, a, b, (u0, u1, u2, u3))
+            _add_four(sums, a + 1, b, (l0, l1, l2, l3))
 
 
 @kernel

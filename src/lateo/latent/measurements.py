@@ -78,7 +78,7 @@ class Measurements:
     def seconds_per_density(self, full: bool) -> float:
         """Roughly what one row's Gaussian density and statistics take, for one component."""
         d = self.dimensions
-        return (0.6e-9 * d + 0.12e-9 * d * (d if full else 1)) * (1 + 5 * self._incomplete_share)
+        return (1.5e-9 + 0.7e-9 * d + 0.065e-9 * d * d * full) * (1 + 5 * self._incomplete_share)
 
     @cached_property
     def _incomplete_share(self) -> float:
