@@ -16,7 +16,7 @@ from typing import Generic, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lateo.arrays import Floats
+from lateo.arrays import Bools, Floats, Ints
 from lateo.em.runner import spread
 from lateo.latent import chain_kernels as kernels
 from lateo.latent.chain_kernels import BACKWARD_IN, BACKWARD_OUT, FORWARD_IN, FORWARD_OUT
@@ -106,6 +106,11 @@ def random_path(rng: np.random.Generator, moves: Moves, matrices: Floats) -> NDA
     return kernels.walk(matrices.cumsum(axis=2), moves, rng.random(len(moves)))
 
 
+def runs(labels: NDArray[np.integer], starts: Bools) -> Ints:
+    """Where each run of one label begins, and where the last ends. No run crosses a sequence's start."""
+    return np.flatnonzero(np.r_[True, starts[1:] | (labels[1:] != labels[:-1]), True])
+
+
 def _edges(length: int, least_chunk: int = 0) -> list[int]:
     count = 1 if length <= MOST_ROWS_WHOLE else -(-length // max(CHUNK_ROWS, least_chunk))
     return [index * length // count for index in range(count + 1)]
@@ -141,7 +146,7 @@ def _reconcile(chunks: list[_Chunk[Collected]], run: Callable[[int, Floats], _Ch
                 chunks[index] = run(index, sent)
 
 
-def _differ(one: Floats, other: Floats) -> NDArray[np.bool_]:
+def _differ(one: Floats, other: Floats) -> Bools:
     """Whether log messages differ in any state, beyond a common factor. Two of -inf differ by NaN."""
     with np.errstate(invalid="ignore"):
         one, other = (each - each.max(axis=-1, keepdims=True) for each in (one, other))

@@ -16,8 +16,8 @@ from lateo.latent.univariate import UNVISITED, Tabulated, deal
 LEAST_DISPERSION = 1e-14
 _STIRLING_FROM = 30.0
 _HALF_LOG_2PI = np.log(2 * np.pi) / 2
-# Below this, a mean is zero and a variance is a Poisson's, for all that the data can tell.
-_NEGLIGIBLE = 1e-5
+# An expected total, or a relative excess over Poisson variance, that no data could tell from zero.
+_NEGLIGIBLE = 1e-4
 
 
 class Counts(Tabulated):
@@ -90,7 +90,7 @@ class Poisson(Counts):
         return rng.poisson(by_row[0])
 
     def at_limit(self, parameters: Floats) -> Bools:
-        return parameters * self.rows < _NEGLIGIBLE * 100
+        return parameters * self.rows < _NEGLIGIBLE
 
 
 class NegativeBinomial(Counts):
@@ -102,17 +102,14 @@ class NegativeBinomial(Counts):
 
     def log_table(self, parameters: Floats) -> Floats:
         means, dispersions = self.by_name(parameters)[:, :, :, None]
-        poisson = self._log_peaks - _deviance(self.levels, means)
-        return poisson + self._beyond_poisson(means, dispersions)
+        return self._log_peaks + self._below_peaks(means, dispersions)
 
     def maximise(self, statistics: Floats, parameters: Floats) -> Floats:
         """The means' maximum does not depend on the dispersions, which then take a Newton step uphill."""
         means, old = self._means(statistics, parameters), self.by_name(parameters)[1]
 
         def height(dispersions: Floats) -> Floats:
-            return np.sum(
-                statistics * self._beyond_poisson(means[:, :, None], dispersions[:, :, None]), axis=2
-            )
+            return np.sum(statistics * self._below_peaks(means[:, :, None], dispersions[:, :, None]), axis=2)
 
         with np.errstate(all="ignore"):
             slope, further = (self._log_slope(statistics, means, old * factor) for factor in (1, 1.001))
@@ -143,14 +140,15 @@ class NegativeBinomial(Counts):
 
     def at_limit(self, parameters: Floats) -> Bools:
         means, dispersions = parameters.reshape(2, -1)
-        zero = means * self.rows < _NEGLIGIBLE * 100
-        return np.concatenate([zero, zero | (means * dispersions < _NEGLIGIBLE * 10)])
+        zero = means * self.rows < _NEGLIGIBLE
+        return np.concatenate([zero, zero | (means * dispersions < _NEGLIGIBLE)])
 
-    def _beyond_poisson(self, means: Floats, dispersions: Floats) -> Floats:
-        """The log density less that of a Poisson with the same mean."""
+    def _below_peaks(self, means: Floats, dispersions: Floats) -> Floats:
+        """Each value's log density, less the most that a Poisson can give it."""
         size = 1 / dispersions
-        deviance = _deviance(self.levels + size, means + size, means - self.levels)
-        return deviance - np.log1p(self.levels / size) / 2 + _stirling(self.levels + size) - _stirling(size)
+        stretch, gap = (self.levels + size) / (means + size), (means - self.levels) * size / (means + size)
+        deviance = _deviance(self.levels, means * stretch, gap) + _deviance(size, size * stretch, -gap)
+        return _stirling(self.levels + size) - _stirling(size) - np.log1p(self.levels / size) / 2 - deviance
 
     def _log_slope(self, histograms: Floats, means: Floats, dispersions: Floats) -> Floats:
         """The derivative of Q by the log of the dispersion."""

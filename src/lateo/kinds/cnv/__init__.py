@@ -1,0 +1,43 @@
+"""Copy-number gains and losses from log2 ratios or read depths, by a hidden Markov model."""
+
+from random import Random
+
+from lateo.kinds.cnv.schema import LIMITS, CnvInput, CnvOptions
+from lateo.kinds.kind import FIT_TABLES, Export, Kind
+
+
+def _simulated_bins() -> list[dict[str, object]]:
+    noise, events = Random(7), {2: (range(30, 62), 0.58), 4: (range(12, 26), -1.0)}
+    bins: list[dict[str, object]] = []
+    for chromosome, count in enumerate((100, 90, 80, 70, 60), 1):
+        altered, shift = events.get(chromosome, (range(0), 0))
+        for index in range(count):
+            log2 = round(noise.gauss(shift * (index in altered), 0.12), 2)
+            bins.append({"chromosome": f"chr{chromosome}", "position": 2_000_000 * (index + 1), "log2": log2})
+    return bins
+
+
+KINDS = (
+    Kind(
+        name="cnv",
+        title="Copy-number calls",
+        description="Gains and losses along a genome, from log2 ratios or read depths.",
+        package=__name__,
+        input=CnvInput,
+        options=CnvOptions,
+        tables={
+            "calls": "Gains and losses, with copy number and quality",
+            "segments": "Every stretch of one copy number, altered or not",
+            "states": "Each bin's copy number and its posterior probability, in genome order",
+            "parameters": "Each sample's level, noise and rates of change",
+            **FIT_TABLES,
+        },
+        exports={
+            "calls.bed": Export("The calls as BED: 0-based, half-open"),
+            "calls.seg": Export("Every segment as SEG, for IGV and GISTIC: 1-based, inclusive"),
+            "calls.vcf": Export("The calls as VCF 4.2, with a column for each sample"),
+        },
+        limits=LIMITS,
+        example={"input": {"bins": _simulated_bins()}, "label": "A simulated gain and loss"},
+    ),
+)

@@ -1,0 +1,119 @@
+"""Calls in the formats that genome browsers and variant tools read, each in its own coordinates."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import polars as pl
+
+from lateo.errors import InputError
+from lateo.kinds.cnv.chromosomes import arrange
+from lateo.result import Result
+from lateo.tables.write import without_formulas
+
+_VCF_HEADER = """\
+##ALT=<ID=DEL,Description="Fewer copies than normal">
+##ALT=<ID=DUP,Description="More copies than normal">
+##INFO=<ID=END,Number=1,Type=Integer,Description="The last base of the change">
+##INFO=<ID=SVTYPE,Number=1,Type=String,Description="DEL or DUP">
+##INFO=<ID=SVLEN,Number=.,Type=Integer,Description="Its length, negative for a loss">
+##INFO=<ID=IMPRECISE,Number=0,Type=Flag,Description="The ends are those of bins">
+##INFO=<ID=BINS,Number=1,Type=Integer,Description="Bins in the call">
+##INFO=<ID=LOG2,Number=1,Type=Float,Description="Their median log2 ratio">
+##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype, which depth alone does not give">
+##FORMAT=<ID=CN,Number=1,Type=Integer,Description="Copy number">
+##FORMAT=<ID=CNQ,Number=1,Type=Float,Description="Phred-scaled quality of the call">
+"""
+
+
+def write_bed(results: Sequence[Result], path: Path) -> None:
+    """BED6. The name is sample:type:copy number, and the score is ten times the quality."""
+    calls = _stacked(results, "calls")
+    name = pl.format("{}:{}:{}", pl.col("sample").str.replace_all(" ", "_"), "type", "copy_number")
+    score = (pl.col("quality") * 10).round().cast(pl.Int64)
+    _write(
+        calls.select("chromosome", "start", "end", name=name, score=score, strand=pl.lit(".")), path, False
+    )
+
+
+def write_seg(results: Sequence[Result], path: Path) -> None:
+    columns = {
+        "ID": pl.col("sample"),
+        "chrom": pl.col("chromosome"),
+        "loc.start": pl.col("start") + 1,
+        "loc.end": pl.col("end"),
+        "num.mark": pl.col("bins"),
+        "seg.mean": pl.col("log2").round(4),
+    }
+    _write(_stacked(results, "segments").sort("column", maintain_order=True).select(**columns), path, True)
+
+
+def write_vcf(results: Sequence[Result], path: Path) -> None:
+    """A record for each call, in which the other samples are missing."""
+    segments = _stacked(results, "segments")
+    samples = segments.sort("column")["sample"].unique(maintain_order=True).to_list()
+    contigs = {
+        name: quote(name, safe="!$&+/:;?@^|") for name in segments["chromosome"].unique(maintain_order=True)
+    }
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(f"##fileformat=VCFv4.2\n##source=lateo {results[0].provenance.version}\n")
+        file.writelines(f"##contig=<ID={contig}>\n" for contig in contigs.values())
+        file.write(
+            _VCF_HEADER
+            + "\t".join(["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *samples])
+            + "\n"
+        )
+        for call in segments.drop_nulls("type").iter_rows(named=True):
+            kind, sign = ("DEL", -1) if call["type"] == "loss" else ("DUP", 1)
+            info = (
+                f"IMPRECISE;END={call['end']};SVTYPE={kind};SVLEN={sign * (call['end'] - call['start'])};"
+                f"BINS={call['bins']};LOG2={call['log2']:.4f}"
+            )
+            cells = ["./.:.:."] * len(samples)
+            cells[call["column"]] = f"./.:{call['copy_number']}:{call['quality']}"
+            # POS is the base before the change, counting from 1, unless there is none.
+            fixed = contigs[call["chromosome"]], max(call["start"], 1), ".", "N", f"<{kind}>", call["quality"]
+            file.write("\t".join(map(str, [*fixed, "PASS", info, "GT:CN:CNQ", *cells])) + "\n")
+
+
+def _stacked(results: Sequence[Result], table: str) -> pl.DataFrame:
+    """In genome order, with one spelling for each chromosome, and a name and a `column` for each sample."""
+    frames, names = [], []
+    for result in results:
+        own = result.tables["fits"]["sample"].to_list()
+        job = result.label or result.job_id
+        shown = (
+            own
+            if len(results) == 1 or not job
+            else [job]
+            if len(own) == 1
+            else [f"{job}/{each}" for each in own]
+        )
+        columns = range(len(names), len(names) + len(own))
+        names += [" ".join(name.split()) for name in shown]
+        frame = result.tables[table].cast({"sample": pl.String, "chromosome": pl.String, "type": pl.String})
+        frames.append(
+            frame.with_columns(column=pl.col("sample").replace_strict(own, columns, return_dtype=pl.Int64))
+        )
+    if len(set(names)) < len(names):
+        raise InputError("Two samples have the same name. Give each job of the batch a label of its own.")
+    stacked = pl.concat(frames, how="vertical_relaxed")
+    if stacked.is_empty():
+        return stacked
+    labels = stacked["chromosome"].unique(maintain_order=True).to_list()
+    chromosomes, places = arrange(labels)
+    return (
+        stacked.with_columns(place=pl.col("chromosome").replace_strict(labels, places))
+        .sort("place", "start", "column", maintain_order=True)
+        .with_columns(
+            sample=pl.lit(pl.Series(names)).gather("column"),
+            chromosome=pl.lit(pl.Series(chromosomes.names)).gather("place").str.replace_all(r"\s", "_"),
+        )
+    )
+
+
+def _write(frame: pl.DataFrame, path: Path, header: bool) -> None:
+    without_formulas(frame).write_csv(path, separator="\t", include_header=header, quote_style="never")
+
+
+WRITERS = {"calls.bed": write_bed, "calls.seg": write_seg, "calls.vcf": write_vcf}

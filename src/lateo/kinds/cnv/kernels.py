@@ -1,0 +1,63 @@
+"""Copy-number emissions, compiled: Student's t on 4 degrees of freedom, mixed with a flat share of outliers.
+
+`terms` are (start, region, [mean, scale, share of regular bins, density of outliers], state), and `edges` say
+where each region begins, counting from the first row given.
+"""
+
+import math
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.jit import inline_kernel, vector_kernel
+from lateo.latent.logarithm import log
+
+FREEDOM = 4
+_PEAK = 3 / 8
+
+# Posterior sums of: outliers, regular bins, and regular bins' weights times 1, the value and its square.
+OUTLIERS, REGULAR, WEIGHT, VALUE, SQUARE = range(5)
+
+
+@inline_kernel
+def _regular(residual: float, precision: float, height: float) -> tuple[float, float]:
+    """A regular bin's density, and the factor by which the t distribution discounts it."""
+    discount = 1 / (1 + residual * residual * precision / FREEDOM)
+    return height * discount * discount * math.sqrt(discount * precision), discount
+
+
+@vector_kernel
+def log_densities(values: Floats, precisions: Floats, edges: Ints, terms: Floats, out: Floats) -> None:
+    for s in range(out.shape[0]):
+        for region in range(len(edges) - 1):
+            for k in range(out.shape[1]):
+                mean, scale, share, outlier = terms[s, region, :, k]
+                sharpness, height = 1 / (scale * scale), share * _PEAK
+                for t in range(np.uint64(edges[region]), np.uint64(edges[region + 1])):
+                    out[s, k, t] = log(
+                        outlier + _regular(values[t] - mean, precisions[t] * sharpness, height)[0]
+                    )
+
+
+@vector_kernel
+def gather(values: Floats, precisions: Floats, edges: Ints, terms: Floats, posteriors: Floats) -> Floats:
+    """(statistic, start, region, state)"""
+    sums = np.empty((5, posteriors.shape[0], len(edges) - 1, posteriors.shape[1]))
+    for s in range(posteriors.shape[0]):
+        for region in range(len(edges) - 1):
+            for k in range(posteriors.shape[1]):
+                mean, scale, share, outlier = terms[s, region, :, k]
+                sharpness, height = 1 / (scale * scale), share * _PEAK
+                outliers = regular = weight = linear = square = 0.0
+                for t in range(np.uint64(edges[region]), np.uint64(edges[region + 1])):
+                    density, discount = _regular(values[t] - mean, precisions[t] * sharpness, height)
+                    posterior = posteriors[s, k, t] / (outlier + density)
+                    own = posterior * density * discount * precisions[t] * (FREEDOM + 1) / FREEDOM
+                    outliers += posterior * outlier
+                    regular += posterior * density
+                    weight += own
+                    linear += own * values[t]
+                    square += own * values[t] * values[t]
+                for statistic, total in enumerate((outliers, regular, weight, linear, square)):
+                    sums[statistic, s, region, k] = total
+    return sums

@@ -1,0 +1,184 @@
+"""The copy-number model. Its states' levels are tied together, so that training cannot change their meaning.
+
+A state's mean is level + response × its theoretical log2 ratio. Over a distance d, a state with rate r is left
+with probability (1 − e^(−2rd)) / 2, so even a long gap leaves it an even chance. Weak priors decide whatever
+a sample without changes cannot.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from lateo.arrays import Bools, Floats, Ints
+from lateo.em.model import Model, Segment
+from lateo.kinds.cnv import kernels
+from lateo.kinds.cnv.track import CHANGES, LEAST_NOISE, NEUTRAL, Track
+from lateo.latent.chain import Smoothed, smooth
+
+Collected = TypeVar("Collected")
+
+LEVEL, RESPONSE, NOISE, OUTLIERS, REGULAR, ENTRY, EXIT = range(7)
+RATES = slice(ENTRY, EXIT + 1)
+
+# Arrays compress ratios. Any more than this, and the waves in a normal sample would pass for changes.
+_RESPONSES, _RESPONSE_SD = (2 / 3, 1.25), 0.15
+# Rates are per typical spacing. A state that could be left at once would do no more than absorb outliers.
+_MOST_RATES = np.array([0.05, 0.2])
+# Imagined data: outliers and regular bins; and changes into and out of an altered state, in so many spacings.
+_PRIOR_BINS = np.array([1.0, 100.0])
+_PRIOR_CHANGES, _PRIOR_SPACINGS = np.array([0.1, 2.0]), np.array([100.0, 100.0])
+_ALTERED_AT_START = 1e-3
+_KINDS_OF_CHANGE = np.array([0.08, 0.4, 0, 0.4, 0.08, 0.04])
+
+_ALTERED = np.arange(len(CHANGES)) != NEUTRAL
+_STAY = np.eye(len(CHANGES))
+_INITIAL = np.where(_ALTERED, _ALTERED_AT_START * _KINDS_OF_CHANGE, 1 - _ALTERED_AT_START)
+# Where a state that is left leads: from an altered one, nine times in ten or so, back to neutral.
+_DESTINATIONS = np.where(_ALTERED, _KINDS_OF_CHANGE, 9) * (1 - _STAY)
+_DESTINATIONS /= _DESTINATIONS.sum(axis=1, keepdims=True)
+
+
+class Statistics(NamedTuple):
+    emissions: Floats
+    """(statistic, start, region, state), with each state's width divided out."""
+    stays: Floats
+    """(start, distance, [neutral, altered])"""
+    leaves: Floats
+
+
+class CopyNumber(Model[Statistics]):
+    segments = (Segment("real", 1), Segment("positive", 2), Segment("simplex", 2), Segment("positive", 2))
+
+    def __init__(self, track: Track) -> None:
+        self.track = track
+        self.observations = len(track.values)
+        self.seconds_per_step = 1e-4 + 9e-8 * self.observations
+
+    def start(self, rng: np.random.Generator, restart: int) -> Floats:
+        """First ratios as theory has them, then compressed ones, and then anything between."""
+        response = (1.0, 0.7)[restart] if restart < 2 else rng.uniform(*_RESPONSES)
+        level = 0 if restart < 2 else rng.normal(0, self.track.noise / 2)
+        entry = min(10 / self.observations, 1e-3)
+        return np.array(
+            [level, response, max(0.85 * self.track.noise, LEAST_NOISE), 0.005, 0.995, entry, 0.02]
+        )
+
+    def expect(self, parameters: Floats, blocks: Ints) -> tuple[Statistics, Floats]:
+        terms = self._terms(parameters)
+        smoothed = self._smooth(
+            parameters,
+            lambda first, last, posteriors: kernels.gather(*self._rows(first, last), terms, posteriors),
+        )
+        emissions = np.sum(smoothed.collected, axis=0)
+        emissions[kernels.WEIGHT :] /= self.track.levels[2] ** 2
+        pairs = smoothed.pairs[:, 1:]
+        stays, leaves = (
+            np.stack([by_state[..., NEUTRAL], by_state[..., _ALTERED].sum(axis=2)], axis=2)
+            for by_state in ((pairs * _STAY).sum(axis=3), (pairs * (1 - _STAY)).sum(axis=3))
+        )
+        return Statistics(emissions, stays, leaves), smoothed.log_likelihood + self.log_prior(parameters)
+
+    def maximise(self, statistics: Statistics, parameters: Floats, blocks: Ints) -> Floats:
+        """Level and response by weighted least squares at the old noise, and then the noise."""
+        updated = np.empty_like(parameters)
+        fixed, slope, _ = self.track.levels
+        outliers, regular, weight, value, _ = statistics.emissions
+        value = value - weight * fixed
+        w, wx, wxx, wy, wxy = (
+            each.sum(axis=(1, 2))
+            for each in (weight, weight * slope, weight * slope**2, value, value * slope)
+        )
+        pull = (parameters[:, NOISE] / _RESPONSE_SD) ** 2
+        updated[:, RESPONSE] = np.clip((wxy - wx * wy / w + pull) / (wxx - wx * wx / w + pull), *_RESPONSES)
+        updated[:, LEVEL] = (wy - updated[:, RESPONSE] * wx) / w
+        variance = self._residuals(statistics, updated)[1] / regular.sum(axis=(1, 2))
+        updated[:, NOISE] = np.sqrt(np.maximum(variance, LEAST_NOISE**2))
+        bins = np.stack([outliers, regular], axis=1).sum(axis=(2, 3)) + _PRIOR_BINS
+        updated[:, [OUTLIERS, REGULAR]] = bins / bins.sum(axis=1, keepdims=True)
+
+        # Leaving is an odd number of Poisson events and staying an even one. These are their expected numbers.
+        reach = self._reach(parameters)
+        events = (reach * (statistics.leaves / np.tanh(reach) + statistics.stays * np.tanh(reach))).sum(
+            axis=1
+        )
+        exposure = ((statistics.leaves + statistics.stays) * self.track.distances[:, None]).sum(axis=1)
+        updated[:, RATES] = np.minimum((events + _PRIOR_CHANGES) / (exposure + _PRIOR_SPACINGS), _MOST_RATES)
+        return updated
+
+    def score(self, statistics: Statistics, parameters: Floats, blocks: Ints) -> Floats:
+        score, noise = np.empty_like(parameters), parameters[:, NOISE]
+        residuals, squares = self._residuals(statistics, parameters)
+        bins = statistics.emissions[: kernels.WEIGHT].sum(axis=(2, 3)).T
+        score[:, LEVEL] = residuals.sum(axis=(1, 2)) / noise**2
+        score[:, RESPONSE] = (residuals * self.track.levels[1]).sum(axis=(1, 2)) / noise**2
+        score[:, RESPONSE] -= (parameters[:, RESPONSE] - 1) / _RESPONSE_SD**2
+        score[:, NOISE] = (squares / noise**2 - bins[:, kernels.REGULAR]) / noise
+        score[:, [OUTLIERS, REGULAR]] = (bins + _PRIOR_BINS) / parameters[:, [OUTLIERS, REGULAR]]
+        tanh = np.tanh(self._reach(parameters))
+        by_reach = statistics.leaves * (1 / tanh - 1) + statistics.stays * (tanh - 1)
+        score[:, RATES] = (by_reach * self.track.distances[:, None]).sum(axis=1)
+        score[:, RATES] += _PRIOR_CHANGES / parameters[:, RATES] - _PRIOR_SPACINGS
+        return score
+
+    def log_prior(self, parameters: Floats) -> Floats:
+        """Up to a constant."""
+        rates, bins = parameters[:, RATES], parameters[:, [OUTLIERS, REGULAR]]
+        by_pairs = _PRIOR_BINS * np.log(bins) + _PRIOR_CHANGES * np.log(rates) - _PRIOR_SPACINGS * rates
+        log_prior: Floats = by_pairs.sum(axis=1) - ((parameters[:, RESPONSE] - 1) / _RESPONSE_SD) ** 2 / 2
+        return log_prior
+
+    def at_limit(self, parameters: Floats) -> Bools:
+        """Marks the entries of one vector that lie at an end of their range."""
+        marks = np.zeros(self.size, np.bool_)
+        marks[RESPONSE], marks[NOISE] = parameters[RESPONSE] in _RESPONSES, parameters[NOISE] <= LEAST_NOISE
+        marks[RATES] = parameters[RATES] >= _MOST_RATES
+        return marks
+
+    def in_user_units(self, parameters: Floats) -> Floats:
+        return parameters + self.track.centre * (np.arange(self.size) == LEVEL)
+
+    def posteriors(self, parameters: Floats) -> Floats:
+        """(state, bin), for one row of parameters."""
+        return np.hstack(self._smooth(parameters, lambda first, last, posteriors: posteriors[0]).collected)
+
+    def _smooth(
+        self, parameters: Floats, collect: Callable[[int, int, Floats], Collected]
+    ) -> Smoothed[Collected]:
+        terms = self._terms(parameters)
+
+        def emit(first: int, last: int) -> Floats:
+            out = np.empty((len(parameters), len(CHANGES), last - first))
+            kernels.log_densities(*self._rows(first, last), terms, out)
+            return out
+
+        leaving = -np.expm1(-2 * self._reach(parameters))[:, :, _ALTERED.astype(int), None] / 2
+        matrices = np.empty((len(parameters), 1 + len(self.track.distances), *_STAY.shape))
+        matrices[:, 0], matrices[:, 1:] = _INITIAL, leaving * _DESTINATIONS + (1 - leaving) * _STAY
+        return smooth(self.track.moves, matrices, emit, collect)
+
+    def _rows(self, first: int, last: int) -> tuple[Floats, Floats, Ints]:
+        track = self.track
+        return track.values[first:last], track.precisions[first:last], track.edges.clip(first, last) - first
+
+    def _means(self, parameters: Floats) -> Floats:
+        """(start, region, state)"""
+        fixed, slope, _ = self.track.levels
+        means: Floats = parameters[:, LEVEL, None, None] + fixed + parameters[:, RESPONSE, None, None] * slope
+        return means
+
+    def _terms(self, parameters: Floats) -> Floats:
+        noise, outliers, regular = parameters.T[[NOISE, OUTLIERS, REGULAR], :, None, None]
+        flat = outliers * self.track.outlier_densities[:, None]
+        terms = np.broadcast_arrays(self._means(parameters), noise * self.track.levels[2], regular, flat)
+        return np.ascontiguousarray(np.stack(terms, axis=2))
+
+    def _residuals(self, statistics: Statistics, parameters: Floats) -> tuple[Floats, Floats]:
+        """The weighted sums of residuals, by start, region and state; and of their squares, by start."""
+        weight, value, square = statistics.emissions[kernels.WEIGHT :]
+        means = self._means(parameters)
+        return value - weight * means, (square - means * (2 * value - weight * means)).sum(axis=(1, 2))
+
+    def _reach(self, parameters: Floats) -> Floats:
+        """(start, distance, [neutral, altered]): rate × distance."""
+        return parameters[:, None, RATES] * self.track.distances[:, None]

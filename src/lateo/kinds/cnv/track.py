@@ -1,0 +1,150 @@
+"""One sample's observed bins, laid out as a chain, with the log2 ratio that each state should show."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from lateo.arrays import Floats, Ints
+from lateo.kinds.cnv.chromosomes import AUTOSOMES, REGIONS, normal_copies
+from lateo.kinds.cnv.read import Bins
+from lateo.kinds.cnv.schema import CnvOptions
+from lateo.latent.chain import RESTART, Moves
+
+CHANGES = np.array([-2, -1, 0, 1, 2, 5])
+"""Each state's copies beyond the normal number. The last stands for any amplification of 3 or more."""
+NEUTRAL, AMPLIFIED = 2, 5
+LEAST_NOISE = 0.005
+
+# Stray reads and background keep a total loss from minus infinity.
+_LEAST_RATIO = 1 / 8
+_STEPS_PER_OCTAVE, _SHORTEST_OCTAVE, _LONGEST_OCTAVE = 4, -6, 24
+_DEPTH_GROUPS, _BINS_PER_DEPTH_GROUP = 12, 200
+# The root mean square of the smaller 90% of differences between two standard normal values.
+_TRIMMED_DIFFERENCE = 1.116
+
+
+@dataclass(frozen=True)
+class Track:
+    bins: Ints
+    """Where each is in `Bins`."""
+    values: Floats
+    """Log2 ratios less `centre`, and held within the range of the states."""
+    precisions: Floats
+    """Relative to the typical bin's."""
+    moves: Moves
+    edges: Ints
+    """Where each region begins, and where the last ends."""
+    distances: Floats
+    """For each move after `RESTART`, in typical spacings."""
+    spacing: float
+    centre: float
+    noise: float
+    copies: Ints
+    """([sample, reference], region): the normal numbers, or 0 where they are not known."""
+    levels: Floats
+    """([fixed part, part that scales with the response, width], region, state)"""
+    outlier_densities: Floats
+    """By region."""
+
+    @property
+    def regions(self) -> Ints:
+        return np.repeat(REGIONS, np.diff(self.edges))
+
+    def callable_part(self) -> Self:
+        """Without the regions whose copy number is unknown, unless that is all there is."""
+        kept = self.copies[0, self.regions] > 0
+        if kept.all() or not kept.any():
+            return self
+        by_bin = {name: getattr(self, name)[kept] for name in ("bins", "values", "precisions", "moves")}
+        return replace(self, **by_bin, edges=np.r_[0, (np.diff(self.edges) * (self.copies[0] > 0)).cumsum()])
+
+
+def lay_out(data: Bins, sample: int, options: CnvOptions) -> Track:
+    first, last = data.edges[sample : sample + 2]
+    bins = first + np.flatnonzero(~np.isnan(data.log2[first:last]))
+    chromosome, values = data.chromosome[bins], data.log2[bins]
+    edges = np.searchsorted(data.chromosomes.regions[chromosome], np.arange(len(REGIONS) + 1))
+    pieces = [values[low:high] for low, high in pairwise(edges)]
+    copies = normal_copies(data.sexes[sample], options.reference_sex)
+
+    # Without autosomes nothing shows the sample's level, so the ratios are taken as they stand.
+    centre = float(np.median(pieces[AUTOSOMES])) if len(pieces[AUTOSOMES]) else 0.0
+    for piece, known in zip(pieces, copies[0], strict=True):
+        piece -= centre if known or not len(piece) else np.median(piece)
+    precisions = (
+        np.ones(len(bins)) if data.weight is None else data.weight[bins] / np.median(data.weight[bins])
+    )
+    if data.expected_depth is not None:
+        precisions *= _precision_by_depth(np.diff(values), np.log(data.expected_depth[bins]))
+    noise = _noise(np.diff(values) * np.sqrt(2 / (1 / precisions[1:] + 1 / precisions[:-1])))
+
+    levels = _levels(np.where(copies > 0, copies, 2), options.purity, noise)
+    # Beyond the outermost states a value says no more, and heavy tails would have it say less.
+    reach = np.maximum(1.5 * noise * levels[2], 4 * noise)
+    lowest, highest = levels[0, :, 0] - reach[:, 0], levels[0, :, -1] + reach[:, -1]
+    for piece, low, high in zip(pieces, lowest, highest, strict=True):
+        piece.clip(low, high, out=piece)
+    moves, distances, spacing = _moves(chromosome, (data.start[bins] + data.end[bins]) / 2)
+    return Track(
+        bins,
+        values,
+        precisions,
+        moves,
+        edges,
+        distances,
+        spacing,
+        centre,
+        noise,
+        copies,
+        levels,
+        1 / (highest - lowest),
+    )
+
+
+def _levels(copies: Ints, purity: float, noise: float) -> Floats:
+    normal, reference = copies[:, :, None]
+    altered = np.maximum(normal + CHANGES, 0)
+    ratios = np.maximum(purity * altered + (1 - purity) * normal, _LEAST_RATIO * normal) / reference
+    expected = np.log2(ratios)
+    # Total losses and amplifications have no one level, so their states are wide: half the way to the next.
+    outer = (altered == 0) | (np.arange(len(CHANGES)) == AMPLIFIED)
+    gaps = np.abs(expected[:, :, None] - np.where(outer, np.inf, expected)[:, None]).min(axis=2)
+    widths = np.hypot(1, np.minimum(gaps / 2, 1) / noise)
+    return np.stack([expected * outer, expected * ~outer, widths])
+
+
+def _noise(differences: Floats) -> float:
+    """A bin's standard deviation, from neighbours' differences, which changes of level hardly touch."""
+    kept = int(0.9 * len(differences))
+    squares = np.partition(differences**2, kept)[:kept]
+    return max(float(np.sqrt(squares.mean())) / _TRIMMED_DIFFERENCE, LEAST_NOISE)
+
+
+def _precision_by_depth(differences: Floats, log_depths: Floats) -> Floats:
+    """Bins with few reads are noisier. By how much is measured, since depths come in any unit."""
+    of_pairs = np.log(2) - np.logaddexp(-log_depths[1:], -log_depths[:-1])
+    count = min(_DEPTH_GROUPS, 1 + len(differences) // _BINS_PER_DEPTH_GROUP)
+    groups = np.array_split(of_pairs.argsort(kind="stable"), count)
+    noises = np.array([_noise(differences[group]) for group in groups])
+    depths = [of_pairs[group].mean() for group in groups]
+    # Below the depths measured, variance grows as a count's does.
+    log_precisions = np.interp(log_depths, depths, -2 * np.log(noises)) + np.minimum(
+        log_depths - depths[0], 0
+    )
+    precisions: Floats = np.exp(log_precisions - np.median(log_precisions))
+    return precisions
+
+
+def _moves(chromosome: Ints, middles: Floats) -> tuple[Moves, Floats, float]:
+    """Distances are rounded on a log scale, so that a few transition matrices serve every bin."""
+    within, gaps = np.diff(chromosome) == 0, np.abs(np.diff(middles))
+    positive = gaps[within & (gaps > 0)]
+    spacing = float(np.median(positive)) if len(positive) else 1.0
+    octaves = np.log2(np.clip(gaps / spacing, 2.0**_SHORTEST_OCTAVE, 2.0**_LONGEST_OCTAVE)) - _SHORTEST_OCTAVE
+    steps = np.rint(octaves * _STEPS_PER_OCTAVE).astype(np.int64)
+    used = np.bincount(steps[within], minlength=steps.max() + 1) > 0
+    moves = np.full(len(middles), RESTART, np.uint8)
+    moves[1:][within] = used.cumsum()[steps[within]]
+    return moves, 2.0 ** (np.flatnonzero(used) / _STEPS_PER_OCTAVE + _SHORTEST_OCTAVE), spacing
