@@ -53,7 +53,7 @@ def estimate(cohort: Cohort, options: HaplotypesOptions, runner: Runner) -> Outc
     if sampled := [fit.model for fit in fits if isinstance(fit.model, Sampled)]:
         summary.tables["fits"] |= {
             "log_likelihood_mc_se": np.array([model.objective_error for model in sampled]),
-            "draws": np.array([model.draws for model in sampled]),
+            "draws": np.array([model.sampler.draws for model in sampled]),
         }
     warnings = _warnings(cohort, populations, labels, options)
     return conclude(summary, settings, tables, warnings, bootstraps=options.replicates(BOOTSTRAPS) or None)
@@ -62,9 +62,9 @@ def estimate(cohort: Cohort, options: HaplotypesOptions, runner: Runner) -> Outc
 def _settings(cohort: Cohort, options: HaplotypesOptions) -> Settings:
     calls = cohort.genotypes.calls.size / len(cohort.populations)
     if options.method == "mcem":
-        return settings_for(options, 4, min(max(2e-7 * calls, 0.005), 0.1))
+        return settings_for(options, 4, min(max(1e-6 * calls, 0.001), 0.1))
     restarts = 30 if calls <= 10_000 else 10 if calls <= 1_000_000 else 4
-    return settings_for(options, restarts, min(max(1e-15 * calls**2, 1e-7), 0.01))
+    return settings_for(options, restarts, min(max(1e-14 * calls**2, 1e-7), 0.01))
 
 
 def _warnings(

@@ -12,7 +12,7 @@ from lateo.kinds.haplotypes import LIMITS
 from lateo.kinds.haplotypes.genotypes import Codes, Genotypes, distinct_rows
 from lateo.kinds.haplotypes.model import Counting, Haplotypes
 from lateo.kinds.haplotypes.pairs import Lineage, Pairs, TooManyPairs
-from lateo.kinds.haplotypes.sampling import Sampled
+from lateo.kinds.haplotypes.sampling import Sampled, Sampler
 from lateo.kinds.haplotypes.search_kernels import partners
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ Start: TypeAlias = tuple[Codes, Floats]
 # would discard pairs that later loci favour.
 _GROWTH, _FEW_PAIRS, _INSERTION_STEPS = 3, 4000, 4
 # Pairs this much less likely than a genotype's best are trimmed.
-_TRIM, _TRIM_BEFORE_SAMPLING = 1e-4, 1e-2
+_TRIM = 1e-4
 _REPAIRS, _REPAIR_STEPS = 8, 6
 _LEAST_PULL, _MOST_PARTNER_ALLELES = 0.1, 20_000_000
 _UNNAMED_SHARE = 1e-9
@@ -74,29 +74,37 @@ class Insertion(Staged):
         self.seconds_per_start = 2e-3 + (3e-6 if sampled else 3e-7) * genotypes.calls.size
 
     def stages(self, rng: np.random.Generator, restart: int) -> Stages[None]:
-        genotypes = self.genotypes
-        found = yield from self._insert(rng)
-        haplotypes, frequencies = self._with_partners(found, rng)
-        if from_user := restart == 0 and self._start is not None:
-            assert self._start is not None
-            haplotypes, frequencies = _with_start(haplotypes, self._start)
-        if self._sampled:
-            anchors = found.pairs.members[found.pairs.likeliest(found.pairs.chances(found.frequencies)[0])]
-            yield Stage("sampling", Sampled(genotypes, haplotypes, anchors, rng), frequencies)
-            return
+        sampler = Sampler(self.genotypes, rng) if self._sampled else None
+        found = self._with_partners((yield from self._insert(rng)), rng)
+        if restart == 0 and self._start is not None:
+            found = _Found(*_with_start(found.haplotypes, self._start), found.pairs)
+            if sampler is None:
+                yield Stage("all loci", Haplotypes(self.genotypes, found.haplotypes), found.frequencies)
+        else:
+            found = yield from self._repair(found, sampler, rng)
+        if sampler is not None:
+            model = Sampled(sampler, found.haplotypes, found.pairs.likeliest(found.frequencies))
+            yield Stage("sampling", model, found.frequencies)
 
-        settled = from_user
+    def _repair(self, found: _Found, sampler: Sampler | None, rng: np.random.Generator) -> Stages[_Found]:
+        """Refit and add partners, in short stages at first, until a converged one leaves none to add."""
+        settled = False
         for repairs_left in reversed(range(_REPAIRS)):
-            model = Haplotypes(genotypes, haplotypes)
-            last_try = settled or not repairs_left
-            ended = yield Stage("all loci", model, frequencies, None if last_try else _REPAIR_STEPS)
-            found = _Found(haplotypes, ended, model.pairs).trimmed(_TRIM**2)
-            haplotypes, frequencies = self._with_partners(found, rng)
-            added = len(haplotypes) - len(found.haplotypes)
-            if from_user or (last_try and not added):
+            if sampler is None:
+                model = Haplotypes(self.genotypes, found.haplotypes)
+            else:
+                anchors = found.pairs.likeliest(found.frequencies)
+                model = sampler.listed(found.haplotypes, found.frequencies, anchors)
+            converge = settled or not repairs_left
+            ended = yield Stage("all loci", model, found.frequencies, None if converge else _REPAIR_STEPS)
+            kept = _Found(found.haplotypes, ended, model.pairs).trimmed(_TRIM**2)
+            found = self._with_partners(kept, rng)
+            added = len(found.haplotypes) - len(kept.haplotypes)
+            if converge and (sampler or not added):
                 break
-            settled = added <= len(haplotypes) / 50
+            settled = added <= len(found.haplotypes) / 50
         model.forget_pairs()
+        return found
 
     def _insert(self, rng: np.random.Generator) -> Stages[_Found]:
         # Growing outwards from a random place keeps neighbours, which say most of each other, together.
@@ -121,13 +129,21 @@ class Insertion(Staged):
             ended = yield Stage(
                 f"{pairs.depth} loci", model, frequencies / frequencies.sum(), _INSERTION_STEPS
             )
-            pairs, kept = pairs.trimmed(ended, _TRIM_BEFORE_SAMPLING if self._sampled else _TRIM)
+            pairs, kept = self._trimmed(pairs, ended)
             lineage.keep(kept)
             frequencies = ended[kept]
         haplotypes = np.ascontiguousarray(lineage.spelt_out()[0][:, order.argsort()])
         return _Found(haplotypes, frequencies, pairs.of_classes(places))
 
-    def _with_partners(self, found: _Found, rng: np.random.Generator) -> tuple[Codes, Floats]:
+    def _trimmed(self, pairs: Pairs, frequencies: Floats) -> tuple[Pairs, Ints]:
+        """Monte Carlo EM is for data with too many pairs, so it trims as hard as it takes to go on."""
+        for least in _TRIM * np.array([1, 10, 100, 1000, 5000]):
+            trimmed, kept = pairs.trimmed(frequencies, least)
+            if not self._sampled or len(trimmed) <= LIMITS["pairs"] // 20:
+                break
+        return trimmed, kept
+
+    def _with_partners(self, found: _Found, rng: np.random.Generator) -> _Found:
         """With each absent haplotype that EM would let grow: its gradient exceeds the Lagrange multiplier."""
         genotypes = self.genotypes
         frequencies = found.frequencies / found.frequencies.sum()
@@ -150,7 +166,7 @@ class Insertion(Staged):
         growing = np.bincount(places[known:], gradients, len(firsts)) > 1.001
         new = firsts[growing & (firsts >= known)]
         frequencies = np.append(frequencies, genotypes.one_copy * rng.uniform(0.1, 0.3, len(new)))
-        return np.vstack([found.haplotypes, both[new]]), frequencies / frequencies.sum()
+        return _Found(np.vstack([found.haplotypes, both[new]]), frequencies / frequencies.sum(), found.pairs)
 
 
 def _with_start(haplotypes: Codes, start: Start) -> tuple[Codes, Floats]:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.jit import kernel
+from lateo.jit import kernel, vector_kernel
 from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
 
 # Products of smaller counts would be subnormal, and many times slower.
 _LEAST_COUNT = 1e-60
 
 
-@kernel
+@vector_kernel
 def count_haplotypes(
     starts: Ints, pairs: Codes, ways: Floats, weights: Floats, spans: Ints, frequencies: Floats, blocks: Ints
 ) -> tuple[Floats, Floats]:
@@ -26,7 +26,7 @@ def count_haplotypes(
         for each in range(size):
             total += frequencies[row, each]
         for each in range(size):
-            padded[each + 1] = frequencies[row, each] / total
+            padded[each + 1] = frequencies[row, each] * (1 / total)
             gradient[each + 1] = 0.0
         gradient[0] = summed = 0.0
         block = blocks[row]

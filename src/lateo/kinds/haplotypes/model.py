@@ -13,7 +13,7 @@ from lateo.kinds.haplotypes.kernels import count_haplotypes
 from lateo.kinds.haplotypes.pairs import Pairs, pairs_among
 from lateo.kinds.haplotypes.search_kernels import anneal
 
-_COOLING = np.repeat([1, 2, 3, 4, 8], [2, 10, 10, 6, 2])
+_COOLING = np.repeat([1, 2, 3, 4, 8], [1, 7, 7, 4, 1])
 _PAIRS_WORTH_KEEPING = 50_000
 
 

@@ -63,10 +63,11 @@ class Pairs:
         likelihoods = np.bincount(owners, joint, len(self.starts) - 1)
         return joint / np.where(likelihoods > 0, likelihoods, 1)[owners], likelihoods
 
-    def likeliest(self, posteriors: Floats) -> Ints:
-        """Each class's likeliest pair. No class may be empty."""
+    def likeliest(self, frequencies: Floats) -> Codes:
+        """The members of each class's likeliest pair. No class may be empty."""
+        posteriors = self.chances(frequencies)[0]
         tops = np.flatnonzero(posteriors == np.maximum.reduceat(posteriors, self.starts[:-1])[self.owners])
-        return tops[np.searchsorted(tops, self.starts[:-1])]
+        return self.members[tops[np.searchsorted(tops, self.starts[:-1])]]
 
     def of_classes(self, classes: Ints) -> "Pairs":
         starts, picks = ragged_take(self.starts, classes)

@@ -60,7 +60,7 @@ def analyse(
     phases = [_phases(solution.pairs, solution.posteriors, counted, classes, options.min_posterior, most)]
     if len(others := np.flatnonzero(members & (everyone.weights == 0) & everyone.typed)):
         merged, classes = everyone.take(others).merged()
-        pairs = solution.pairs_of(merged, settings)
+        pairs = solution.pairs_of(merged)
         posteriors = pairs.chances(solution.frequencies)[0]
         phases.append(_phases(pairs, posteriors, others, classes, options.min_posterior, most))
     fit = replace(solution.fit, tied=solution.arbitrary.any(keepdims=True))

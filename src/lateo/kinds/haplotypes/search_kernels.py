@@ -4,7 +4,7 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.jit import kernel
-from lateo.kinds.haplotypes.genotypes import ABSENT, UNTYPED, Codes
+from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
 
 # One more copy of a haplotype that has n multiplies the likelihood by about n + 0.4, up to a constant.
 _OWN_COPY = 0.4
@@ -64,23 +64,52 @@ def partners(
     The pull is `pulls[row]` times the haplotype's frequency. Haplotypes come commonest first, and are tried
     while the pull is at least `least`. Where the row is untyped, the partner repeats the haplotype.
     """
-    loci = haplotypes.shape[1]
+    size, loci = haplotypes.shape
+    # A set of bits for each allele marks the haplotypes that have it, so a row tests 64 at a time.
+    firsts = np.zeros(loci + 1, np.int64)
+    for locus in range(loci):
+        widest = 0
+        for each in range(size):
+            widest = max(widest, haplotypes[each, locus])
+        firsts[locus + 1] = firsts[locus] + widest + 1
+    words = (size + 63) // 64
+    having = np.zeros((firsts[loci], words), np.int64)
+    for each in range(size):
+        for locus in range(loci):
+            having[firsts[locus] + haplotypes[each, locus], each >> 6] |= 1 << (each & 63)
+
     found, found_pulls = np.empty((room, loci), np.int32), np.empty(room)
+    fitting, allowed = np.empty(words, np.int64), np.zeros(words, np.int64)
     count = 0
     for row in range(len(pulls)):
-        for each in range(len(haplotypes)):
-            if pulls[row] * frequencies[each] < least or count == room:
-                break
-            for locus in range(loci):
-                call, allele = calls[locus, row], haplotypes[each, locus]
-                partner = allele if call == UNTYPED else ABSENT
-                for option in range(call_starts[call], call_starts[call + 1]):
-                    if call_pairs[option, 0] == allele:
-                        partner = call_pairs[option, 1]
-                if partner == ABSENT:
-                    break
-                found[count, locus] = partner
-            else:
-                found_pulls[count] = pulls[row] * frequencies[each]
-                count += 1
+        tried = 0
+        while tried < words and pulls[row] * frequencies[64 * tried] >= least:
+            fitting[tried] = -1
+            tried += 1
+        for locus in range(loci if tried else 0):
+            if calls[locus, row] == UNTYPED:
+                continue
+            for option in range(call_starts[calls[locus, row]], call_starts[calls[locus, row] + 1]):
+                allele = firsts[locus] + call_pairs[option, 0]
+                for word in range(tried if allele < firsts[locus + 1] else 0):
+                    allowed[word] |= having[allele, word]
+            for word in range(tried):
+                fitting[word] &= allowed[word]
+                allowed[word] = 0
+        for word in range(tried):
+            for each in range(64 * word, min(64 * word + 64, size) if fitting[word] else 0):
+                if (
+                    fitting[word] >> (each & 63) & 1
+                    and pulls[row] * frequencies[each] >= least
+                    and count < room
+                ):
+                    for locus in range(loci):
+                        found[count, locus] = allele = haplotypes[each, locus]
+                        for option in range(
+                            call_starts[calls[locus, row]], call_starts[calls[locus, row] + 1]
+                        ):
+                            if call_pairs[option, 0] == allele:
+                                found[count, locus] = call_pairs[option, 1]
+                    found_pulls[count] = pulls[row] * frequencies[each]
+                    count += 1
     return found[:count], found_pulls[:count]

@@ -12,15 +12,16 @@ from lateo.em.fit import Fit
 from lateo.em.kernels import CONVERGED
 from lateo.em.runner import Runner
 from lateo.em.search import search
-from lateo.em.settings import Draw, Settings
+from lateo.em.settings import Settings
 from lateo.kinds.haplotypes.genotypes import JOINER, UNTYPED, Codes, Genotypes, distinct_rows
 from lateo.kinds.haplotypes.insertion import Insertion, Start, enumerated
 from lateo.kinds.haplotypes.model import Haplotypes
 from lateo.kinds.haplotypes.pairs import Pairs, TooManyPairs, pairs_among, too_many_pairs
 from lateo.kinds.haplotypes.sampling import Sampled
 
-# In copies of a haplotype. Dropping one this rare changes the log-likelihood by less.
-_NEGLIGIBLE = 1e-6
+# In copies of a haplotype. Dropping one this rare costs less log-likelihood than that. Monte Carlo EM
+# cannot test a frequency of exactly 0, and leaves such haplotypes further from it.
+_VANISHING, _VANISHING_IF_SAMPLED = 1e-6, 1e-2
 _LEVEL = 1e-4
 
 
@@ -61,10 +62,10 @@ class Solution:
         """Marks haplotypes that others could replace at no cost, which the information alone cannot see."""
         return self._differ_between_starts() | self._unshared() | self._untyped_somewhere()
 
-    def pairs_of(self, others: Genotypes, settings: Settings) -> Pairs:
+    def pairs_of(self, others: Genotypes) -> Pairs:
         """The pairs of these haplotypes that explain merged genotypes from outside the fit."""
         if isinstance(model := self.fit.model, Sampled):
-            return model.sample(others, self.haplotypes, self.frequencies, settings.rng(Draw.SUBSAMPLE, 1))
+            return model.sampler.pairs(others, self.haplotypes, self.frequencies)
         return pairs_among(others, self.haplotypes)
 
     def _differ_between_starts(self) -> Bools:
@@ -113,8 +114,9 @@ def solve(
     if sampled:
         try:
             fit = search(Insertion(genotypes, start, sampled), settings, runner)
-            assert isinstance(fit.model, Sampled)
-            return _cut_down(fit, fit.model.listed(fit.parameters[0], settings.rng(Draw.SUBSAMPLE)))
+            model = fit.model
+            assert isinstance(model, Sampled)
+            return _cut_down(fit, model.sampler.listed(model.haplotypes, fit.parameters[0], model.anchors))
         except TooManyPairs:
             raise too_many_pairs("raise `tolerance`, so that fewer need to be drawn") from None
     if whole := enumerated(genotypes, start):
@@ -128,12 +130,12 @@ def solve(
 
 
 def _cut_down(fit: Fit, listed: Haplotypes) -> Solution:
-    (estimates,) = fit.parameters
-    estimates = np.where(
-        estimates > _NEGLIGIBLE / max(listed.genotypes.chromosomes, 1 / listed.genotypes.one_copy),
-        estimates,
-        0,
-    )
+    (estimates,), genotypes = fit.parameters, listed.genotypes
+    copy = min(genotypes.one_copy, 1 / genotypes.chromosomes)
+    vanishing = estimates < copy * (_VANISHING_IF_SAMPLED if fit.model.stochastic else _VANISHING)
+    if estimates[vanishing].any():
+        needed = np.bincount(listed.pairs.likeliest(estimates).ravel(), minlength=1 + len(estimates))[1:]
+        estimates = np.where(vanishing & (needed == 0), 0, estimates)
     pairs, kept = listed.pairs.trimmed(estimates, 0.0)
     # Rounding leaves haplotypes that tie in the order of their alleles, whatever the seed.
     ranked = np.lexsort([*listed.haplotypes[kept].T[::-1], -estimates[kept].round(7)])

@@ -90,20 +90,12 @@ class Attributes:
         if self._group_column is None:
             return [EVERYONE], np.zeros(self._size, np.int64)
         sheet, rows, column = self._find(self._group_column, "group_column")
-        codes, labels = sheet.categories(column)
-        if (codes := codes[rows]).min() < 0:
-            raise sheet.error("The sample has no group.", int(rows[codes.argmin()]), column)
+        codes, labels = sheet.groups(column)
+        codes = codes[rows]
         used = sorted(np.unique(codes).tolist(), key=lambda code: natural_order(labels[code]))
         if len(used) > LIMITS["populations"]:
             message = f"A job may have {LIMITS['populations']:,} groups."
             raise sheet.source.error(message, column=sheet.name(column), kind=LimitError)
-        spellings: dict[str, str] = {}
-        for code in sorted(used):
-            if (other := spellings.setdefault(labels[code].casefold(), labels[code])) != labels[code]:
-                message = (
-                    f"{quoted(labels[code])} differs from the group {quoted(other)} only in letter case."
-                )
-                raise sheet.error(message, int(rows[(codes == code).argmax()]), column)
         ranks = np.zeros(len(labels), np.int64)
         ranks[used] = np.arange(len(used))
         return [labels[code] for code in used], ranks[codes]
