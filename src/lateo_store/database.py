@@ -55,8 +55,7 @@ class Database:
             pool_pre_ping=not self.embedded,
             connect_args={"timeout": _LOCK_WAIT_SECONDS} if self.embedded else _postgresql_options(settings),
         )
-        if self.embedded:
-            event.listen(self.engine, "connect", _configure_sqlite)
+        event.listen(self.engine, "connect", _configure_sqlite if self.embedded else _configure_postgresql)
         # SQLite's writers wait by sleeping, so this process's own take turns here instead.
         self._writer = Lock() if self.embedded else nullcontext()
 
@@ -103,6 +102,15 @@ def _postgresql_options(settings: Settings) -> dict[str, Any]:
         "keepalives_idle": 30,
         "options": f"-c idle_in_transaction_session_timeout={idle_milliseconds}",
     }
+
+
+def _configure_postgresql(connection: Any, _: Any) -> None:
+    # The usual compression of large values takes a fifth of a tiny job's time. Not every build has LZ4.
+    connection.execute(
+        "SELECT set_config(name, 'lz4', false) FROM pg_settings "
+        "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+    )
+    connection.commit()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
