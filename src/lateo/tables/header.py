@@ -1,6 +1,7 @@
 """Which of a file's first rows names the columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from lateo.tables.cells import MISSING, NUMBER, name_key
 from lateo.tables.layout import PROSE, Request, Row, filled_cells
@@ -51,11 +52,10 @@ class _Head:
         """The first row that is not a lone title, unless two clues speak for a later one."""
         candidates = [index for index in range(len(self.rows)) if not self._is_title(index)] or [0]
         best = candidates[0]
+        settled = self._is_surely_header(best)
         for index in candidates[1:_ROWS]:
-            if self.counts[best] >= self.width and self._heads_numbers(best, 2) and self._is_unique(best):
-                break
-            if self.counts[index] >= self.counts[best] and self._clues(best, index) >= 2:
-                best = index
+            if not settled and self.counts[index] >= self.counts[best] and self._clues(best, index) >= 2:
+                best, settled = index, self._is_surely_header(index)
         return best
 
     def is_data(self, index: int) -> bool:
@@ -84,6 +84,9 @@ class _Head:
         lone = self.counts[index] == 1 and (self.width > 2 or (self.width == 2 and bool(row[0])))
         return lone or row[0].startswith(("```", "##", "sep=")) or (row[0].startswith("# ") and len(row) == 1)
 
+    def _is_surely_header(self, index: int) -> bool:
+        return self.counts[index] >= self.width and self._heads_numbers(index, 2) and self._is_unique(index)
+
     def _clues(self, best: int, index: int) -> int:
         """How many signs there are that `best` is only a title, and `index` the header."""
         after_gap = self.places[index] > self.places[index - 1] + 1
@@ -107,13 +110,13 @@ class _Head:
     def _matches(self, index: int) -> int:
         return len(self.expected.intersection(map(name_key, self.rows[index][: 10 * _COLUMNS])))
 
-    def _below(self, index: int, position: int) -> list[str]:
+    def _below(self, index: int, position: int) -> Iterator[str]:
         """The values under a cell, in rows that do not repeat its own."""
         rows = (row for row in self.rows[index + 1 : index + _ROWS] if row != self.rows[index])
-        return [row[position] for row in rows if position < len(row) and row[position].lower() not in MISSING]
+        return (row[position] for row in rows if position < len(row) and row[position].lower() not in MISSING)
 
     def _are_numbers(self, index: int, position: int, least: int) -> bool:
-        cells = self._below(index, position)[:3]
+        cells = list(islice(self._below(index, position), 3))
         return len(cells) >= least and all(map(NUMBER.fullmatch, cells))
 
     def _heads_numbers(self, index: int, least: int = 1) -> bool:
