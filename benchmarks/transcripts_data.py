@@ -1,8 +1,8 @@
 """A seeded RNA-seq experiment. At scale 1 it has about 205,000 transcripts and 30 million reads.
 
-A gene is a chain of segments and an isoform a subset of them. A 200-base fragment fits every isoform that has
-the same run of segments. Paralogues and repeats add start positions that genes share, and the repeats tie most
-genes into one connected component.
+A gene is a chain of segments and an isoform a subset of them. A 200-base fragment fits every isoform that
+has the same run of segments. Paralogues and repeats add start positions that genes share, and the repeats tie
+most genes into one connected component.
 """
 
 import struct

@@ -1,5 +1,6 @@
 """What is known of the transcripts apart from the reads: their lengths and their genes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from lateo.errors import InputError
 from lateo.kinds.transcripts.lines import Names
 from lateo.records import Notice
 from lateo.source import Source
-from lateo.tables.cells import quoted
+from lateo.tables.cells import name_key, quoted
 from lateo.tables.read import Sheet, read_table
 
 TRANSCRIPT_COLUMNS = (
@@ -25,6 +26,7 @@ TRANSCRIPT_COLUMNS = (
     "ensembl_transcript_id_version",
     "ensembl_transcript_id",
     "name",
+    "rname",
 )
 _GENE_COLUMNS = ("gene_id", "gene", "geneid", "gene_stable_id", "ensembl_gene_id", "gene_stable_id_version")
 _EFFECTIVE_COLUMNS = ("effective_length", "effectivelength", "eff_length")
@@ -90,16 +92,18 @@ def _lengths(sheet: Sheet, *names: str) -> Floats | None:
     lengths = sheet.numbers(column)
     if (wrong := impossible(lengths)).any():
         raise sheet.error(NOT_A_LENGTH, int(wrong.argmax()), column)
+    # Written as 850 and 3.069, every length is under 1000 and those with a point are by far the shortest.
+    pointed = lengths % 1 > 0
+    if lengths.max() < 1000 and 0 < pointed.sum() < len(lengths):
+        if np.median(lengths[~pointed]) > 10 * max(np.median(lengths[pointed]), 10):
+            message = "This point seems to mark thousands. Write lengths without thousands separators."
+            raise sheet.error(message, int(pointed.argmax()), column)
     return lengths
 
 
 def read_genes(source: Source, transcripts: Names) -> Genes:
     """Each transcript's gene. As in salmon, one that the map leaves out is a gene of its own."""
-    sheet = read_table(source, (*TRANSCRIPT_COLUMNS, *_GENE_COLUMNS))
-    if sheet.find(*TRANSCRIPT_COLUMNS) is None and sheet.find(*_GENE_COLUMNS) is None:
-        # salmon's and kallisto's maps have no header.
-        source.notices.clear()
-        sheet = read_table(source, header=("transcript_id", "gene_id"))
+    sheet = _gene_map(source)
     gene_column = sheet.require(*_GENE_COLUMNS)
     listed, genes = filled(sheet, sheet.require(*TRANSCRIPT_COLUMNS)), filled(sheet, gene_column)
     positions = transcripts.positions(listed)
@@ -122,9 +126,24 @@ def read_genes(source: Source, transcripts: Names) -> Genes:
         entry[unmapped] += unmapped
         message = (
             f"{len(unmapped):,} of {len(transcripts):,} transcripts, such as "
-            f"{quoted(transcripts.text[int(unmapped[0])])}, are not in the gene map. Each is a gene of its own."
+            f"{quoted(transcripts.text[int(unmapped[0])])}, are not in the gene map. Each is its own gene."
         )
         source.notices.append(Notice(code="transcripts_without_gene", message=message))
     by_transcript = pl.concat([genes, transcripts.text])[entry]
     names = by_transcript.unique(maintain_order=True)
     return Genes(names, Names(source, names, range(0)).positions(by_transcript))
+
+
+def _gene_map(source: Source) -> Sheet:
+    try:
+        sheet = read_table(source, (*TRANSCRIPT_COLUMNS, *_GENE_COLUMNS))
+        sheet.require(*_GENE_COLUMNS)
+    except InputError:
+        # salmon's and kallisto's maps have no header.
+        source.notices.clear()
+        with suppress(InputError):
+            bare = read_table(source, header=("transcript_id", "gene_id"))
+            if set(map(name_key, bare.sample(0, 10))).isdisjoint(TRANSCRIPT_COLUMNS):
+                return bare
+        raise
+    return sheet

@@ -6,6 +6,7 @@ chooses. That makes 71 bits, so the chance that any two of 30 million reads are 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -18,9 +19,10 @@ from scipy import sparse
 from lateo.arrays import Floats, Ints
 from lateo.em.runner import Runner, spread
 from lateo.kinds.transcripts.annotation import TRANSCRIPT_COLUMNS, Lengths, filled
-from lateo.kinds.transcripts.classes import Classes, Matrix, check_limit, from_runs, numbered
+from lateo.kinds.transcripts.classes import Classes, check_limit, from_runs, numbered
 from lateo.kinds.transcripts.lines import Names
 from lateo.kinds.transcripts.spill import Spill
+from lateo.kinds.transcripts.sums import Matrix, sum_by
 from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.read import Sheet, read_batches
@@ -29,7 +31,7 @@ _READ_COLUMNS = ("read_id", "read", "read_name", "qname")
 _PARTITIONS = 128
 _COLLAPSED_TOGETHER = 8
 _HELD_IN_MEMORY = 64 << 20
-_CACHE_BITS = 21
+_MOST_CACHE_BITS = 21
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class _Tally:
     def distinct(self) -> "_Tally":
         """In order of signature, which the order of the table's rows does not change."""
         _, first, same = np.unique(self.signatures, return_index=True, return_inverse=True)
-        reads, offsets = np.bincount(same, self.reads), np.bincount(same, self.offsets)
+        reads, offsets = sum_by(same, self.reads), sum_by(same, self.offsets)
         return _Tally(
             self.weights[first],
             self.sample[first],
@@ -61,15 +63,16 @@ class _Tally:
 class _Numbering:
     """Numbers names as they appear. A cache by hash answers most rows, ten times sooner than a cast would."""
 
-    def __init__(self, names: Sequence[str] = ()) -> None:
+    def __init__(self, rows: int, names: Sequence[str] = ()) -> None:
         self.numbers = {name: number for number, name in enumerate(names)}
-        self._hashes = np.zeros(1 << _CACHE_BITS, np.uint64)
-        self._cached = np.zeros(1 << _CACHE_BITS, np.uint32)
+        self._bits = min(rows.bit_length() + 5, _MOST_CACHE_BITS)
+        self._hashes = np.zeros(1 << self._bits, np.uint64)
+        self._cached = np.zeros(1 << self._bits, np.uint32)
 
     def __call__(self, names: pl.Series) -> NDArray[np.uint32]:
         hashes = names.hash().to_numpy()
-        slots = (hashes >> (64 - _CACHE_BITS)).view(np.int64)
-        numbers = self._cached[slots]
+        slots = (hashes >> (64 - self._bits)).view(np.int64)
+        numbers: NDArray[np.uint32] = self._cached[slots]
         missed = np.flatnonzero(self._hashes[slots] != hashes)
         _, first, same = np.unique(hashes[missed], return_index=True, return_inverse=True)
         new = missed[first]
@@ -86,9 +89,10 @@ class _Numbering:
 
 def read_assignments(source: Source, lengths: Lengths | None, runner: Runner) -> Classes:
     """The transcripts are those of `lengths` or, without it, those that have a read."""
-    transcripts, samples = _Numbering(lengths.transcripts.text.to_list() if lengths else ()), _Numbering()
     sheets = read_batches(source, (*_READ_COLUMNS, *TRANSCRIPT_COLUMNS, "weight"))
     first = next(sheets)
+    transcripts = _Numbering(first.height, lengths.transcripts.text.to_list() if lengths else ())
+    samples = _Numbering(first.height)
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
         spill = Spill(file, 1 if first.fraction_read == 1 else _PARTITIONS)
         for sheet in chain([first], sheets):
@@ -104,15 +108,15 @@ def read_assignments(source: Source, lengths: Lengths | None, runner: Runner) ->
         else:
             listed, places = transcripts.in_order()
             names = Names(source, pl.Series(listed), range(0))
-        sample_names, sample_places = samples.in_order() if samples.numbers else (numbered(1), places[:1] * 0)
+        sample_names, sample_places = samples.in_order() if samples.numbers else (numbered(1), np.arange(1))
         tally = _collapse(source, spill, places, sample_places, runner)
 
     if tally.repeated_rows:
-        message = f"{tally.repeated_rows:,} rows repeat another row's read, transcript and weight. Each counts once."
+        message = f"{tally.repeated_rows:,} rows repeat an earlier one in full. Each counts once."
         source.notices.append(Notice(code="repeated_rows", message=message))
     shape = len(sample_names), len(tally.reads)
     by_sample = sparse.csr_array((tally.reads, (tally.sample, np.arange(shape[1]))), shape)
-    return Classes(names, tally.weights, by_sample, sample_names, np.bincount(tally.sample, tally.offsets))
+    return Classes(names, tally.weights, by_sample, sample_names, sum_by(tally.sample, tally.offsets))
 
 
 def _records(
@@ -131,19 +135,20 @@ def _records(
         fields["weight"], fields["row"] = sheet.numbers(column), np.asarray(sheet.rows, np.uint32)
         if (wrong := (fields["weight"] < 0) | (fields["weight"] > 1e100)).any():
             raise sheet.error("A weight is negative or impossibly large.", int(wrong.argmax()), column)
-    return np.rec.fromarrays(list(fields.values()), names=list(fields)).view(np.ndarray)
+    layout = [(name, values.dtype) for name, values in fields.items()]
+    return np.asarray(np.rec.fromarrays(list(fields.values()), layout))
 
 
 def _collapse(source: Source, spill: Spill, places: Ints, sample_places: Ints, runner: Runner) -> _Tally:
-    def tally(partition: int) -> _Tally | None:
+    def tally(start: int, index: int) -> _Tally | None:
+        partition = start + index
         runner.report("collapsing reads", partition, spill.partitions)
         records = spill.read(partition)
         return _tally(source, records, places, sample_places) if len(records) else None
 
     tallies: list[_Tally] = []
     for start in range(0, spill.partitions, _COLLAPSED_TOGETHER):
-        wave = range(spill.partitions)[start : start + _COLLAPSED_TOGETHER]
-        tallies += filter(None, spread(lambda index, wave=wave: tally(wave[index]), len(wave)))  # type: ignore[misc]
+        tallies += filter(None, spread(partial(tally, start), min(spill.partitions, _COLLAPSED_TOGETHER)))
         # Merging only once the new outweigh the old keeps the cost linear when few reads are alike.
         if tallies and sum(each.weights.nnz for each in tallies) > 2 * tallies[0].weights.nnz:
             tallies = [_merged(source, tallies)]
@@ -205,4 +210,4 @@ def _scrambled(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     for shift, multiplier in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         keys ^= keys >> shift
         keys *= np.uint64(multiplier)
-    return keys ^ (keys >> 31)
+    return keys ^ (keys >> np.uint64(31))

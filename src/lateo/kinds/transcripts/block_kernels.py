@@ -13,8 +13,8 @@ from lateo.arrays import Floats, Ints
 from lateo.jit import kernel, vector_kernel
 from lateo.kinds.transcripts.kernels import Indices, Rows
 
-# Added to H's diagonal, relative to it, so that a flat direction gets a huge variance and not an infinite one.
-RIDGE = 1e-10
+# Added to H's diagonal, relative to it, so a flat direction gets a huge variance, not an infinite one.
+_RIDGE = 1e-10
 # No step leaves a class less than this share of its probability: Newton's method only doubles it back.
 _LEAST_KEPT = 0.1
 
@@ -39,7 +39,7 @@ class Blocks(NamedTuple):
 def arrange(
     rows: Rows, labels: Ints, count: int, classes: Indices, places: Places, weights: Floats
 ) -> Blocks:
-    """`labels` gives each transcript's block, or -1 to leave it out. The last three are room for the entries."""
+    """`labels` gives each transcript's block, or -1 to leave it out. The last three are filled."""
     starts, columns, values = rows
     member_starts, entry_starts = np.zeros(count + 2, np.uint32), np.zeros(count + 2, np.uint32)
     place = np.zeros(len(labels), np.uint8)
@@ -69,6 +69,12 @@ def arrange(
     return Blocks(
         member_starts[: count + 1], members, entry_starts, classes, places, weights, widest, longest
     )
+
+
+@kernel
+def _size(blocks: Blocks, block: int) -> int:
+    size: int = np.int64(blocks.member_starts[block + 1]) - blocks.member_starts[block]
+    return size
 
 
 class _Work(NamedTuple):
@@ -117,7 +123,7 @@ def _factor(upper: Floats) -> None:
     """Cholesky in place, H = UᵀU."""
     size = np.uint32(len(upper))
     for j in range(size):
-        upper[j, j] = upper[j, j] * (1 + RIDGE) + 1e-200
+        upper[j, j] = upper[j, j] * (1 + _RIDGE) + 1e-200
     for j in range(size):
         inverse = 1 / np.sqrt(upper[j, j])
         for k in range(j, size):
@@ -139,10 +145,10 @@ def _solve(upper: Floats, vector: Floats) -> None:
             for k in range(np.uint32(j + 1), size):
                 vector[k] -= multiple * upper[j, k]
     for back in range(size):
-        j, total = np.uint32(size - 1 - back), 0.0
-        for k in range(np.uint32(j + 1), size):
-            total += upper[j, k] * vector[k]
-        vector[j] = (vector[j] - total) / upper[j, j]
+        i, total = np.uint32(size - 1 - back), 0.0
+        for k in range(np.uint32(i + 1), size):
+            total += upper[i, k] * vector[k]
+        vector[i] = (vector[i] - total) / upper[i, i]
 
 
 @vector_kernel
@@ -266,12 +272,12 @@ def invert(blocks: Blocks, reads: Floats, sums: Floats) -> Floats:
     """Each block's H⁻¹, row by row, one block after another."""
     work, cells = _work(blocks), 0
     for block in range(len(blocks.member_starts) - 1):
-        cells += np.int64(blocks.member_starts[block + 1] - blocks.member_starts[block]) ** 2
+        cells += _size(blocks, block) ** 2
     for place in range(blocks.widest):
         work.spot_of[place] = place
     inverses, at = np.zeros(cells), 0
     for block in range(len(blocks.member_starts) - 1):
-        size = np.int64(blocks.member_starts[block + 1] - blocks.member_starts[block])
+        size = _size(blocks, block)
         _curvature(blocks, block, size, reads, sums, work)
         upper = work.matrix[: size * size].reshape(size, size)
         _factor(upper)
@@ -298,7 +304,7 @@ def couple(
     roots = np.zeros(entries, np.float32)
     hub, hub_root = np.zeros(len(reads), np.uint32), np.zeros(len(reads), np.float32)
     for block in range(count):
-        size = np.int64(member_starts[block + 1] - member_starts[block])
+        size = _size(blocks, block)
         first, end, form = entry_starts[block], entry_starts[block + 1], 0.0
         for entry in range(first, end):
             row, line = classes[entry], at + places[entry] * size

@@ -8,8 +8,8 @@ from scipy import sparse
 from lateo.arrays import Bools, Floats, Ints
 from lateo.kinds.transcripts import block_kernels as kernels
 from lateo.kinds.transcripts.block_kernels import Blocks
-from lateo.kinds.transcripts.classes import Matrix
 from lateo.kinds.transcripts.likelihood import Likelihood
+from lateo.kinds.transcripts.sums import Matrix, times
 
 # The least coupling that joins two blocks, and the most transcripts in one: at first, and on a closer look.
 _FIRST, _CLOSER = (0.1, 128), (0.05, kernels.WIDEST)
@@ -42,7 +42,7 @@ def newton_sweeps(
     likelihood: Likelihood, blocks: Blocks, costs: Floats, counts: Floats, aim: float
 ) -> Floats:
     """`counts` moved towards the maximum of Σ n ln(w·x) − costs·x, until the slack is `aim` at best."""
-    counts, reach, sums = counts.copy(), likelihood.reach / costs, likelihood.weights @ counts
+    counts, reach, sums = counts.copy(), likelihood.reach / costs, times(likelihood.weights, counts)
 
     def stalls(blocks: Blocks) -> bool:
         settled, slack = aim / len(blocks.member_starts), np.inf

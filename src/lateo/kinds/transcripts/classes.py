@@ -1,7 +1,6 @@
 """Equivalence classes: the sets of transcripts that reads fit. Every input format is read into these."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +10,8 @@ from lateo.errors import LimitError
 from lateo.kinds.transcripts.annotation import Lengths
 from lateo.kinds.transcripts.lines import Names, Numbers, outside
 from lateo.kinds.transcripts.schema import LIMITS, MAX_READS
+from lateo.kinds.transcripts.sums import Matrix
 from lateo.source import Source
-
-Matrix: TypeAlias = "sparse.csr_array[np.float64]"
 
 NOT_A_COUNT = f"A count of reads must lie between 0 and {MAX_READS:,.0f}."
 

@@ -38,7 +38,7 @@ class _Sample:
 
 
 def estimate(data: Experiment, options: TranscriptsOptions, runner: Runner) -> Outcome:
-    reads = data.classes.reads.sum(axis=1)
+    reads: Floats = np.asarray(data.classes.reads.sum(axis=1))
     settings = settings_for(options, 1, _tolerance(reads.max(), options))
     samples = runner.round(
         "fitting", lambda sample: _sample(data, sample, options, settings, runner), len(reads), data.seconds
@@ -113,8 +113,8 @@ def _warnings(data: Experiment, options: TranscriptsOptions, abundance: pl.DataF
         (
             "transcripts_tied",
             tied,
-            f"{tied:,} counts are even shares among transcripts that the reads cannot tell apart. Quote their "
-            "totals, from the `groups` table.",
+            f"{tied:,} counts are even shares among transcripts that the reads cannot tell apart. Quote "
+            "their totals, from the `groups` table.",
         ),
         (
             "not_identified",
@@ -130,8 +130,8 @@ def _warnings(data: Experiment, options: TranscriptsOptions, abundance: pl.DataF
         (
             "variational_errors",
             options.method == "vb" and options.uncertainty == "information",
-            "Variational errors leave out the doubt over which transcript gave each read, so for isoforms they "
-            "are too small. Use `uncertainty: bootstrap`, or `method: em`.",
+            "Variational errors leave out the doubt over which transcript gave each read, so for isoforms "
+            "they are too small. Use `uncertainty: bootstrap`, or `method: em`.",
         ),
     ]
     return [Notice(code=code, message=message) for code, found, message in findings if found]

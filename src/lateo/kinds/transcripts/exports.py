@@ -57,9 +57,7 @@ class _Sample:
             raise InputError(f"Sample {self.name} has no genes. Give its job a `genes` map.")
         table = self.part(self.result.tables[name])
         if needs_lengths and table["effective_length"].has_nulls():
-            raise InputError(
-                f"Sample {self.name} has no lengths, which this export needs. Give its job `lengths`."
-            )
+            raise InputError(f"Sample {self.name} has no lengths for this export. Give its job `lengths`.")
         return table
 
     def replicates(self) -> Floats:
@@ -72,14 +70,14 @@ class _Sample:
 
 
 def _samples(results: Sequence[Result]) -> list[_Sample]:
-    """A job's only sample takes its label, or else its id. Those of a many-sample job keep their own names."""
+    """A job's only sample takes its label, or else its id. Several in one job keep their own names."""
     samples, taken = [], {"transcript_id", "gene_id", *_MATRICES}
     for result in results:
         job, own = result.label or result.job_id, result.tables["fits"]["sample"].to_list()
         for index, name in enumerate(own):
-            if own == ["1"]:
-                name = job or name
-            elif job and len(results) > 1 and len(own) > 1:
+            if len(own) == 1:
+                name = result.label or (result.job_id if name == "1" else None) or name
+            elif job and len(results) > 1:
                 name = f"{job}_{name}"
             samples.append(_Sample(_unique(name, taken), result, index))
     return samples
@@ -114,8 +112,8 @@ def _matrix(name: str, samples: list[_Sample]) -> pl.DataFrame:
             height, own = own.height, ids.to_frame().join(own, on=ids.name, maintain_order="left")
             if not own.height == height == len(ids):
                 raise InputError(
-                    f"Samples {samples[0].name} and {sample.name} do not list the same {ids.name}s, so they make "
-                    "no matrix. Quantify them against one index, with the same `lengths` and `genes`."
+                    f"Samples {samples[0].name} and {sample.name} do not list the same {ids.name}s, so "
+                    "they make no matrix. Give their jobs the same transcripts and gene map."
                 )
         columns.append(own[column].alias(sample.name))
     return pl.DataFrame(columns)

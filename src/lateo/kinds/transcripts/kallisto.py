@@ -11,7 +11,6 @@ from lateo.em.runner import Runner
 from lateo.kinds.transcripts.classes import (
     NOT_A_COUNT,
     Classes,
-    Matrix,
     check_limit,
     from_runs,
     members_of,
@@ -19,6 +18,7 @@ from lateo.kinds.transcripts.classes import (
 )
 from lateo.kinds.transcripts.lines import Lines, Names, open_lines, outside
 from lateo.kinds.transcripts.schema import LIMITS, MAX_READS
+from lateo.kinds.transcripts.sums import Matrix
 from lateo.source import Source, Sources
 from lateo.tables.read import read_batches
 
@@ -135,9 +135,10 @@ def _matrix_market(lines: Lines, classes: int, class_file: str | None) -> _Count
 
 def _table(source: Source, runner: Runner) -> _Counts:
     """`class count`, or `class sample count` as `kallisto pseudo --batch` writes it."""
-    entries = []
+    entries, width = [], 0
     for sheet in read_batches(source, header=("class", "column 2")):
-        if (width := len(sheet.columns)) > 3:
+        width = width or max(2, sum(bool(sheet.sample(column)) for column in range(len(sheet.columns))))
+        if width > 3:
             raise sheet.error("A row is a class and a count, or a class, a sample and a count.", 0)
         sample = sheet.numbers(1) if width == 3 else np.zeros(sheet.height)
         entries.append((sample, sheet.numbers(0), sheet.numbers(width - 1), sheet.rows))

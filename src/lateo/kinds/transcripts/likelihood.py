@@ -9,7 +9,8 @@ import numpy as np
 from lateo.arrays import Floats, Ints
 from lateo.em.runner import spread
 from lateo.kinds.transcripts import kernels
-from lateo.kinds.transcripts.classes import Classes, Matrix
+from lateo.kinds.transcripts.classes import Classes
+from lateo.kinds.transcripts.sums import Matrix
 
 _CHUNK_ENTRIES = 500_000
 _MOST_CHUNKS = 8
@@ -19,10 +20,10 @@ _PROPORTIONAL = 1e-5
 
 @dataclass(frozen=True)
 class Columns:
-    """A model's parameters. Transcripts with equal classes and weights share one; those with no read have none."""
+    """A model's parameters. Transcripts with equal classes and weights share one."""
 
     of_transcript: Ints
-    """-1 for none."""
+    """-1 for a transcript that no read fits."""
     copies: Ints
     """How many transcripts each stands for."""
     family: Ints
@@ -45,10 +46,11 @@ class Likelihood:
     def total(self) -> float:
         return float(self.reads.sum())
 
-    @property
+    @cached_property
     def rows(self) -> kernels.Rows:
-        weights = self.weights
-        return kernels.Rows(weights.indptr.view(np.uint32), weights.indices.view(np.uint32), weights.data)
+        indices = self.weights.indptr, self.weights.indices
+        starts, members = (each.astype(np.int32, copy=False).view(np.uint32) for each in indices)
+        return kernels.Rows(starts, members, self.weights.data)
 
     @cached_property
     def reach(self) -> Floats:
@@ -98,18 +100,11 @@ def likelihood_of(classes: Classes, sample: int) -> tuple[Likelihood, Columns]:
     rows, reads = classes.reads.indices[entries], classes.reads.data[entries]
     starts, ends = classes.weights.indptr[rows], classes.weights.indptr[rows + 1]
     # Neighbouring transcripts together help the cache, and equal sizes together help branch prediction.
-    neighbourhood = classes.weights.indices[starts].astype(np.int64) >> 9
-    order = np.sort(
-        neighbourhood << 40 | np.minimum(ends - starts, 255).astype(np.int64) << 32 | np.arange(len(rows))
-    )
-    order &= 0xFFFFFFFF
+    neighbourhood = (classes.weights.indices[starts] >> 9).astype(np.uint16)
+    order = np.lexsort((np.minimum(ends - starts, 255).astype(np.uint8), neighbourhood))
     weights = classes.weights[rows[order]]
     columns, representatives = _columns(weights)
-    weights = weights[:, representatives]
-    weights.indices, weights.indptr = (
-        each.astype(np.int32, copy=False) for each in (weights.indices, weights.indptr)
-    )
-    return Likelihood(weights, reads[order], float(classes.offsets[sample])), columns
+    return Likelihood(weights[:, representatives], reads[order], float(classes.offsets[sample])), columns
 
 
 def _columns(weights: Matrix) -> tuple[Columns, Ints]:

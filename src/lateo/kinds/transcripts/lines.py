@@ -14,9 +14,9 @@ from lateo.errors import InputError
 from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.cells import PADDING, clean, quoted
-from lateo.tables.delimited import BLOCK_CHARACTERS
-from lateo.tables.open import fraction_read, open_text
+from lateo.tables.open import fraction_read, open_text, read_lines
 
+_BLOCK_CHARACTERS = 4 << 20
 _SEPARATORS = ' \t,;"'
 _ONE_A_LINE = bytes.maketrans(_SEPARATORS.encode(), b"\n" * len(_SEPARATORS))
 
@@ -64,12 +64,12 @@ class Numbers:
         return len(self.rows)
 
     def at(self, position: int | Ints) -> Floats:
-        return self.values[self.first + position]
+        return np.take(self.values, self.first + position)
 
     def runs(self, position: int | Ints, lengths: Ints) -> Floats:
         """`lengths` numbers from each line, end to end."""
         shifts = self.first + position - (lengths.cumsum() - lengths)
-        return self.values[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
+        return np.asarray(self.values[np.repeat(shifts, lengths) + np.arange(lengths.sum())])
 
     def refuse(self, wrong: Bools, message: str, lengths: Ints | None = None) -> None:
         """Raise for the first line that is marked, or, given their `lengths`, that has a marked run."""
@@ -116,7 +116,7 @@ class Lines:
     def _take(self, most: int) -> str:
         """Whole lines, no more than `most`. Fewer characters than lines are wanted never reach past them."""
         self._runner.report("reading", int(100 * fraction_read(self._stream)), 100)
-        pieces, room, last_row = [], BLOCK_CHARACTERS, self.row + most
+        pieces, room, last_row = [], _BLOCK_CHARACTERS, self.row + most
         while room > 0 and self.row < last_row:
             piece = read_lines(self.source, self._stream, min(room, last_row - self.row - 1))
             if not piece:
@@ -151,10 +151,6 @@ class Lines:
         words = lines.with_columns(word.str.extract_all(f"[^{_SEPARATORS}]+")).explode("word").drop_nulls()
         row, wrong = words.filter(~word.cast(pl.Float64, strict=False).is_finite().fill_null(False)).row(0)
         return self.source.error(f"{quoted(wrong)} is not a number.", row)
-
-
-def read_lines(source: Source, stream: TextIO, characters: int) -> str:
-    return stream.read(characters) + stream.readline()
 
 
 @contextmanager

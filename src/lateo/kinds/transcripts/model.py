@@ -17,7 +17,6 @@ from lateo.kinds.transcripts.likelihood import Columns, Likelihood
 
 # Anything less is made zero or held there, which keeps slow subnormal numbers and 0/0 out of the kernels.
 _TINY = 1e-100
-_EARLY = 2
 # A transcript with less than this much of a read, which EM is shrinking, skips the rest of its decline.
 _DYING_READS, _DYING_RATE = 0.01, 0.9
 # How much of the distance to the optimum a leap means to leave.
@@ -55,7 +54,7 @@ class Abundance(Model[list[Expectation]]):
     def arrangement(self) -> Blocks:
         """Made once, two EM steps from uniform, so that no start's path depends on another's."""
         counts = self.columns.copies.astype(float)
-        for _ in range(_EARLY):
+        for _ in range(2):
             counts *= self.likelihood.shared(counts)[1]
         return first_blocks(self.likelihood, counts)
 
@@ -86,7 +85,9 @@ class Abundance(Model[list[Expectation]]):
     def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
         total = self.likelihood.total
         drawn = max(round(total), 1)
-        other = self.with_reads(rng.multinomial(drawn, self.likelihood.reads / total) * (total / drawn))
+        other = self.with_reads(
+            np.asarray(rng.multinomial(drawn, self.likelihood.reads / total) * (total / drawn))
+        )
         other.arrangement = arranged(other.likelihood, labels_of(self.arrangement, self.size))
         other.plain_steps = 2
         return other
@@ -147,7 +148,7 @@ class Variational(Abundance):
         logs = np.maximum(digamma(own + self.concentration), np.log(_TINY))
         terms = gammaln(own + self.concentration) - gammaln(self.concentration) - own * logs
         normaliser = gammaln(self.prior_reads) - gammaln(self.prior_reads + self.likelihood.total)
-        return copies * np.exp(logs), (copies * terms).sum() + normaliser
+        return np.exp(logs) * copies, (copies * terms).sum() + normaliser
 
     def reopened(self, parameters: Floats) -> Floats:
         """Uniform, since a transcript that is near zero never comes back."""

@@ -13,8 +13,8 @@ def headline(result: Result) -> str:
     expressed = abundance.filter(pl.col("count") > 0)
     top = expressed.sort("tpm", "count", descending=True, maintain_order=True).row(0, named=True)
     lead = f"{reads} were shared among {expressed.height:,} of {transcripts:,} transcripts"
-    if firm := (expressed["flag"].is_null() & expressed["se"].is_not_null()).sum():
-        lead += f", {firm:,} of them well measured"
+    if result.fit.method == "em" and expressed["se"].count():
+        lead += f", {expressed['flag'].null_count():,} of them well measured"
     interval = "" if top["se"] is None else f" (95% interval {top['ci_low']:,.0f} to {top['ci_high']:,.0f})"
     tpm = "" if top["tpm"] is None else f" and {top['tpm']:,.0f} TPM"
     return (
@@ -34,9 +34,9 @@ def methods(result: Result) -> str:
         ]
     else:
         sentences = [
-            f"Transcript abundances were estimated by maximum likelihood from equivalence classes of reads (Li "
-            f"and Dewey 2011; Bray et al. 2016) with {program}, by the EM algorithm (Dempster, Laird and Rubin "
-            f"1977){' accelerated by blockwise Newton steps' * options['accelerate']}."
+            "Transcript abundances were estimated by maximum likelihood from equivalence classes of reads "
+            f"(Li and Dewey 2011; Bray et al. 2016) with {program}, by the EM algorithm (Dempster, Laird and "
+            f"Rubin 1977){' accelerated by blockwise Newton steps' * options['accelerate']}."
         ]
     if fit.optimality_gap is not None:
         sentences.append(
@@ -46,9 +46,9 @@ def methods(result: Result) -> str:
         sentences.append(f"The fit stopped before it converged ({fit.stop_reason.replace('_', ' ')}).")
     if not options["length_correction"]:
         sentences.append("No correction for transcript length was applied.")
-    resamples = f"{options['bootstraps'] or 0:,} bootstrap resamples of the reads (Efron 1979; seed {options['seed']})"
+    resamples = f"{options['bootstraps'] or 0:,} bootstrap resamples of the reads (seed {options['seed']})"
     if options["uncertainty"] == "bootstrap":
-        sentences.append(f"Standard errors and 95% percentile intervals come from {resamples}.")
+        sentences.append(f"Standard errors and 95% Student's t intervals come from {resamples}.")
     else:
         if options["uncertainty"] == "information":
             sentences.append(

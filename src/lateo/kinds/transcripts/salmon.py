@@ -77,7 +77,7 @@ def _sizes(block: Numbers, weighted: bool) -> np.ndarray:
     listed = "ids and as many weights" if weighted else "ids"
     block.refuse(
         outside(sizes - 1, np.inf) | (block.widths != (1 + weighted) * sizes + 2),
-        f"A class in this file is its size, that many {listed}, and a count. This line is cut short or damaged.",
+        f"A class in this file is its size, that many {listed}, and a count. Was it cut short?",
     )
     return sizes.astype(np.int64)
 
@@ -94,7 +94,7 @@ def _lengths(lines: Names, transcripts: Names, class_count: int) -> Lengths | No
     """The `name effective_length` lines that `salmon quant -e` reads."""
     if not len(lines):
         return None
-    parts = lines.text.str.replace_all(" ", "\t", literal=True).str.split_exact("\t", 1).struct.unnest()
+    parts = lines.text.str.extract_groups(r"^(.*\S)\s+(\S+)$").struct.unnest().fill_null("")
     names, numbers = parts.to_series(0), parts.to_series(1)
     if (unknown := transcripts.positions(names) < 0).any():
         message = f"The file says it has {class_count:,} classes. Only transcripts' lengths may follow them."

@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.em.bootstrap import spread_of
 from lateo.em.intervals import real_interval
 from lateo.kinds.transcripts.blocks import Covariance, covariance
-from lateo.kinds.transcripts.classes import Matrix
 from lateo.kinds.transcripts.model import Abundance, Variational
+from lateo.kinds.transcripts.sums import Matrix, sum_by, times
 
 FLAGS = ("tied", "not_identified", "length_only", "zero", "imprecise")
 """In order of precedence."""
@@ -20,6 +19,8 @@ FLAGS = ("tied", "not_identified", "length_only", "zero", "imprecise")
 # The normal approximation is trusted from this many reads, and this many standard errors, above zero.
 _FEWEST_READS, _FEWEST_ERRORS = 10, 3
 _INFLATED = 1e8
+# A smaller variance for each read is rounding, as for a set that holds them all. An error of 0 would mislead.
+_ROUNDING = 1e-8
 # A zero whose gradient is this close to 1 could rise at no cost, so it is not held.
 _LEVEL = 1e-4
 
@@ -42,7 +43,7 @@ class Totals:
         of_reads, of_molecules = (
             self._shares(labels, count, each) for each in (self._reads, self._molecules)
         )
-        counts, tpm = of_reads @ self.counts, of_molecules @ self.counts
+        counts, tpm = times(of_reads, self.counts), times(of_molecules, self.counts)
         se, low, high, tpm_se = errors = np.full((4, count), np.nan)
         flat = entangled = np.zeros(count, np.bool_)
         if self.uncertainty != "none":
@@ -53,9 +54,9 @@ class Totals:
             else:
                 errors[:] = self._from_information(of_reads, of_molecules, counts, tpm)
                 flat = se**2 > _INFLATED * np.maximum(counts, 1)
-                entangled = of_reads @ self._covariance.entangled > 0
+                entangled = times(of_reads, self._covariance.entangled) > 0
         if self.uncertainty == "bootstrap":
-            errors[:] = self._from_replicates(of_reads, of_molecules)
+            errors[:] = self._from_replicates(of_reads, of_molecules, counts)
 
         tied = self._is_split(of_reads, counts, np.arange(len(self.counts)))
         length_only = self._is_split(of_reads, counts, self.model.columns.family)
@@ -95,7 +96,7 @@ class Totals:
 
     @cached_property
     def _column_molecules(self) -> Floats:
-        return np.bincount(self._column, self._molecules)
+        return sum_by(self._column, self._molecules)
 
     def _shares(self, labels: Ints, count: int, values: Floats) -> Matrix:
         """(set, column)"""
@@ -109,9 +110,9 @@ class Totals:
         membership = sparse.csr_array(
             (copies / np.bincount(family, copies)[family], family, np.arange(columns + 1)), (columns, columns)
         )
-        partial = shares @ membership
+        partial = sparse.csr_array(shares @ membership)
         partial.data = (partial.data < 1 - 1e-9).astype(float)
-        at_stake = partial @ np.bincount(family, self.counts, columns)
+        at_stake = times(partial, sum_by(family, self.counts, columns))
         return np.asarray(at_stake > np.minimum(counts, np.sqrt(counts)) / 2)
 
     @cached_property
@@ -128,7 +129,7 @@ class Totals:
     def _with_molecules(self) -> Floats:
         """Each column's covariance with the sum that TPM is divided by."""
         molecules, block = self._column_molecules, self._covariance.block
-        exact, if_complete = self._covariance.matrix @ molecules, self.counts * molecules
+        exact, if_complete = times(self._covariance.matrix, molecules), self.counts * molecules
         # A flat direction gives its block's molecules a variance that their range rules out, which would
         # swamp every other TPM's.
         absurd = np.bincount(block, molecules * (exact - if_complete)) > np.bincount(block, if_complete) ** 2
@@ -146,20 +147,21 @@ class Totals:
         variance = variances(of_reads) - counts**2 / total
         of_sum = (self._column_molecules * with_sum).sum()
         tpm_variance = variances(of_molecules) - 2 * share * (of_molecules @ with_sum) + share**2 * of_sum
-        # What holds every read has no variance but rounding, and 0 would claim too much.
-        varies = variance > 1e-8 * counts
+        varies = variance > _ROUNDING * counts
         se, tpm_se = np.sqrt(
             np.where([varies, varies & (tpm_variance > 0)], [variance, tpm_variance], np.nan)
         )
         return [se, *np.clip(real_interval(counts, se), 0, total), tpm_se]
 
-    def _from_replicates(self, of_reads: Matrix, of_molecules: Matrix) -> list[Floats]:
+    def _from_replicates(self, of_reads: Matrix, of_molecules: Matrix, counts: Floats) -> list[Floats]:
+        """Intervals are Student's t. Percentiles of the few replicates that people draw cover too little."""
         assert self.replicates is not None
         sums = (self.replicates * self._column_molecules).sum(axis=1) / 1e6
-        tpm = (of_molecules @ self.replicates.T) / sums
-        # Rounding is not variation.
-        se, low, high = spread_of((of_reads @ self.replicates.T).T.round(6))
-        return [se, low, high, np.where(np.isnan(se), np.nan, tpm.std(axis=1, ddof=1))]
+        se = times(of_reads, self.replicates.T).std(axis=1, ddof=1)
+        tpm_se = (times(of_molecules, self.replicates.T) / sums).std(axis=1, ddof=1)
+        se, tpm_se = np.where(se**2 > _ROUNDING * np.maximum(counts, 1), [se, tpm_se], np.nan)
+        reach = stdtrit(len(self.replicates) - 1, 0.975) * se
+        return [se, *np.clip([counts - reach, counts + reach], 0, self.model.likelihood.total), tpm_se]
 
 
 def _posterior(model: Variational, counts: Floats, tpm: Floats, sizes: Ints) -> list[Floats]:

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.kinds.transcripts.twins import Dense, codes_of, counts_of, fit_dense
+
+LENGTHS = np.array([900.0, 1400, 2000, 700, 1100])
+GENES = ["a", "a", "a", "b", "b"]
+CLASSES = ["11100", "11000", "01100", "00100", "10000", "00111", "00011", "00001"]
+PATTERN = np.array([list(map(int, members)) for members in CLASSES])
+PROBLEM = Dense(PATTERN / LENGTHS, np.array([3000.0, 1500, 1400, 700, 300, 900, 2500, 500]))
+
+
+def with_lengths(pattern, lengths, reads):
+    return Dense(np.array(pattern) / np.array(lengths), np.array(reads, float))
+
+
+def test_counts_tpm_and_genes_have_the_delta_methods_errors(tmp_path):
+    result = fit_dense(PROBLEM, tmp_path, LENGTHS, GENES)
+    counts = counts_of(result)
+    covariance, molecules = PROBLEM.covariance(counts), (counts / LENGTHS).sum()
+    tpm = 1e6 * counts / LENGTHS / molecules
+    jacobian = (1e6 * np.eye(5) - tpm[:, None]) / LENGTHS / molecules
+    for name, sums in ("abundance", np.eye(5)), ("genes", np.array([[1, 1, 1, 0, 0], [0, 0, 0, 1, 1]])):
+        table = result.tables[name]
+        assert table["count"].to_numpy() == pytest.approx(sums @ counts)
+        assert table["tpm"].to_numpy() == pytest.approx(sums @ tpm)
+        assert table["se"].to_numpy() ** 2 == pytest.approx(np.diag(sums @ covariance @ sums.T), rel=1e-4)
+        slopes = sums @ jacobian
+        assert table["tpm_se"].to_numpy() ** 2 == pytest.approx(
+            np.diag(slopes @ covariance @ slopes.T), rel=1e-4
+        )
+        assert table["flag"].count() == 0
+    assert result.tables["genes"]["effective_length"][1] == pytest.approx(
+        np.average(LENGTHS[3:], weights=tpm[3:])
+    )
+
+
+def test_the_bootstrap_agrees_and_follows_its_seed(tmp_path):
+    information = fit_dense(PROBLEM, tmp_path, LENGTHS, GENES, bootstraps=4)
+    resampled = fit_dense(PROBLEM, tmp_path, LENGTHS, GENES, uncertainty="bootstrap", bootstraps=300)
+    for name in ("abundance", "genes"):
+        for column in ("se", "tpm_se"):
+            assert resampled.tables[name][column].to_numpy() == pytest.approx(
+                information.tables[name][column].to_numpy(), rel=0.15
+            )
+    replicates = resampled.artifacts["replicates"]["count"].to_numpy().reshape(300, 5)
+    assert replicates.sum(axis=1) == pytest.approx(PROBLEM.reads.sum())
+    assert resampled.tables["abundance"]["se"].to_numpy() == pytest.approx(replicates.std(axis=0, ddof=1))
+    assert information.artifacts["replicates"].equals(resampled.artifacts["replicates"].head(20))
+    assert (
+        not fit_dense(PROBLEM, tmp_path, bootstraps=4, seed=1)
+        .artifacts["replicates"]
+        .equals(information.artifacts["replicates"])
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"uncertainty": "bootstrap"}, {"method": "vb"}, {"accelerate": False}]
+)
+def test_a_zero_never_has_an_error_of_zero(tmp_path, options):
+    problem = with_lengths([[1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1]], [500, 900, 700, 600], [100, 80, 30])
+    table = fit_dense(problem, tmp_path, [500, 900, 700, 600], **options).tables["abundance"]
+    assert table["count"].to_numpy() == pytest.approx([180, 0, 0, 30], abs=1e-3)
+    assert (
+        table["se"].is_null().to_list() == table["tpm_se"].is_null().to_list() == [False, True, True, False]
+    )
+    assert table["se"][0] == pytest.approx(np.sqrt(180 * 30 / 210), rel=0.2)
+
+
+@pytest.mark.parametrize("options", [{}, {"uncertainty": "bootstrap"}, {"restarts": 3, "seed": 5}])
+def test_tied_transcripts_share_a_group(tmp_path, options):
+    problem = with_lengths([[1, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], [500] * 4, [400, 500, 100])
+    result = fit_dense(problem, tmp_path, genes=["a", "a", "b", "c"], **options)
+    table, group = result.tables["abundance"], result.tables["groups"].row(0, named=True)
+    assert table["count"].to_list() == pytest.approx([200, 500, 200, 100])
+    assert table["group"].to_list() == [1, None, 1, None]
+    assert table["flag"].to_list() == ["tied", None, "tied", None]
+    assert table["se"].is_null().to_list() == [True, False, True, False]
+    assert (group["transcript_ids"], group["count"], group["flag"]) == ("t0,t2", pytest.approx(400), None)
+    assert group["se"] == pytest.approx(np.sqrt(400 * 0.6), rel=0.2 if "uncertainty" in options else 1e-6)
+    assert result.tables["genes"]["flag"].to_list() == ["tied", "tied", None]
+    assert "transcripts_tied" in codes_of(result)
+
+
+def test_transcripts_that_differ_only_in_length_are_flagged(tmp_path):
+    problem = with_lengths([[1, 1, 0], [1, 1, 1], [0, 0, 1]], [1000, 1010, 800], [300, 50, 200])
+    result = fit_dense(problem, tmp_path, genes=["a", "a", "b"])
+    assert counts_of(result)[1] == 0
+    assert result.tables["abundance"]["flag"].to_list() == ["length_only", "length_only", None]
+    assert result.tables["genes"]["flag"].count() == 0
+
+
+@pytest.mark.parametrize("uncertainty", ["information", "bootstrap"])
+def test_two_independent_exons_leave_the_isoforms_undetermined(tmp_path, uncertainty):
+    # With or without each of two exons: reads see each exon, but never both.
+    pattern = [[1, 1, 0, 0, 0], [0, 0, 1, 1, 0], [1, 0, 1, 0, 0], [0, 1, 0, 1, 0], [0, 0, 0, 0, 1]]
+    problem = Dense(np.array(pattern, float), np.array([600.0, 400, 300, 700, 2000]))
+    result = fit_dense(problem, tmp_path, [900, 700, 650, 450, 1000], list("aaaab"), uncertainty=uncertainty)
+    table = result.tables["abundance"]
+    assert table["flag"].to_list() == [*["not_identified"] * 4, None]
+    assert table["se"].null_count() == 4
+    assert table["tpm_se"][4] < 0.03 * table["tpm"][4]
+    assert result.tables["genes"]["se"][0] == pytest.approx(np.sqrt(1000), rel=0.2)
+    assert "not_identified" in codes_of(result)
+
+
+def test_few_reads_are_flagged_and_none_means_no_errors(tmp_path):
+    problem = Dense(np.eye(3), np.array([4.0, 400, 90]))
+    assert fit_dense(problem, tmp_path).tables["abundance"]["flag"].to_list() == ["imprecise", None, None]
+    table = fit_dense(problem, tmp_path, uncertainty="none").tables["abundance"]
+    assert table["se"].count() == table["ci_low"].count() == 0
+
+
+def test_vb_gives_the_posteriors_beta_margins(tmp_path):
+    table = fit_dense(Dense(np.eye(3), np.array([4.0, 400, 90])), tmp_path, method="vb").tables["abundance"]
+    margin = stats.beta(4.01, 490.02, scale=494.03)
+    assert table.select("se", "ci_low", "ci_high").row(0) == pytest.approx(
+        (margin.std(), *margin.interval(0.95))
+    )
