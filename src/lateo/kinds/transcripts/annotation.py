@@ -94,10 +94,10 @@ def _lengths(sheet: Sheet, *names: str) -> Floats | None:
         raise sheet.error(NOT_A_LENGTH, int(wrong.argmax()), column)
     # Written as 850 and 3.069, every length is under 1000 and those with a point are by far the shortest.
     pointed = lengths % 1 > 0
-    if lengths.max() < 1000 and 0 < pointed.sum() < len(lengths):
-        if np.median(lengths[~pointed]) > 10 * max(np.median(lengths[pointed]), 10):
-            message = "This point seems to mark thousands. Write lengths without thousands separators."
-            raise sheet.error(message, int(pointed.argmax()), column)
+    mixed = lengths.max() < 1000 and 0 < pointed.sum() < len(lengths)
+    if mixed and np.median(lengths[~pointed]) > 10 * max(np.median(lengths[pointed]), 10):
+        message = "This point seems to mark thousands. Write lengths without thousands separators."
+        raise sheet.error(message, int(pointed.argmax()), column)
     return lengths
 
 
