@@ -132,4 +132,6 @@ def _first_key(store: "Store") -> str | None:
             saved.write_text(f"{key}\n")
             print(f"Your API key, shown only this once and saved in {saved}:\n{key}", flush=True)
         keys.add_key(store.database, "default", key)
+    elif key and keys.caller_with_key(store.database, key) is None:
+        print("LATEO_API_KEY is not a key of this database. `lateo keys create` makes one.", file=sys.stderr)
     return key or (saved.read_text().strip() if saved.exists() else None)

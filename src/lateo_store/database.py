@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from threading import Lock
 from typing import Any, TypeAlias
 
@@ -16,7 +17,8 @@ from lateo_store.settings import Settings
 Record: TypeAlias = Row[*tuple[Any, ...]]
 
 SQLITE_FILE = "lateo.db"
-_LOCK_WAIT_SECONDS = 30
+_LOCK_WAIT = "busy_timeout=30000"
+_POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
 
 
 class Now(FunctionElement[float]):
@@ -53,9 +55,12 @@ class Database:
             max_overflow=8,
             pool_use_lifo=True,
             pool_pre_ping=not self.embedded,
-            connect_args={"timeout": _LOCK_WAIT_SECONDS} if self.embedded else _postgresql_options(settings),
+            connect_args={} if self.embedded else _POSTGRESQL_TIMEOUTS,
         )
-        event.listen(self.engine, "connect", _configure_sqlite if self.embedded else _configure_postgresql)
+        configure = (
+            _configure_sqlite if self.embedded else partial(_configure_postgresql, settings.lease_seconds)
+        )
+        event.listen(self.engine, "connect", configure)
         # SQLite's writers wait by sleeping, so this process's own take turns here instead.
         self._writer = Lock() if self.embedded else nullcontext()
 
@@ -83,7 +88,9 @@ class Database:
         """Empty SQLite's log, which still holds the pages of what was just erased."""
         if self.embedded:
             with self._writer, self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                # It holds up writers while it waits for readers, such as a backup, so it gives up soon.
+                for pragma in ("busy_timeout=200", "wal_checkpoint(TRUNCATE)", _LOCK_WAIT):
+                    connection.exec_driver_sql(f"PRAGMA {pragma}").all()
 
 
 def _url(settings: Settings) -> URL:
@@ -93,18 +100,9 @@ def _url(settings: Settings) -> URL:
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
 
 
-def _postgresql_options(settings: Settings) -> dict[str, Any]:
-    # A frozen process must not keep its row locks, nor a vanished server our connections.
-    idle_milliseconds = round(1000 * max(settings.lease_seconds, 5))
-    return {
-        "connect_timeout": 5,
-        "tcp_user_timeout": 30_000,
-        "keepalives_idle": 30,
-        "options": f"-c idle_in_transaction_session_timeout={idle_milliseconds}",
-    }
-
-
-def _configure_postgresql(connection: Any, _: Any) -> None:
+def _configure_postgresql(lease_seconds: float, connection: Any, _: Any) -> None:
+    # A frozen process must not keep its row locks.
+    connection.execute(f"SET idle_in_transaction_session_timeout = {round(1000 * max(lease_seconds, 5))}")
     # The usual compression of large values takes a fifth of a tiny job's time. Not every build has LZ4.
     connection.execute(
         "SELECT set_config(name, 'lz4', false) FROM pg_settings "
@@ -116,5 +114,5 @@ def _configure_postgresql(connection: Any, _: Any) -> None:
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.create_function("epoch_now", 0, time.time)
     # FULL makes an accepted job survive a power cut; secure_delete overwrites what is erased.
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    for pragma in (_LOCK_WAIT, "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -46,7 +46,7 @@ class Settings(Limits):
     cors_origins: Names = []
     webhook_hosts: Names = []
     webhook_retry_seconds: PositiveFloat = 5
-    retention_days: PositiveFloat | None = None
+    retention_days: float | None = Field(None, gt=0, le=36_500)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     short_workers: int = Field(2, ge=0)

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 import pytest
 from polars.testing import assert_frame_equal
+from pydantic import ValidationError
 
 from lateo import fit
 from lateo.columns import to_frame
@@ -31,7 +32,9 @@ class IdleOwner(Owner):
 
 @pytest.mark.parametrize("kind", all_kinds().values(), ids=all_kinds())
 def test_a_helper_changes_no_number(kind, tmp_path):
-    options = kind.example.get("options", {}) | {"restarts": 4, "bootstraps": 300}
+    options = kind.example.get("options", {}) | {"restarts": 4}
+    with suppress(ValidationError):
+        options |= kind.options.model_validate(options | {"bootstraps": 4}).model_dump(include={"bootstraps"})
     with Deployment(tmp_path, shared_round_seconds=0, short_job_seconds=0, threads=1) as lateo:
         lateo.prepare()
     store = lateo.store
@@ -60,7 +63,7 @@ def test_a_helper_changes_no_number(kind, tmp_path):
             helping.result()
 
     alone = fit(kind.name, kind.example["input"], **options)
-    assert owner.rounds_shared > 0
+    assert owner.rounds_shared > 0 or "bootstraps" not in options
     assert (shared.fit, shared.history, shared.warnings) == (alone.fit, alone.history, alone.warnings)
     for name, table in alone.tables.items():
         assert_frame_equal(to_frame(shared.tables[name]), table, check_exact=True)

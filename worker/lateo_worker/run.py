@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -58,3 +59,11 @@ class Run:
                 pass
             self.check()
             time.sleep(_RETRY_SECONDS)
+
+
+def insistently(action: Callable[..., T], *arguments: object) -> T:
+    """Retry until the database is back, for work that would otherwise be lost."""
+    while True:
+        with suppress(*DATABASE_UNAVAILABLE):
+            return action(*arguments)
+        time.sleep(_RETRY_SECONDS)

@@ -24,7 +24,8 @@ T = TypeVar("T")
 # A slice costs a few milliseconds to take and store; small ones keep the wait for the last one short.
 _SLICE_SECONDS = 0.05
 _MAX_SLICES = 256
-_POLL_SECONDS = 0.01
+# Waiting polls less often as the job grows old, which adds at most this share to its time.
+_POLL_SHARE = 0.002
 
 
 class _Sharing(Runner):
@@ -70,7 +71,7 @@ class _Sharing(Runner):
 
     def _pause(self) -> None:
         self._run.check()
-        time.sleep(_POLL_SECONDS)
+        time.sleep(min(max(self._run.seconds * _POLL_SHARE, 0.005), 0.25))
 
 
 class Owner(_Sharing):

@@ -23,7 +23,7 @@ from lateo_store.inputs import Inputs
 from lateo_store.results import Packed, pack
 from lateo_store.settings import Lane
 from lateo_store.store import Store
-from lateo_worker.run import Run
+from lateo_worker.run import Run, insistently
 from lateo_worker.sharing import Helper, Owner
 
 # Past this, a group of tiny jobs is not so tiny: what is done is recorded and the rest handed back.
@@ -72,8 +72,7 @@ class Slot:
 
     def _run_claim(self, claim: leases.Claim) -> None:
         began, memory = time.monotonic(), self.memory()
-        recording = Run(claim.job_ids[0], claim.id, memory)
-        waiting = recording.patiently(leases.stored_requests, self.store, claim.job_ids)[::-1]
+        waiting = insistently(leases.stored_requests, self.store, claim.job_ids)[::-1]
         packed = {}
         while waiting and (self.run is None or time.monotonic() - began < _GROUP_SECONDS):
             job_id, body, model = waiting.pop()
@@ -82,10 +81,10 @@ class Slot:
                 packed[job_id] = result
         self.run = None
         if packed:
-            for job_id in recording.patiently(leases.succeed, self.store, claim.id, packed):
+            for job_id in insistently(leases.succeed, self.store, claim.id, packed):
                 log.info("Job succeeded", extra={"job_id": job_id, "worker": self.worker.name})
         if waiting:
-            recording.patiently(leases.hand_back, self.store, self.worker.name)
+            insistently(leases.hand_back, self.store, self.worker.name)
 
     def _run_job(self, run: Run, body: bytes, model: bytes | None) -> Packed | None:
         try:
@@ -96,7 +95,7 @@ class Slot:
             return None
         except FileStoreUnavailable:
             log.exception("Job postponed: the file store is unavailable", extra={"job_id": run.job_id})
-            leases.postpone(self.store, run.claim_id, run.job_id, "waiting for the file store")
+            insistently(leases.postpone, self.store, run.claim_id, run.job_id, "waiting for the file store")
             return None
         except InputError as error:
             problem = Problem.of_input([error])
@@ -111,7 +110,7 @@ class Slot:
             log.exception("Job raised an unexpected error", extra={"job_id": run.job_id})
             detail = f"lateo itself failed ({type(error).__name__}). The worker's log says where."
             problem = Problem.of(500, "internal_error", detail)
-        leases.fail(self.store, run.claim_id, run.job_id, problem)
+        insistently(leases.fail, self.store, run.claim_id, run.job_id, problem)
         return None
 
     def _execute(

@@ -25,12 +25,12 @@ class _Child:
         self.arguments = arguments
         self.began = time.monotonic()
         self.told_to_warm = False
-        # A fit uses its own threads, so BLAS need not start any. -P keeps the current folder off the path.
+        # -P keeps the current folder off the path.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", *arguments],
             stdin=subprocess.PIPE,
             bufsize=0,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | _thread_limits(),
             process_group=0,
         )
 
@@ -39,6 +39,12 @@ class _Child:
             self.told_to_warm = True
             with suppress(BrokenPipeError):
                 self.process.stdin.write(b".")
+
+
+def _thread_limits() -> dict[str, str]:
+    # A fit uses its own threads, so BLAS need not start any.
+    limits = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": os.environ.get("LATEO_THREADS")}
+    return {name: value for name, value in limits.items() if value}
 
 
 @contextmanager
