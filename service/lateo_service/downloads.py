@@ -25,12 +25,17 @@ else:
 
 _CHUNK_BYTES = 2 << 20
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
-TABLE_FILE: dict[int | str, dict[str, Any]] = {
-    200: {
-        "content": {media_type.partition(";")[0]: _BINARY for media_type in FORMATS.values()}
-        | {"application/json": {"schema": {"type": "array", "items": {"type": "object"}}}}
-    }
+_TABLE_SCHEMAS = {
+    "csv": {"schema": {"type": "string"}},
+    "tsv": {"schema": {"type": "string"}},
+    "json": {"schema": {"type": "array", "items": {"type": "object"}}},
 }
+# Client generators read only the first type, and plain bytes suit every format.
+_TABLE_TYPES = {"application/octet-stream": _BINARY} | {
+    media_type.partition(";")[0]: _TABLE_SCHEMAS.get(format, _BINARY)
+    for format, media_type in FORMATS.items()
+}
+TABLE_FILE: dict[int | str, dict[str, Any]] = {200: {"content": _TABLE_TYPES}}
 EXPORT_FILE: dict[int | str, dict[str, Any]] = {
     200: {"content": {"application/octet-stream": _BINARY, "*/*": {}}}
 }
