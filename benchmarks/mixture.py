@@ -102,7 +102,9 @@ def compare(name, values, start, service, folder, options):
     direct = measure(lambda: lateo.fit("mixture", values, **same), 3)
     show("lateo.fit, one start", direct, dict(direct.value.fit))
     for case, settings in {"one start": same, "all defaults": {"components": components}}.items():
-        served = end_to_end(service, "mixture", {"data": path}, "parameters", 3 if settings is same else 1, **settings)
+        served = end_to_end(
+            service, "mixture", {"data": path}, "parameters", 3 if settings is same else 1, **settings
+        )
         show(f"lateo, CSV upload to result, {case}", served, served.value["result"]["fit"])
     if options.peers and shutil.which("Rscript"):
         np.savetxt(folder / "means.csv", start["means"], delimiter=",")
@@ -120,7 +122,9 @@ def variational(values, components, options):
         "degrees_of_freedom": values.shape[1],
         "inverse_scale": np.cov(values.T),
     }
-    ours = measure(lambda: lateo.fit("mixture", values, components=components, method="vb", prior=prior, **ONE_START))
+    ours = measure(
+        lambda: lateo.fit("mixture", values, components=components, method="vb", prior=prior, **ONE_START)
+    )
     report("lateo.fit, variational", ours, elbo=ours.value.fit.elbo, iterations=ours.value.fit.iterations)
     if options.peers:
         peer = BayesianGaussianMixture(
@@ -131,7 +135,12 @@ def variational(values, components, options):
             random_state=0,
         )
         theirs = measure(lambda: peer.fit(values))
-        report("scikit-learn, variational", theirs, iterations=peer.n_iter_, times_lateo=theirs.seconds / ours.seconds)
+        report(
+            "scikit-learn, variational",
+            theirs,
+            iterations=peer.n_iter_,
+            times_lateo=theirs.seconds / ours.seconds,
+        )
 
 
 def small(folder, options):
@@ -148,7 +157,9 @@ def small(folder, options):
     if options.peers:
         peer, reached = scikit_learn(lambda: values, start)
         report("scikit-learn, one start", peer, log_likelihood=reached)
-        many = measure(lambda: GaussianMixture(3, n_init=72, tol=1e-6, max_iter=1000, random_state=0).fit(values))
+        many = measure(
+            lambda: GaussianMixture(3, n_init=72, tol=1e-6, max_iter=1000, random_state=0).fit(values)
+        )
         report("scikit-learn, 72 starts", many, log_likelihood=many.value.score_samples(values).sum())
         if shutil.which("Rscript"):
             seconds, reached = mclust(written(values, folder / "small.csv"))
@@ -173,9 +184,15 @@ def main():
         if "huge" in wanted:
             rows, *shape, seed = SETS["d2"]
             values = simulate(int(10 * rows * options.scale), *shape, seed + options.seed)[0]
-            served = end_to_end(service, "mixture", {"data": written(values, folder / "huge.csv")}, "parameters", components=4)
+            served = end_to_end(
+                service, "mixture", {"data": written(values, folder / "huge.csv")}, "parameters", components=4
+            )
             print(f"\nhuge: {len(values):,} rows, 2 columns, 4 components")
-            report("lateo, CSV upload to result, all defaults", served, stop=served.value["result"]["fit"]["stop_reason"])
+            report(
+                "lateo, CSV upload to result, all defaults",
+                served,
+                stop=served.value["result"]["fit"]["stop_reason"],
+            )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """From rows of measurements to the best mixture, its uncertainty and each row's place in it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lateo.arrays import Floats
@@ -9,54 +7,30 @@ from lateo.columns import Table
 from lateo.em.fit import Fit
 from lateo.em.report import report
 from lateo.em.runner import Runner
-from lateo.em.screening import Screen, screened_search
-from lateo.em.search import search
-from lateo.em.settings import Draw, Settings
+from lateo.em.settings import Settings
 from lateo.errors import FitError
-from lateo.kinds.fitting import conclude, settings_for
+from lateo.kinds.fitting import conclude
 from lateo.kinds.kind import Outcome
 from lateo.kinds.mixture.model import Mixture, VariationalMixture
-from lateo.kinds.mixture.plan import SCREEN_STEPS, Plan
+from lateo.kinds.mixture.plan import Plan
 from lateo.kinds.mixture.read import MixtureState, Rows
 from lateo.kinds.mixture.schema import MixtureOptions, MixturePrior
+from lateo.kinds.mixture.selection import compare
 from lateo.kinds.mixture.tables import assignments_table, cautions, points_artifact
 from lateo.latent import candidates, parameters
 from lateo.latent.gaussian import Gaussian
 from lateo.latent.measurements import Measurements
 from lateo.latent.normal_wishart import NormalWishart
-from lateo.latent.schema import STRUCTURE_NAMED, STRUCTURES, Structure
-
-_ROWS_AT_ONCE = 1 << 19
-_SCREEN_TOLERANCE = 0.01
+from lateo.latent.schema import STRUCTURE_NAMED, Structure
 
 
 def estimate(rows: Rows, options: MixtureOptions, runner: Runner) -> Outcome:
     if rows.state is not None:
         return _score(rows, rows.state, runner)
     plans, models = rows.plans, _models(rows, options, runner)
-    settings = [
-        _settings(plan, model, rows, index)
-        for index, (plan, model) in enumerate(zip(plans, models, strict=True))
-    ]
-    fits = candidates.fit_each(
-        models,
-        lambda index: _fit(plans[index], models[index], settings[index], runner),
-        sum(plan.seconds for plan in plans),
-        runner,
-    )
-    scores = candidates.criteria(fits, models[0].observations, options.method)
-    icl = scores["bic"] + [
-        _uncertainty_penalty(model, fit, runner) if bic == bic else 0
-        for model, fit, bic in zip(models, fits, scores["bic"], strict=True)
-    ]
-    deviance = (
-        -2 * scores["elbo"]
-        if options.method == "vb"
-        else icl
-        if options.criterion == "icl"
-        else scores["bic"]
-    )
-    chosen, warnings = candidates.choose_lowest(deviance, [plan.components for plan in plans], "components")
+    compared = compare(plans, models, rows.start, runner)
+    fits, settings, sizes = compared.fits, compared.settings, [plan.components for plan in plans]
+    chosen, warnings = candidates.choose_lowest(compared.deviance, sizes, "components")
     best = int(chosen.argmax())
     plan, model, fit = plans[best], models[best], fits[best]
     if not np.isfinite(fit.objective[0]):
@@ -84,14 +58,14 @@ def estimate(rows: Rows, options: MixtureOptions, runner: Runner) -> Outcome:
     tables["models"] = labels | {
         "mclust": [each.structure.mclust for each in plans],
         "n_parameters": [each.parameter_count for each in plans],
-        **scores,
-        "icl": icl,
+        **compared.scores,
+        "tolerance": [each.tolerance for each in settings],
         "chosen": chosen,
     }
     information = [estimates.information if each is fit else None for each in fits]
     summary = report(fits, labels, options.method, information, chosen)
     warnings += estimates.warnings + cautions(model, fit, estimates)
-    settled = {"components": options.components or sorted({each.components for each in plans})}
+    settled = {"components": options.components or sorted(set(sizes))}
     return conclude(
         summary,
         settings[best],
@@ -133,36 +107,6 @@ def _models(rows: Rows, options: MixtureOptions, runner: Runner) -> list[Mixture
     for model in models:
         model.tick = runner.tick
     return models
-
-
-def _settings(plan: Plan, model: Mixture, rows: Rows, index: int) -> Settings:
-    tolerance = min(max(1e-9 * model.observations, 1e-7), 0.01)
-    settings = settings_for(plan.options, plan.restarts, tolerance, rows.start and model.pack(*rows.start))
-    # A candidate gets the same starts whichever others are tried beside it.
-    return replace(settings, stream=(plan.components, STRUCTURES.index(plan.structure)), first_fit=index + 1)
-
-
-def _fit(plan: Plan, model: Mixture, settings: Settings, runner: Runner) -> Fit:
-    if plan.finished == plan.restarts:
-        return search(model, settings, runner)
-    if plan.sampled_rows == model.family.rows:
-        screen = Screen(model, SCREEN_STEPS, settings.tolerance, plan.finished)
-    else:
-        sample = model.subsample(settings.rng(Draw.SUBSAMPLE), plan.sampled_rows)
-        tolerance = _SCREEN_TOLERANCE * model.observations / plan.sampled_rows
-        screen = Screen(sample, SCREEN_STEPS, tolerance, plan.finished)
-    return screened_search(model, screen, settings, runner)
-
-
-def _uncertainty_penalty(model: Mixture, fit: Fit, runner: Runner) -> float:
-    """What ICL adds to BIC (Biernacki, Celeux and Govaert 2000), with hard assignments as in mclust."""
-    penalty = 0.0
-    for first in range(0, model.family.rows, _ROWS_AT_ONCE):
-        runner.tick()
-        last = min(first + _ROWS_AT_ONCE, model.family.rows)
-        logs = np.log(model.assign(fit.parameters[0], first, last).probability)
-        penalty -= 2 * (logs.sum() if model.weights is None else logs @ model.weights[first:last])
-    return penalty
 
 
 def _estimates(

@@ -1,18 +1,15 @@
 """The mixture's E-step, fused: a block of rows goes from densities to statistics while it is in cache."""
 
-import math
-
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.jit import kernel, vector_kernel
+from lateo.jit import vector_kernel
 from lateo.latent.exponential import exp
 from lateo.latent.gaussian_kernels import BLOCK, SCATTER, Terms, block_gather, block_log_density, workspace
+from lateo.latent.logarithm import log
 
 # Posteriors below e to this power are taken as 0, since denormal products are a hundred times slower.
 _NEGLIGIBLE = -300.0
-# Each total is between 1 and the number of components, so a product of this many cannot overflow.
-_FACTORS = 128
 
 
 @vector_kernel
@@ -53,27 +50,15 @@ def expect(
     starts, components, height, d = terms.whiteners.shape
     sums, log_likelihood = np.zeros((starts, components, SCATTER + height, d)), np.zeros(starts)
     work, joint = workspace(d), workspace(components)
-    top, total = joint[components], joint[components + 1]
+    top, total, ones = joint[components], joint[components + 1], np.ones(BLOCK)
     for s in range(starts):
         for at in range(first, last, BLOCK):
             count = min(BLOCK, last - at)
             _posteriors(values, patterns, at, count, terms, s, log_weights[s], joint, work)
-            gained = 0.0
-            if len(weights):
-                own = weights[at : at + count]
-                for i in range(count):
-                    gained += own[i] * (top[i] + math.log(total[i]))
-                for i in range(count):
-                    total[i] = own[i] / total[i]
-            else:
-                for part in range(0, count, _FACTORS):
-                    product, factors = 1.0, total[part : min(part + _FACTORS, count)]
-                    for i in range(len(factors)):
-                        product *= factors[i]
-                    gained += math.log(product)
-                for i in range(count):
-                    gained += top[i]
-                    total[i] = 1 / total[i]
+            gained, own = 0.0, weights[at : at + count] if len(weights) else ones
+            for i in range(count):
+                gained += own[i] * (top[i] + log(total[i]))
+                total[i] = own[i] / total[i]
             log_likelihood[s] += gained
             for k in range(components):
                 posteriors = joint[k, :count]
@@ -83,7 +68,7 @@ def expect(
     return sums, log_likelihood
 
 
-@kernel
+@vector_kernel
 def assign(
     values: Floats,
     patterns: Ints,
@@ -98,15 +83,20 @@ def assign(
 
     Its rows are each component's posterior, then the largest of those, its component, and the log density.
     """
-    components = len(log_weights)
+    # A literal 0 would compile every callee a second time.
+    components, only = len(log_weights), len(terms.means) - 1
     work, joint = workspace(len(values)), workspace(components)
+    top, total = joint[components], joint[components + 1]
     for done in range(0, count, BLOCK):
         size = min(BLOCK, count - done)
-        _posteriors(values, patterns, first + done, size, terms, 0, log_weights, joint, work)
+        _posteriors(values, patterns, first + done, size, terms, only, log_weights, joint, work)
+        span = slice(at + done, at + done + size)
+        largest, best, logs = out[components, span], out[components + 1, span], out[components + 2, span]
         for i in range(size):
-            column, total, best = at + done + i, joint[components + 1, i], 0
-            for k in range(components):
-                out[k, column] = joint[k, i] / total
-                best = k if joint[k, i] > joint[best, i] else best
-            out[components, column], out[components + 1, column] = out[best, column], best
-            out[components + 2, column] = joint[components, i] + math.log(total)
+            logs[i] = top[i] + log(total[i])
+            largest[i], best[i] = 1 / total[i], 0.0
+        for k in range(components - 1, -1, -1):
+            posteriors = out[k, span]
+            for i in range(size):
+                posteriors[i] = joint[k, i] * largest[i]
+                best[i] = k if joint[k, i] == 1 else best[i]

@@ -1,5 +1,6 @@
 """The mixture as the driver sees it: the components' weights, then the Gaussian family's parameters."""
 
+import math
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
@@ -19,7 +20,7 @@ from lateo.latent.gaussian_kernels import BLOCK, COUNT
 from lateo.latent.normal_wishart import NormalWishart
 
 _UNWEIGHTED = np.empty(0)
-_SECONDS_PER_CHUNK = 5e-4
+_SECONDS_FOR_TWO_PIECES = 1.5e-3
 
 
 class Assigned(NamedTuple):
@@ -50,7 +51,7 @@ class Mixture(Model[Floats]):
         self.seconds_per_step = family.rows * (family.seconds_per_row + 2e-9 * self.components) + 1e-6
         self._log_jacobian = family.log_jacobian(weights)
         # Pieces of equal work for the threads, cut by sizes alone.
-        pieces = max(1, min(int(self.seconds_per_step / _SECONDS_PER_CHUNK), 2 * family.rows // BLOCK))
+        pieces = max(1, 2 * round(math.sqrt(self.seconds_per_step / _SECONDS_FOR_TWO_PIECES)))
         self._chunk = BLOCK * -(-family.rows // (BLOCK * pieces))
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:

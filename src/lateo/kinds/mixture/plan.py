@@ -46,12 +46,16 @@ class Plan:
         )
 
     @property
+    def tolerance(self) -> float:
+        return min(max(1e-7 * (self.data.rows / 500) ** 2, 1e-7), 0.01)
+
+    @property
     def finished(self) -> int:
         """How many distinct starts are run to the end. Textbook EM screens none out."""
         if not self.options.accelerate:
             return self.restarts
         affordable = int(_FINISH_SECONDS / (_FINISH_PASSES * self.step_seconds(self.data.rows)))
-        wanted = max(_FEWEST_FINISHED, min(affordable, _MOST_FINISHED), self.restarts // 20)
+        wanted = max(_FEWEST_FINISHED, min(affordable, _MOST_FINISHED), (self.options.restarts or 0) // 20)
         return min(wanted, self.restarts)
 
     @property
