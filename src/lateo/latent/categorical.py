@@ -28,8 +28,7 @@ class Categorical(Tabulated):
         return np.log(parameters[:, self.places])
 
     def maximise(self, statistics: Floats, parameters: Floats) -> Floats:
-        updated = proportions(statistics, parameters[:, self.places]).reshape(parameters.shape)
-        return np.where(self.held, parameters, updated)
+        return proportions(statistics, parameters[:, self.places]).reshape(parameters.shape)
 
     def score(self, statistics: Floats, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -39,7 +38,11 @@ class Categorical(Tabulated):
         """The data's frequencies, disturbed a little or a lot."""
         weights = self._frequencies * (0.01 + rng.gamma((4, 1, 20)[restart % 3], size=self.places.shape))
         shares = np.full(self.components, 1 / self.components)
-        return shares, (weights / weights.sum(axis=1, keepdims=True)).ravel()
+        return shares, self.pack(weights / weights.sum(axis=1, keepdims=True))
+
+    def pack(self, probabilities: Floats) -> Floats:
+        """The parameters for these (component, symbol) probabilities."""
+        return probabilities.ravel()
 
     def simulate(self, rng: np.random.Generator, parameters: Floats, labels: Ints) -> Self:
         simulated = copy(self)
@@ -64,10 +67,12 @@ class Categorical(Tabulated):
 class DirichletCategorical(Categorical):
     """The parameters are the posterior's concentrations over the number of rows, so that they are of order 1."""
 
-    def __init__(self, column: str, codes: Ints, symbols: list[str], components: int, prior: float) -> None:
+    def __init__(
+        self, column: str, codes: Ints, symbols: list[str], components: int, prior: float, total: float
+    ) -> None:
         super().__init__(column, codes, symbols, components)
         self.segments = [Segment("positive", self.places.size)]
-        self.prior, self.total = prior, len(codes)
+        self.prior, self.total = prior, total
 
     def log_table(self, parameters: Floats) -> Floats:
         return dirichlet.expected_logs(self._concentrations(parameters))
@@ -78,13 +83,11 @@ class DirichletCategorical(Categorical):
     def divergence(self, parameters: Floats) -> Floats:
         return np.sum(dirichlet.divergence(self._concentrations(parameters), self.prior), axis=1)
 
-    def start(self, rng: np.random.Generator, restart: int) -> tuple[Floats, Floats]:
-        shares, probabilities = super().start(rng, restart)
-        return shares, self.posterior_at(probabilities)
-
-    def posterior_at(self, probabilities: Floats) -> Floats:
+    def pack(self, probabilities: Floats) -> Floats:
         """The posterior after rows in these proportions, shared evenly between the components."""
-        return np.where(probabilities > 0, probabilities / self.components + self.prior / self.total, 0)
+        return np.where(
+            probabilities > 0, probabilities / self.components + self.prior / self.total, 0
+        ).ravel()
 
     def order(self, parameters: Floats) -> Ints:
         by_component = parameters[:, self.places]

@@ -263,8 +263,18 @@ def block_gather(
             u0 = u1 = u2 = u3 = l0 = l1 = l2 = l3 = 0.0
             for i in range(count):
                 r0, r1, r2, r3 = work[b, i], work[b + 1, i], work[b + 2, i], work[b + 3, i]
-                u0, u1, u2, u3 = u0 + upper[i] * r0, u1 + upper[i] * r1, u2 + upper[i] * r2, u3 + upper[i] * r3
-                l0, l1, l2, l3 = l0 + lower[i] * r0, l1 + lower[i] * r1, l2 + lower[i] * r2, l3 + lower[i] * r3
+                u0, u1, u2, u3 = (
+                    u0 + upper[i] * r0,
+                    u1 + upper[i] * r1,
+                    u2 + upper[i] * r2,
+                    u3 + upper[i] * r3,
+                )
+                l0, l1, l2, l3 = (
+                    l0 + lower[i] * r0,
+                    l1 + lower[i] * r1,
+                    l2 + lower[i] * r2,
+                    l3 + lower[i] * r3,
+                )
             _add_four(sums, a, b, (u0, u1, u2, u3))
             _add_four(sums, a + 1, b, (l0, l1, l2, l3))
 

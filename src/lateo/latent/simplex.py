@@ -10,6 +10,7 @@ _LEAST = 1e-100
 
 def proportions(counts: Floats, old: Floats) -> Floats:
     """`counts` over their sum along the last axis. Zeros stay zeros, and a simplex with no counts stays put."""
+    counts = counts * (old > 0)
     totals = counts.sum(axis=-1, keepdims=True)
     shares = np.where(
         totals < _LEAST, old / old.sum(axis=-1, keepdims=True), counts / np.maximum(totals, _LEAST)

@@ -1,6 +1,7 @@
 """Student's t emissions, by the scale mixture of Lange, Little and Taylor (1989, JASA 84:881)."""
 
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -9,25 +10,26 @@ from scipy.special import digamma, zeta
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.latent import univariate_kernels as kernels
+from lateo.latent.measurements import Measurements
 from lateo.latent.univariate import UNVISITED, Univariate, deal
 
 LEAST_FREEDOM, MOST_FREEDOM = 1.0, 100.0
-_FIRST_FREEDOM = 6.0
+FIRST_FREEDOM = 6.0
 # A component this much narrower than the data is sound only if so many distinct values bear it.
 _THIN, _SUPPORT = 1e-2, 10
 _COLLAPSED = 1e-12
 
 
 class Student(Univariate):
-    def __init__(self, column: str, values: Floats, components: int) -> None:
-        """`values` are NaN where missing, and not all the same."""
-        self.lay_out(column, components, location="real", scale="positive", degrees_of_freedom="positive")
-        # Medians, since the outliers that call for this family would set a mean and a variance.
-        self._centre = float(np.nanmedian(values))
-        deviations = np.abs(values - self._centre)
-        self._scale = float(np.median(deviations[deviations > 0]))
-        self.values, self.rows = (values - self._centre) / self._scale, len(values)
-        self.seconds_per_row = 6e-9 * components
+    def __init__(self, data: Measurements, components: int) -> None:
+        """`data` is one column, scaled by a measure of spread that outliers do not set."""
+        self.lay_out(data.names[0], components, mean="real", scale="positive", degrees_of_freedom="positive")
+        self.data, self.rows = data, data.rows
+        self.seconds_per_row = 5e-9 * components
+
+    @property
+    def values(self) -> Floats:
+        return self.data.values.reshape(-1)
 
     def prepare(self, parameters: Floats) -> Floats:
         return np.ascontiguousarray(parameters).reshape(len(parameters), 3, -1)
@@ -45,9 +47,8 @@ class Student(Univariate):
 
     def maximise(self, statistics: Floats, parameters: Floats) -> Floats:
         count, weight, value, _, _, logs = statistics.swapaxes(0, 1)
-        held, old = self.by_name(self.held[None]), self.by_name(parameters)  # type: ignore[arg-type]
         with np.errstate(all="ignore"):
-            location = np.where(held[0], old[0], value / weight)
+            location = np.where(self.held[: self.components], self.locations(parameters), value / weight)
             scale = np.sqrt(_scatter(statistics, location) / count)
             freedom = _solve_freedom((weight - logs) / count - 1)
         updated = np.hstack([location, np.where(scale > _COLLAPSED, scale, np.nan), freedom])
@@ -71,18 +72,19 @@ class Student(Univariate):
         counts = members.sum(axis=1)
         locations = members @ values[rows] / counts
         scales = (members * np.abs(values[rows] - locations[:, None])).sum(axis=1) / counts
-        freedom = np.full(self.components, _FIRST_FREEDOM)
+        freedom = np.full(self.components, FIRST_FREEDOM)
         return counts / counts.sum(), np.concatenate([locations, np.maximum(scales, 1e-3), freedom])
 
     def take(self, rows: Ints) -> Self:
         taken = copy(self)
-        taken.values, taken.rows = self.values[rows], len(rows)
+        taken.data, taken.rows = self.data.take(rows), len(rows)
         return taken
 
     def simulate(self, rng: np.random.Generator, parameters: Floats, labels: Ints) -> Self:
         location, scale, freedom = parameters.reshape(3, -1)[:, labels]
         simulated = copy(self)
-        simulated.values = np.where(np.isnan(self.values), np.nan, location + scale * rng.standard_t(freedom))
+        drawn = location + scale * rng.standard_t(freedom)
+        simulated.data = replace(self.data, values=np.where(np.isnan(self.data.values), np.nan, drawn))
         return simulated
 
     def degenerate(self, parameters: Floats, counts: Floats) -> Bools:
@@ -99,14 +101,12 @@ class Student(Univariate):
         )
 
     def log_jacobian(self, weights: Floats | None = None) -> float:
-        seen = ~np.isnan(self.values)
-        return float(-np.log(self._scale) * (seen.sum() if weights is None else weights[seen].sum()))
+        return self.data.log_jacobian(weights)
 
     @cached_property
     def units(self) -> tuple[Floats, Floats]:
-        offset, factor = np.repeat(
-            [[self._centre, 0, 0], [self._scale, self._scale, 1]], self.components, axis=1
-        )
+        centre, scale = self.data.centre[0], self.data.scale[0]
+        offset, factor = np.repeat([[centre, 0, 0], [scale, scale, 1]], self.components, axis=1)
         return offset, factor
 
 

@@ -1,0 +1,41 @@
+"""Hidden Markov models, fitted by the Baum–Welch algorithm."""
+
+from random import Random
+
+from lateo.kinds.hmm.schema import LIMITS, HmmInput, HmmOptions
+from lateo.kinds.kind import FIT_TABLES, Kind
+
+
+def _simulated_trace(frames: int) -> list[dict[str, float]]:
+    """One molecule's FRET efficiency, as it moves between three conformations."""
+    rng, levels, state, trace = Random(3), (0.2, 0.5, 0.8), 0, []
+    for _ in range(frames):
+        if rng.random() < 0.07:
+            state = (state + rng.choice((1, 2))) % 3
+        trace.append({"efficiency": round(rng.gauss(levels[state], 0.07), 3)})
+    return trace
+
+
+KINDS = (
+    Kind(
+        name="hmm",
+        title="Hidden Markov model",
+        description="The hidden states behind a series, how many there are, and when it moves between them.",
+        package=__name__,
+        input=HmmInput,
+        options=HmmOptions,
+        tables={
+            "parameters": "Each state's emissions and transitions, with errors and 95% intervals",
+            "states": "Each row's state on the Viterbi path, and its probability for every state",
+            "runs": "The stretches that the Viterbi path spends in one state",
+            "models": "The numbers of states that were tried, compared by BIC or by the ELBO",
+            **FIT_TABLES,
+        },
+        limits=LIMITS,
+        example={
+            "input": {"data": _simulated_trace(400)},
+            "options": {"states": [1, 2, 3, 4], "restarts": 12},
+            "label": "A simulated single-molecule trace",
+        },
+    ),
+)

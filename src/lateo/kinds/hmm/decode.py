@@ -1,0 +1,86 @@
+"""What a fitted model says about each row: the tables `states` and `runs`."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Floats
+from lateo.columns import Table, take
+from lateo.em.runner import spread
+from lateo.kinds.hmm.model import HiddenMarkov
+from lateo.kinds.hmm.series import Series
+from lateo.latent.chain import runs, smooth, viterbi
+
+
+@dataclass(frozen=True)
+class Decoded:
+    tables: dict[str, Table]
+    log_likelihood: float
+    log_joint: float
+    """Of the data and the Viterbi path."""
+
+
+def decode(model: HiddenMarkov, parameters: Floats, series: Series) -> Decoded:
+    """Raises `InputError` if the model gives the data no chance."""
+    matrices, moves = model.matrices(parameters), model.moves
+    emit = model.emitter(model.family.prepare(model.split(parameters)[1]))
+    posteriors = np.empty((model.states, len(moves)))
+
+    def keep(first: int, last: int, chunk: Floats) -> None:
+        np.minimum(chunk[0], 1, out=posteriors[:, first:last])
+
+    def log_likelihood(rows: int = len(moves)) -> float:
+        return float(smooth(moves[:rows], matrices, emit, keep).log_likelihood[0])
+
+    both: list[Any] = spread(lambda task: viterbi(moves, matrices[0], emit) if task else log_likelihood(), 2)
+    total, (path, log_joint) = both
+    if not np.isfinite(total):
+        row = bisect_left(range(len(moves)), True, key=lambda last: not np.isfinite(log_likelihood(last + 1)))
+        problem = "The model gives this row no chance: it needs a transition or a symbol of probability 0."
+        raise series.sheet.error(problem, row if series.order is None else int(series.order[row]))
+
+    rows = np.arange(len(moves))
+    probability = posteriors[path, rows]
+    state = path.astype(np.int64) + 1
+    by_row: Table = {
+        "viterbi": state,
+        "probability": probability,
+        **{f"probability_{number}": column for number, column in enumerate(posteriors, 1)},
+    }
+    edges = runs(path, series.starts)
+    places = rows if series.order is None else series.order
+    first, last, lengths = places[edges[:-1]], places[edges[1:] - 1], np.diff(edges)
+    tables: dict[str, Table] = {
+        "states": {"row": rows + 1, **series.labels, **_as_in_table(by_row, series)},
+        "runs": {
+            **{name: column[first] for name, column in series.labels.items() if name == "sequence"},
+            "state": state[edges[:-1]],
+            "first_row": first + 1,
+            "last_row": last + 1,
+            "length": lengths,
+            "probability": np.add.reduceat(probability, edges[:-1]) / lengths,
+        },
+    }
+    jacobian = model.family.log_jacobian()
+    return Decoded(tables, total + jacobian, log_joint + jacobian)
+
+
+def data_artifact(series: Series) -> Table:
+    """For figures: the modelled columns, row for row with `states`."""
+    data = series.data
+    if series.symbols:
+        codes = np.fmin(data.values[0], len(series.symbols)).astype(np.uint32)
+        symbols = pl.Series([*series.symbols, None], dtype=pl.Enum(series.symbols))
+        return _as_in_table({data.names[0]: symbols.gather(codes)}, series)
+    values = (
+        column * scale + centre
+        for column, scale, centre in zip(data.values, data.scale, data.centre, strict=True)
+    )
+    return _as_in_table(dict(zip(data.names, values, strict=True)), series)
+
+
+def _as_in_table(columns: Table, series: Series) -> Table:
+    return columns if series.order is None else take(columns, series.order.argsort())

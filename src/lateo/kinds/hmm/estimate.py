@@ -1,0 +1,190 @@
+"""From a series to the best hidden Markov model, its uncertainty and the path of its states."""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from lateo.arrays import Floats
+from lateo.columns import Table
+from lateo.em.boundary import settle_boundaries
+from lateo.em.fit import Fit
+from lateo.em.report import report
+from lateo.em.runner import Runner
+from lateo.em.screening import Screen, screened_search
+from lateo.em.search import search
+from lateo.em.settings import Draw, Settings
+from lateo.errors import FitError
+from lateo.kinds.fitting import conclude, settings_for
+from lateo.kinds.hmm.build import build, constrain
+from lateo.kinds.hmm.cautions import cautions, decoding_cautions
+from lateo.kinds.hmm.decode import Decoded, data_artifact, decode
+from lateo.kinds.hmm.model import HiddenMarkov
+from lateo.kinds.hmm.plan import SCREEN_STEPS, Plan
+from lateo.kinds.hmm.read import Task
+from lateo.kinds.hmm.schema import HmmOptions, HmmPrior
+from lateo.kinds.hmm.series import HmmState, Series
+from lateo.kinds.hmm.variational import VariationalMarkov
+from lateo.kinds.kind import Outcome
+from lateo.latent import candidates, parameters
+from lateo.latent.gaussian import Gaussian
+from lateo.latent.normal_wishart import NormalWishart
+from lateo.latent.univariate import Univariate
+
+_SCREEN_TOLERANCE = 1e-3
+
+
+def estimate(task: Task, options: HmmOptions, runner: Runner) -> Outcome:
+    series, plans = task.series, task.plans
+    if task.state is not None:
+        return _decode_only(series, task.state, runner)
+    models = [build(series, plan.states, options, runner.tick) for plan in plans]
+    settings = [
+        _settings(plan, constrain(model, task.start, options), index)
+        for index, (plan, model) in enumerate(zip(plans, models, strict=True))
+    ]
+    fits = candidates.fit_each(
+        models,
+        lambda index: _fit(plans[index], models[index], settings[index], runner),
+        sum(plan.seconds for plan in plans),
+        runner,
+    )
+    scores = candidates.criteria(fits, series.observed, options.method)
+    counts = [plan.states for plan in plans]
+    deviance = -2 * scores["elbo"] if options.method == "vb" else scores["bic"]
+    chosen, warnings = candidates.choose_lowest(deviance, counts, "states")
+    best = int(chosen.argmax())
+    model, fit = models[best], fits[best]
+    if not np.isfinite(fit.objective[0]):
+        raise FitError("No start gave the data any chance. Check `start` for zeros that the data contradict.")
+
+    estimates = _estimates(plans[best], model, fit, settings[best], runner)
+    state = _state(series, model, fit, estimates, options)
+    decoded, artifacts = _apply(series, model, state, runner)
+    labels: Table = {"states": counts}
+    sizes = [each.parameter_count if options.method == "em" else None for each in models]
+    tables = decoded.tables | {"models": {**labels, "n_parameters": sizes, **scores, "chosen": chosen}}
+    summary = report(
+        fits, labels, options.method, [estimates.information if each else None for each in chosen], chosen
+    )
+    summary.tables["fits"]["viterbi_log_joint"] = np.where(
+        chosen & (options.method == "em"), decoded.log_joint, np.nan
+    )
+    return conclude(
+        summary,
+        settings[best],
+        tables,
+        warnings + estimates.warnings + cautions(model, fit, estimates),
+        artifacts,
+        states=options.states or counts,
+        columns=state.columns,
+        prior=state.prior and state.prior.model_dump(),
+        bootstraps=options.replicates() or None,
+    )
+
+
+def _settings(plan: Plan, start: Floats | None, index: int) -> Settings:
+    tolerance = min(max(1e-14 * plan.series.data.rows**2, 1e-7), 0.01)
+    # A candidate gets the same starts whichever others are tried beside it.
+    return replace(
+        settings_for(plan.options, plan.restarts, tolerance, start),
+        stream=(plan.states,),
+        first_fit=index + 1,
+    )
+
+
+def _fit(plan: Plan, model: HiddenMarkov, settings: Settings, runner: Runner) -> Fit:
+    # Textbook EM screens no start out, and a trial would move the user's start before it began.
+    if settings.restarts == 1 or not settings.accelerate:
+        fit = search(model, settings, runner)
+    else:
+        trial = model.trial(settings.rng(Draw.SUBSAMPLE), plan.sampled_rows)
+        fit = screened_search(
+            model, Screen(trial, SCREEN_STEPS, _SCREEN_TOLERANCE, plan.finished), settings, runner
+        )
+    if plan.options.uncertainty == "none" and not _stuck_near_zero(model, fit):
+        return fit
+    return settle_boundaries(fit, settings, runner)
+
+
+def _stuck_near_zero(model: HiddenMarkov, fit: Fit) -> bool:
+    """Whether a probability is growing from so small a value that the stopping rule could not see it."""
+    here, blocks = fit.parameters, np.zeros(1, np.int64)
+    small = model.probabilities & (here < 1e-3) & fit.sound
+    return bool(
+        small.any()
+        and (model.maximise(model.expect(here, blocks)[0], here, blocks) > 1.1 * here)[small].any()
+    )
+
+
+def _estimates(
+    plan: Plan, model: HiddenMarkov, fit: Fit, settings: Settings, runner: Runner
+) -> parameters.Estimates:
+    wanted = plan.options.uncertainty != "none"
+    if isinstance(model, VariationalMarkov):
+        summary = model.posterior(fit.parameters)
+        return parameters.Estimates(summary) if wanted else parameters.without_errors(summary.estimate)
+    if replicates := plan.options.replicates():
+        return parameters.by_bootstrap(fit, replicates, settings, runner)
+    if not wanted:
+        return parameters.without_errors(model.in_user_units(fit.parameters)[0])
+    if isinstance(model.family, Univariate):
+        limited = np.r_[
+            np.zeros(model.chain_size, np.bool_), model.family.at_limit(model.split(fit.parameters)[1][0])
+        ]
+        model = copy(model)
+        model.fixed = limited if model.fixed is None else limited | model.fixed
+    factor = np.r_[np.ones(model.chain_size), model.family.units[1]]
+    return parameters.by_information(
+        replace(fit, model=model), factor, model.quantities, plan.error_budget, runner
+    )
+
+
+def _state(
+    series: Series, model: HiddenMarkov, fit: Fit, estimates: parameters.Estimates, options: HmmOptions
+) -> HmmState:
+    family = model.family
+    data = family.data if isinstance(family, Gaussian) else series.data
+    prior = (options.prior or HmmPrior()) if options.method == "vb" else None
+    if prior and isinstance(family, NormalWishart):
+        prior = prior.model_copy(update=dict(family.prior))
+    return HmmState(
+        columns=data.names,
+        centre=data.centre.tolist(),
+        scale=data.scale.tolist(),
+        parameters=fit.parameters[0].tolist(),
+        summary=np.array(estimates.summary).tolist(),
+        states=model.states,
+        emission=options.emission,
+        covariance=options.covariance,
+        symbols=series.symbols,
+        total=data.rows,
+        prior=prior,
+    )
+
+
+def _apply(
+    series: Series, model: HiddenMarkov, state: HmmState, runner: Runner
+) -> tuple[Decoded, dict[str, Table]]:
+    """The tables and artifacts of a fitted model."""
+    runner.report("decoding")
+    decoded = decode(model, np.array([state.parameters]), series)
+    table = parameters.parameters_table(model.quantities, state.summarised(), "state", "to_state")
+    artifacts = {"state": state.artifact(), "data": data_artifact(series)}
+    return replace(decoded, tables={"parameters": table} | decoded.tables), artifacts
+
+
+def _decode_only(series: Series, state: HmmState, runner: Runner) -> Outcome:
+    decoded, artifacts = _apply(series, build(series, state.states, state, runner.tick), state, runner)
+    method, log_likelihood = ("vb", None) if state.prior else ("em", decoded.log_likelihood)
+    summary = candidates.not_refitted(method, log_likelihood, {"states": [state.states]})
+    summary.tables["fits"]["viterbi_log_joint"] = np.array([np.nan if state.prior else decoded.log_joint])
+    settled = {
+        "states": state.states,
+        "emission": state.emission,
+        "method": method,
+        "columns": series.data.names,
+    }
+    return Outcome(
+        summary.fit, decoded.tables | summary.tables, [], decoding_cautions(state), settled, artifacts
+    )

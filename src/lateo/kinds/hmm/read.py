@@ -1,0 +1,90 @@
+"""A series, checked against the models that are to be fitted to it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lateo.arrays import Floats
+from lateo.em.runner import Runner
+from lateo.em.search import TYPICAL_PASSES
+from lateo.errors import LimitError
+from lateo.kinds.hmm.plan import Plan, step_seconds
+from lateo.kinds.hmm.schema import LIMITS, HmmOptions
+from lateo.kinds.hmm.series import HmmState, Series, read_series
+from lateo.latent import given
+from lateo.latent.reading import distinct_rows, refuse_collinear
+from lateo.latent.schema import STRUCTURE_NAMED
+from lateo.source import Sources
+
+_ROUNDED_SUM = 0.02
+
+
+@dataclass(frozen=True)
+class Task:
+    series: Series
+    seconds: float
+    plans: tuple[Plan, ...] = ()
+    start: dict[str, Floats] = field(default_factory=dict)
+    """The pieces that the user gave."""
+    state: HmmState | None = None
+
+
+def read(sources: Sources, options: HmmOptions, runner: Runner) -> Task:
+    state = HmmState.read(sources["model_from"]) if "model_from" in sources else None
+    series = read_series(sources["data"], options, state)
+    data, sheet = series.data, series.sheet
+    counts = [state.states] if state else _counts(series, options)
+    if data.rows * counts[-1] > (most := LIMITS["rows_times_states"]):
+        message = f"Rows × states may be at most {most:,}, not {data.rows:,} × {counts[-1]}."
+        raise sheet.source.error(message, kind=LimitError)
+    if state:
+        return Task(series, 0.005 + 4 * step_seconds(data.rows, state.states, 0), state=state)
+
+    plans = tuple(Plan(count, series, options) for count in counts)
+    largest = plans[-1]
+    if largest.parameter_count > LIMITS["parameters"]:
+        message = f"A model may have {LIMITS['parameters']:,} parameters, not {largest.parameter_count:,}."
+        raise sheet.source.error(message, kind=LimitError)
+    if data.dimensions > 1 and STRUCTURE_NAMED[options.covariance].shape == "full":
+        refuse_collinear(sheet, data)
+    if options.prior is not None:
+        given.check_prior(options.prior, data.dimensions)
+    seconds = sum(plan.seconds for plan in plans)
+    if replicates := options.replicates():
+        seconds += replicates * TYPICAL_PASSES * (largest.step_seconds(data.rows) + 1e-4)
+    elif options.uncertainty != "none" and options.method == "em":
+        seconds += max(plan.error_budget.total_seconds for plan in plans)
+    return Task(series, seconds, plans, _start(series, options))
+
+
+def _counts(series: Series, options: HmmOptions) -> list[int]:
+    """The numbers of states to try. The default ones stop where the rows could not support them."""
+    counts, support, what = options.counts, series.observed, "rows with a value"
+    if options.emission in ("gaussian", "student_t"):
+        support, what = min(support, distinct_rows(series.data.values, 3 * counts[-1])), "distinct rows"
+    if options.states is None and options.start is None:
+        return [count for count in counts if count == 1 or 3 * count <= support]
+    if counts[-1] > support and not options.fixed:
+        raise given.refusal("states", f"{counts[-1]} is more states than there are {what} ({support}).")
+    return counts
+
+
+def _start(series: Series, options: HmmOptions) -> dict[str, Floats]:
+    k, d = options.counts[0], series.data.dimensions
+    simplexes = {"initial": (k,), "transition": (k, k), "probabilities": (k, len(series.symbols))}
+    start = {}
+    for name, piece in (options.start.given if options.start else {}).items():
+        place = f"start.{name}"
+        if name == "covariances":
+            start[name] = given.covariances(piece, (k, d, d), place)
+        elif name in simplexes:
+            probabilities = given.shaped(piece, simplexes[name], place)
+            sums = probabilities.sum(axis=-1, keepdims=True)
+            if (wrong := np.abs(sums - 1) > _ROUNDED_SUM).any():
+                raise given.refusal(place, f"Probabilities must sum to 1, not {sums[wrong][0]:.4g}.")
+            start[name] = probabilities / sums
+        else:
+            start[name] = given.shaped(piece, (k, d), place)
+    if options.emission == "negative_binomial" and "means" in start and start["means"].min() <= 0:
+        raise given.refusal("start.means", "The mean of a count must be positive.")
+    return start

@@ -1,0 +1,160 @@
+"""Requests for a hidden Markov model."""
+
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Field, model_validator
+
+from lateo.kinds.schema import Options, Schema, TableInput
+from lateo.latent.schema import MAX_COLUMNS, CovarianceName, GaussianPrior, refuse_fitting_options
+
+LIMITS = {
+    "columns": MAX_COLUMNS,
+    "states": 64,
+    "symbols": 10_000,
+    "count": 10**12,
+    "parameters": 100_000,
+    "rows_times_states": 250_000_000,
+}
+DEFAULT_STATES = range(1, 5)
+
+Emission: TypeAlias = Literal["gaussian", "student_t", "poisson", "negative_binomial", "categorical"]
+Piece: TypeAlias = Literal[
+    "initial", "transition", "means", "covariances", "rates", "dispersions", "probabilities"
+]
+PIECES: dict[Emission, tuple[Piece, ...]] = {
+    "gaussian": ("means", "covariances"),
+    "student_t": ("means", "covariances"),
+    "poisson": ("rates",),
+    "negative_binomial": ("means", "dispersions"),
+    "categorical": ("probabilities",),
+}
+"""What `start` may say of each family. The later pieces need the first."""
+
+Count = Annotated[int, Field(ge=1, le=LIMITS["states"])]
+Probabilities = list[Annotated[float, Field(ge=0, le=1)]]
+Positives = list[Annotated[float, Field(ge=1e-100, le=1e100)]]
+Concentration = Annotated[float, Field(ge=0.01, le=1e12)]
+
+
+class HmmInput(Schema):
+    data: TableInput = Field(description="A table with a row for each step of the series, in order")
+
+
+class HmmStart(Schema):
+    """Any of the parameters. A probability of 0 is structural: it stays 0 in every start."""
+
+    initial: Probabilities | None = Field(None, description="The first state's probabilities")
+    transition: list[Probabilities] | None = Field(None, description="From × to; each row sums to 1")
+    means: list[list[float]] | list[float] | None = Field(None, description="States × columns")
+    covariances: list[list[list[float]]] | list[float] | None = Field(
+        None, description="States × columns × columns. For `student_t`, the squares of the scales"
+    )
+    rates: Positives | None = Field(None, description="For `poisson`")
+    dispersions: Positives | None = Field(None, description="For `negative_binomial`")
+    probabilities: list[Probabilities] | None = Field(None, description="States × symbols, in sorted order")
+
+    @property
+    def given(self) -> dict[str, list[object]]:
+        return {name: value for name, value in self if value is not None}
+
+
+class HmmPrior(GaussianPrior):
+    initial_concentration: Concentration = Field(1.0, description="The Dirichlet's, for the first state")
+    transition_concentration: Concentration = Field(
+        1.0, description="The Dirichlet's, for each row of transitions"
+    )
+    emission_concentration: Concentration = Field(
+        1.0, description="The Dirichlet's, for each state's symbols"
+    )
+
+
+class HmmOptions(Options):
+    states: Count | Annotated[list[Count], Field(min_length=1, max_length=LIMITS["states"])] | None = Field(
+        None, description="The number of states, or a list to choose among. Default: 1 to 4"
+    )
+    emission: Emission = Field("gaussian", description="The distribution of a row, given its state")
+    columns: list[str] | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_COLUMNS,
+        description="The columns to model; only `gaussian` takes several. Default: all but ids and row numbers",
+    )
+    sequence_column: str | None = Field(
+        None, description="The column that names each row's sequence. Default: `sequence`, if there is one"
+    )
+    id_column: str | None = Field(None, description="A column, such as a time, to copy into `states`")
+    covariance: CovarianceName = Field("full", description="For `gaussian`: the covariance family")
+    degrees_of_freedom: float | None = Field(
+        None, ge=1, le=100, description="For `student_t`: hold them at this. Default: estimate each state's"
+    )
+    method: Literal["em", "vb"] = Field(
+        "em", description="Maximum likelihood, or variational Bayes for `gaussian` and `categorical`"
+    )
+    prior: HmmPrior | None = Field(None, description="For `vb`. The default is flat, or scaled to the data")
+    start: HmmStart | None = Field(None, description="The first start's parameters, and any structural zeros")
+    fixed: list[Piece] | None = Field(None, description="The pieces of `start` to hold, and not estimate")
+    force_errors: bool = Field(False, description="Compute standard errors even if that takes long")
+    model_from: str | None = Field(
+        None, description="An earlier job, whose model decodes these rows without a fit"
+    )
+
+    @property
+    def counts(self) -> list[int]:
+        if isinstance(self.states, list):
+            return sorted(set(self.states))
+        if self.states is None:
+            return (
+                [len(piece) for piece in self.start.given.values()][:1]
+                if self.start
+                else list(DEFAULT_STATES)
+            )
+        return [self.states]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.model_from is not None:
+            refuse_fitting_options(self, {"model_from", "columns", "sequence_column", "id_column", "seed"})
+        if self.emission != "gaussian" and (self.covariance != "full" or len(self.columns or ()) > 1):
+            raise ValueError("`covariance` and several `columns` need `emission: gaussian`")
+        if self.emission != "student_t" and self.degrees_of_freedom:
+            raise ValueError("`degrees_of_freedom` needs `emission: student_t`")
+        if self.uncertainty == "none" and (self.bootstraps or self.force_errors):
+            raise ValueError(
+                "`bootstraps` and `force_errors` ask for errors, and `uncertainty: none` for none"
+            )
+        self._check_method()
+        self._check_start()
+        return self
+
+    def _check_method(self) -> None:
+        if self.method == "em" and self.prior is not None:
+            raise ValueError("`prior` needs `method: vb`")
+        if self.method == "vb" and self.emission not in ("gaussian", "categorical"):
+            raise ValueError("`vb` needs `gaussian` or `categorical` emissions")
+        if self.method == "vb" and (self.replicates() or self.fixed):
+            raise ValueError("`vb` gives a posterior for every parameter: no bootstrap or `fixed`")
+        foreign = GaussianPrior.model_fields if self.emission == "categorical" else ["emission_concentration"]
+        for name in foreign if self.prior else ():
+            if getattr(self.prior, name) != HmmPrior.model_fields[name].default:
+                raise ValueError(f"`prior.{name}` does not apply to `{self.emission}` emissions")
+
+    def _check_start(self) -> None:
+        given, own = self.start.given if self.start else {}, PIECES[self.emission]
+        for name in self.fixed or ():
+            if name not in given:
+                raise ValueError(f"`fixed` names `{name}`, so `start` must give its values")
+        if self.start and not given:
+            raise ValueError("`start` gives no parameter")
+        for name, piece in given.items():
+            if name not in ("initial", "transition", *own):
+                raise ValueError(
+                    f"`start.{name}` does not apply to `{self.emission}`, which takes {' and '.join(own)}"
+                )
+            if name in own and own[0] not in given:
+                raise ValueError(f"`start.{name}` needs `start.{own[0]}`")
+            if not 1 <= len(piece) <= LIMITS["states"]:
+                raise ValueError(f"`start.{name}` must be for 1 to {LIMITS['states']} states")
+            if self.counts != [len(piece)]:
+                raise ValueError(
+                    f"`start.{name}` is for {len(piece)} states, so `states` must be that number"
+                )

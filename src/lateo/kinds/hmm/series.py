@@ -1,0 +1,186 @@
+"""A table's observations, sequence by sequence. Nothing here loads numba."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Bools, Floats, Ints
+from lateo.errors import LimitError
+from lateo.kinds.hmm.schema import LIMITS, Emission, HmmOptions, HmmPrior
+from lateo.latent import given
+from lateo.latent.measurements import Measurements
+from lateo.latent.reading import measure, read_values, select_columns
+from lateo.latent.schema import CovarianceName
+from lateo.latent.state import State
+from lateo.records import Notice
+from lateo.source import Source
+from lateo.tables.cells import MISSING, NUMBER, quoted
+from lateo.tables.read import Sheet, read_table
+
+_SEQUENCE = "sequence", "sequence_id"
+# "none" is as likely to be a category as to mark a gap.
+_NO_SYMBOL = MISSING - {"none"}
+
+
+class HmmState(State):
+    states: int
+    emission: Emission
+    covariance: CovarianceName
+    symbols: list[str]
+    total: int
+    prior: HmmPrior | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    """Rows are in the chain's order, which keeps each sequence together."""
+
+    sheet: Sheet
+    data: Measurements
+    """Counts are as they stand, and symbols are their places in `symbols`."""
+    symbols: list[str]
+    starts: Bools
+    order: Ints | None
+    """Each row's place in the table, unless that is the same."""
+    labels: dict[str, pl.Series]
+    """The `id` and `sequence` of the table's rows, where it has them."""
+    observed: int
+    """How many rows have a value."""
+
+
+def read_series(
+    source: Source, options: HmmOptions, state: HmmState | None, empty_rows: bool = True
+) -> Series:
+    emission = state.emission if state else options.emission
+    names = options.columns or (state.columns if state else None)
+    expected = [*(names or ()), *filter(None, (options.sequence_column, options.id_column))]
+    notices = len(source.notices)
+    sheet = read_table(source, expected, keep_empty_rows=empty_rows)
+    sequence = _sequence_column(sheet, options.sequence_column, names)
+    positions, identifier = _columns(sheet, emission, names, options.id_column, sequence)
+    if empty_rows and _has_spacers(sheet, positions):
+        del source.notices[notices:]
+        return read_series(source, options, state, empty_rows=False)
+    if state and len(positions) != len(state.columns):
+        raise given.refusal(
+            "columns", f"The model has {len(state.columns)} columns: {', '.join(state.columns)}."
+        )
+
+    symbols: list[str] = []
+    if emission == "categorical":
+        values, symbols = _symbols(sheet, positions[0], state)
+    else:
+        values = read_values(sheet, positions)
+    if emission in ("poisson", "negative_binomial"):
+        _check_counts(sheet, positions[0], values[0])
+    observed = _count_observed(sheet, values, state is None)
+
+    labels = {
+        name: sheet.text(at) for name, at in (("id", identifier), ("sequence", sequence)) if at is not None
+    }
+    starts, order = np.zeros(sheet.height, np.bool_), None
+    if sequence is not None:
+        codes = sheet.groups(sequence)[0]
+        if (codes[1:] < codes[:-1]).any():
+            order = codes.argsort(kind="stable")
+            codes, values = codes[order], values.take(order, axis=1)
+        starts[1:] = codes[1:] != codes[:-1]
+    starts[0] = True
+    data = state.measurements(values) if state else _measure(sheet, positions, values, emission)
+    return Series(sheet, data, symbols, starts, order, labels, observed)
+
+
+def _sequence_column(sheet: Sheet, name: str | None, modelled: list[str] | None) -> int | None:
+    if name is not None:
+        return sheet.require(name)
+    position = sheet.find(*_SEQUENCE) if len(sheet.columns) > 1 else None
+    return None if position in map(sheet.find, modelled or ()) else position
+
+
+def _columns(
+    sheet: Sheet, emission: Emission, names: list[str] | None, id_column: str | None, sequence: int | None
+) -> tuple[list[int], int | None]:
+    reserved = [] if sequence is None else [sequence]
+    if emission == "categorical" and names is None:
+        taken = {sequence, id_column and sheet.require(id_column)}
+        positions, identifier = [each for each in range(len(sheet.columns)) if each not in taken], None
+        names = [sheet.columns[each] for each in positions]
+    if names is None or len(names) == 1 or emission == "gaussian":
+        positions, identifier = select_columns(sheet, names, id_column, reserved)
+    if emission != "gaussian" and len(positions) != 1:
+        choices = ", ".join(quoted(sheet.name(each)) for each in positions[:10]) or "none"
+        raise given.refusal("columns", f"`{emission}` models one column. Name it; the choices are {choices}.")
+    return positions, identifier
+
+
+def _has_spacers(sheet: Sheet, positions: list[int]) -> bool:
+    """Whether a file may have empty rows that are only layout. A real step would fill the other columns."""
+    others = [cells for position, cells in enumerate(sheet.cells) if position not in positions]
+    gaps = (cells.has_nulls() if isinstance(cells, pl.Series) else None in cells for cells in others)
+    return isinstance(sheet.source.content, Path) and bool(others) and all(gaps)
+
+
+def _symbols(sheet: Sheet, position: int, state: HmmState | None) -> tuple[Floats, list[str]]:
+    codes, labels = sheet.categories(position)
+    present = [label for label in labels if label.lower() not in _NO_SYMBOL]
+    if len(present) > LIMITS["symbols"]:
+        message = f"There may be {LIMITS['symbols']:,} different symbols, not {len(present):,}."
+        raise sheet.source.error(message, None, sheet.name(position), LimitError)
+    numeric = all(NUMBER.fullmatch(label) and label.isascii() and "," not in label for label in present)
+    symbols = state.symbols if state else sorted(present, key=float if numeric else str)
+    places, alike = {symbol: place for place, symbol in enumerate(symbols)}, dict[object, str]()
+    for label in present:
+        twin = alike.setdefault(float(label) if numeric else label.casefold(), label)
+        if twin != label or label not in places:
+            problem = (
+                f"looks like {quoted(twin)}. Spell them alike if they are one symbol, or rename one if not."
+                if twin != label
+                else "is not among the symbols that the model was fitted to."
+            )
+            raise sheet.error(
+                f"{quoted(label)} {problem}", int((codes == labels.index(label)).argmax()), position
+            )
+    return np.array([*(places.get(label, np.nan) for label in labels), np.nan])[codes][None], symbols
+
+
+def _check_counts(sheet: Sheet, position: int, values: Floats) -> None:
+    if (wrong := (values < 0) | (values > np.floor(values)) | (values > LIMITS["count"])).any():
+        problem = (
+            f"{values[wrong.argmax()]:g} is not a count: a whole number from 0 to {LIMITS['count']:.0e}."
+        )
+        raise sheet.error(problem, int(wrong.argmax()), position)
+
+
+def _count_observed(sheet: Sheet, values: Floats, needed: bool) -> int:
+    empty = np.isnan(values).all(axis=0)
+    if needed and empty.all():
+        raise sheet.error("No row has a value to model.")
+    if count := int(np.count_nonzero(empty)):
+        message = (
+            f"{count:,} of the rows have no value (the first is row {sheet.row(int(empty.argmax()))}). Each is a "
+            "step of the series that was not observed."
+        )
+        sheet.source.notices.append(Notice(code="missing_observations", message=message))
+    return len(empty) - count
+
+
+def _measure(sheet: Sheet, positions: list[int], values: Floats, emission: Emission) -> Measurements:
+    if emission not in ("gaussian", "student_t"):
+        return Measurements(
+            [sheet.name(positions[0])], values, np.zeros(1), np.ones(1), np.zeros(1), np.eye(1)
+        )
+    data = measure(sheet, positions, values)
+    if emission == "gaussian":
+        return data
+    # The outliers that call for Student's t would set a standard deviation.
+    deviations = np.abs(data.values)
+    spread = np.median(deviations[deviations > 0])
+    return replace(
+        data,
+        values=data.values / spread,
+        scale=data.scale * spread,
+        mean=data.mean / spread,
+        covariance=data.covariance / spread**2,
+    )

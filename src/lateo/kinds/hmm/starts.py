@@ -1,0 +1,44 @@
+"""Varied starting points. States may differ in their values, or only in when they hold, so both are tried."""
+
+import numpy as np
+
+from lateo.arrays import Floats
+from lateo.latent.family import Family
+
+_LONGEST_WINDOW = 2000
+# Each state hears a little of the others' windows, so that none starts with a zero or a collapsed variance.
+_OVERHEARD = 0.02
+
+
+def draw_start(family: Family, rng: np.random.Generator, restart: int) -> tuple[Floats, Floats]:
+    """The chain's (1 + states, states) probabilities, and the family's parameters."""
+    k, (turn, way) = family.components, divmod(restart, 3)
+    shares, emissions = family.start(rng, restart - turn)
+    if way == 0:
+        transition = _sticky(shares, 0.8)
+    elif way == 1:
+        transition = (rng.dirichlet(np.full(k, 0.5), k) + 0.2 * shares) / 1.2
+    else:
+        longest = max(1, min(family.rows // k, _LONGEST_WINDOW))
+        length = max(1, int(longest * min(1, 10 / longest) ** rng.random()))
+        emissions = _from_windows(family, emissions, length, rng)
+        transition = _sticky(np.full(k, 1 / k), 1 - 1 / (length + 1))
+    return np.vstack([np.full(k, 1 / k), transition]), emissions
+
+
+def _sticky(shares: Floats, stay: float) -> Floats:
+    return stay * np.eye(len(shares)) + (1 - stay) * shares
+
+
+def _from_windows(family: Family, emissions: Floats, length: int, rng: np.random.Generator) -> Floats:
+    """Each state fitted to a stretch of rows. They are in order, which suits a left-to-right chain."""
+    k = family.components
+    firsts = np.sort(rng.integers(family.rows - length + 1, size=k))
+    terms, weights = family.prepare(emissions[None]), np.eye(k) + _OVERHEARD / k
+    statistics = [
+        family.gather(terms, int(first), np.repeat(own[None, :, None], length, axis=2))
+        for first, own in zip(firsts, weights, strict=True)
+    ]
+    fitted = family.maximise(np.sum(statistics, axis=0), emissions[None])[0]
+    mixed: Floats = (1 - _OVERHEARD) * fitted + _OVERHEARD * emissions
+    return mixed if np.isfinite(mixed).all() else emissions
