@@ -7,7 +7,6 @@ chooses. That makes 71 bits, so the chance that any two of 30 million reads are 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -31,7 +30,7 @@ _READ_COLUMNS = ("read_id", "read", "read_name", "qname")
 _PARTITIONS = 128
 _COLLAPSED_TOGETHER = 8
 _HELD_IN_MEMORY = 64 << 20
-_MOST_CACHE_BITS = 21
+_MOST_CACHE_BITS = 22
 
 
 @dataclass(frozen=True)
@@ -95,13 +94,22 @@ def read_assignments(source: Source, lengths: Lengths | None, runner: Runner) ->
     samples = _Numbering(first.height)
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
         spill = Spill(file, 1 if first.fraction_read == 1 else _PARTITIONS)
-        for sheet in chain([first], sheets):
+
+        def keep(sheet: Sheet) -> None:
             reads = filled(sheet, sheet.require(*_READ_COLUMNS))
             partition = reads.hash(seed=1).to_numpy().astype(np.uint8) % spill.partitions
             spill.add(_records(sheet, reads, transcripts, samples, lengths), partition)
             check_limit(source, "transcripts", len(transcripts.numbers))
             check_limit(source, "samples", len(samples.numbers))
             runner.report("reading", int(100 * sheet.fraction_read), 100)
+
+        def advance(sheet: Sheet) -> Sheet | None:
+            """Keep this batch while another thread parses the next."""
+            return spread(lambda task: next(sheets, None) if task else keep(sheet), 2)[1]
+
+        batch: Sheet | None = first
+        while batch:
+            batch = advance(batch)
 
         if lengths:
             names, places = lengths.transcripts, np.arange(len(lengths.transcripts))
