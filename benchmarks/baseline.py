@@ -66,10 +66,12 @@ def running():
         f"uvicorn benchmarks.baseline:app --port {port} --log-level error",
         "celery --quiet --app benchmarks.baseline:celery worker --concurrency 2 --loglevel error",
     )
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with Redis() as redis:
         environment = os.environ | {"BASELINE_REDIS_URL": redis.url()}
         processes = [
-            subprocess.Popen([sys.executable, "-m", *each.split()], env=environment) for each in commands
+            subprocess.Popen([sys.executable, "-m", *each.split()], env=environment, **silent)
+            for each in commands
         ]
         try:
             eventually((client := Client(port)).answers)

@@ -15,7 +15,8 @@ from benchmarks.harness import arguments, measure, report, scratch
 from lateo_store import keys
 from lateo_store.ids import created_at, new_id
 from lateo_store.schema import job_tags, jobs
-from tests.service.jobs import accepted
+from tests.service.deployment import eventually
+from tests.service.jobs import LONG, accepted, drill
 from tests.service.servers import deployed
 
 SETUPS = ("embedded", "production")
@@ -115,6 +116,21 @@ def sharing(given, _):
     )
 
 
+def cancelling(given, _):
+    with scratch() as folder, deployed("embedded", folder, warm=given.warm) as service:
+        id = accepted(service, drill(mishap="spin", seconds=LONG))["id"]
+        eventually(lambda: service.job(id)["progress"]["activity"] == "spinning", seconds=900)
+        time.sleep(1)
+
+        def cancel_and_run_another():
+            service.http.post(f"/v1/jobs/{id}/cancel")
+            finish(service, drill(seconds=LONG))
+
+        report(
+            "cancel in a kernel, to the next job's result", seconds=measure(cancel_and_run_another).seconds
+        )
+
+
 def stored(given, rng):
     for setup in SETUPS:
         with started(setup, given) as service:
@@ -174,7 +190,7 @@ def add_ended_jobs(service, count):
 
 def main():
     given = arguments(__doc__, warm=True, only="", restarts=1000)
-    for part in (small_jobs, lanes, sharing, stored):
+    for part in (small_jobs, lanes, sharing, cancelling, stored):
         if given.only in ("", part.__name__):
             part(given, np.random.default_rng(given.seed))
 

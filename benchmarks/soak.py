@@ -17,7 +17,7 @@ from benchmarks.alleles import requests
 from benchmarks.harness import arguments, report, scratch
 from lateo import fit
 from lateo_store import census
-from lateo_store.schema import deliveries, jobs
+from lateo_store.schema import RUNNING, deliveries, jobs
 from tests.service.deployment import eventually
 from tests.service.jobs import LONG, drill, undisturbed
 from tests.service.receiver import receiver
@@ -64,8 +64,17 @@ class Faults:
         self._restart(self._lateo.postgres)
 
     def _a_worker(self):
+        """One that is in the middle of a first attempt, if there soon is one."""
         workers = self._lateo.workers()
-        return self._rng.sample(workers, min(len(workers), 1))
+        for _ in range(200):
+            holders = self._lateo.store.database.rows(
+                select(jobs.c.worker).where(RUNNING, jobs.c.attempts == 1)
+            )
+            if holders:
+                name = self._rng.choice(holders).worker
+                return [worker for worker in workers if name in worker.cmdline()]
+            time.sleep(0.01)
+        return []
 
     def _freeze(self, process, seconds):
         process.send_signal(signal.SIGSTOP)

@@ -1,6 +1,7 @@
 """`Prefer: wait`: one poller of the database serves every request that is waiting for something to end."""
 
 import asyncio
+import logging
 import re
 import time
 from contextlib import suppress
@@ -10,7 +11,6 @@ from typing import Annotated, TypeAlias
 
 from fastapi import Depends, Header, Request
 
-from lateo_store.errors import DATABASE_UNAVAILABLE
 from lateo_store.jobs import still_going
 from lateo_store.store import Store
 
@@ -19,6 +19,8 @@ _SHARE_OF_AGE = 0.02
 _LEAST_PAUSE = 0.0015
 _MOST_PAUSE = 0.1
 _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,11 @@ class Watcher:
             time.sleep(_LEAST_PAUSE)
             waiters = self._waiters.copy()
             going = {each.id for each in waiters}
-            with suppress(*DATABASE_UNAVAILABLE):
+            try:
                 going = still_going(self._store, going) if going and not self.closed else set()
+            except Exception as error:
+                log.warning("Could not look for ended jobs (%s)", type(error).__name__)
+                time.sleep(_MOST_PAUSE)
             for waiter in waiters:
                 if waiter.id not in going:
                     self._waiters.discard(waiter)

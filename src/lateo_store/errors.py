@@ -1,6 +1,6 @@
 """Why the store could not do as asked."""
 
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from lateo.errors import LateoError
@@ -29,4 +29,5 @@ class FileLost(LateoError):
     """The database points to a file that the file store does not have."""
 
 
-DATABASE_UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeout)
+# PostgreSQL calls it an internal error when it ends an idle transaction, or has become a standby.
+DATABASE_UNAVAILABLE = (OperationalError, InterfaceError, InternalError, PoolTimeout)

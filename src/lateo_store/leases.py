@@ -77,11 +77,14 @@ def any_waiting(store: Store, lane: Lane) -> bool:
 
 def claim(store: Store, lane: Lane, worker: str) -> Claim | None:
     """Take the next job, or a run of tiny ones, which share the cost of their transactions."""
-    while waiting := store.database.rows(_PEEK, {"in_lane": lane}):
+    query = _PEEK
+    while waiting := store.database.rows(query, {"in_lane": lane}):
         group = list(takewhile(lambda row: row.tiny, waiting[:_GROUP_SIZE])) or waiting[:1]
         values = {"by": worker, "held": new_id(), "lease": store.settings.lease_seconds}
         if taken := store.database.write(_CLAIM, values | {"ids": [row.id for row in group]}):
             return Claim(str(values["held"]), [row.id for row in taken], len(waiting) > len(group))
+        # Another process has them, and may be frozen with them locked.
+        query = query.where(jobs.c.id.not_in([row.id for row in group]))
     return None
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import select
 
 from lateo import fit
 from lateo_store import census, roster
-from lateo_store.schema import deliveries, litter
+from lateo_store.schema import deliveries, jobs, litter
 from tests.service.deployment import eventually
 from tests.service.jobs import (
     CLARKE,
@@ -236,6 +236,18 @@ def test_redis_down_frozen_flushed_and_restarted(lateo, watched, gate):
     gate.touch()
     ends_undisturbed(lateo, waiting)
     eventually(lambda: client.llen("lateo.short") == 0)
+
+
+@only_in_production
+def test_a_locked_job_does_not_hold_up_its_lane(lateo, watched, gate):
+    held_at_gate(lateo, watched(drill(gate=str(gate))))
+    locked, behind = watched(drill(seconds=0.5)), watched(drill(seconds=0.5))
+    with lateo.store.database.transaction() as connection:
+        connection.execute(select(jobs).where(jobs.c.id == locked).with_for_update())
+        gate.touch()
+        ends_undisturbed(lateo, behind)
+        assert lateo.job(locked)["status"] == "queued"
+    ends_undisturbed(lateo, locked)
 
 
 @only_in_production
