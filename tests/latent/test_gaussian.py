@@ -30,7 +30,9 @@ def test_blocks_of_rows_match_the_twin_and_empty_rows_add_nothing(structure):
     np.testing.assert_allclose(logs[0].T, twin.log_joint(scaled, np.ones(2), means, covariances), atol=1e-10)
 
     posteriors = np.exp(logs) / np.exp(logs).sum(axis=1)
-    sums = family.gather(terms, 0, posteriors[..., :70].copy()) + family.gather(terms, 70, posteriors[..., 70:].copy())
+    sums = family.gather(terms, 0, posteriors[..., :70].copy()) + family.gather(
+        terms, 70, posteriors[..., 70:].copy()
+    )
     expected = twin.em_step(np.delete(scaled, 300, 0), np.ones(2), means, covariances, structure)
     np.testing.assert_allclose(family.maximise(sums, parameters)[0], expected[2:], atol=1e-10)
 

@@ -6,16 +6,34 @@ one-dimensional Wishart for each free variance, and its prior is that variance's
 """
 
 import numpy as np
-from scipy.special import digamma, gammainccinv, gammaln, stdtrit
+from scipy.special import digamma, gammainccinv, gammaln, ndtr, stdtrit
 
 from lateo.arrays import Bools, Floats
-from lateo.em.intervals import real_interval
+from lateo.em.intervals import Z_95
 from lateo.em.model import Segment
 from lateo.latent import gaussian_kernels as kernels
 from lateo.latent.family import Summary
 from lateo.latent.gaussian import Gaussian
 from lateo.latent.measurements import Measurements
 from lateo.latent.schema import GaussianPrior, Structure
+
+_ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+
+
+def _limits(scales: Floats, products: Floats, left: Floats) -> tuple[Floats, Floats]:
+    """95% limits of inverse Wishart entries, given Ψᵢⱼ, ΨᵢᵢΨⱼⱼ and ν − d + 1.
+
+    An entry is (Ψᵢⱼ + s t) / χ² for independent t and χ². Its extremes over the circle of their normal scores
+    (Hasofer and Lind 1974) are exact for a variance, where s = 0, and otherwise within a tenth of an SD.
+    """
+    spread = np.sqrt(np.maximum(products - scales**2, 0) / (left + 1))
+    students = stdtrit(left + 1, ndtr(Z_95 * np.sin(_ANGLES))[:, None, None, None])
+    squares = 2 * gammainccinv(left / 2, ndtr(Z_95 * np.cos(_ANGLES))[:, None, None, None])
+    low, high = np.full_like(scales, np.inf), np.full_like(scales, -np.inf)
+    for student, square in zip(students, squares, strict=True):
+        entries = (scales + spread * student) / square
+        low, high = np.minimum(low, entries), np.maximum(high, entries)
+    return low, high
 
 
 class NormalWishart(Gaussian):
@@ -99,7 +117,7 @@ class NormalWishart(Gaussian):
         return np.zeros(len(parameters), np.bool_)
 
     def posterior(self, parameters: Floats) -> Summary:
-        """Means are Student's t and variances inverse gamma. A covariance's limits are normal ones."""
+        """Means are Student's t, and covariances inverse Wishart."""
         precisions, freedom = (each[0][:, None, None] for each in self._strengths(parameters[None]))
         scales, left = parameters[self.entries] * freedom, freedom - self._order + 1
         own = scales.diagonal(axis1=1, axis2=2)[:, None] if self.full else scales
@@ -109,9 +127,7 @@ class NormalWishart(Gaussian):
             past_2, past_4 = np.where(left > 2, left - 2, np.nan), np.where(left > 4, left - 4, np.nan)
             variances = left * scales**2 + past_2 * self.outer(own[:, 0])
             estimates, errors = scales / past_2, np.sqrt(variances / ((left - 1) * past_2**2 * past_4))
-            summary[:, self.entries] = estimates, errors, *real_interval(estimates, errors)
-            diagonal = self.entries.diagonal(axis1=1, axis2=2)[:, None] if self.full else self.entries
-            summary[2:, diagonal] = [own / (2 * gammainccinv(left / 2, level)) for level in (0.025, 0.975)]
+            summary[:, self.entries] = estimates, errors, *_limits(scales, self.outer(own[:, 0]), left)
             places = self.places[:, None, : self.data.dimensions]
             means, reach = parameters[places], stdtrit(left, 0.975) * np.sqrt(own / (precisions * left))
             summary[:, places] = means, np.sqrt(own / (precisions * past_2)), means - reach, means + reach

@@ -27,7 +27,8 @@ def test_units_and_offsets_change_only_themselves(covariance, factors, offset, m
     values = blobs(missing=missing)
     factors = np.array(factors[:1] * 2 if "spherical" in covariance else factors)
     plain, moved = (
-        fit(each, components=2, covariance=covariance, restarts=6) for each in (values, (values + offset) * factors)
+        fit(each, components=2, covariance=covariance, restarts=6)
+        for each in (values, (values + offset) * factors)
     )
     jacobian = (~np.isnan(values) * np.log(factors)).sum()
     assert moved.fit.log_likelihood + jacobian == pytest.approx(plain.fit.log_likelihood, abs=1e-4)
@@ -89,7 +90,10 @@ def test_a_tight_cluster_of_many_distinct_rows_is_kept(covariance):
 def test_small_clusters_far_apart_are_not_collapses():
     rng = np.random.default_rng(0)
     values = rng.normal(0, 0.01, (30, 2)) + np.repeat([[0, 0], [50, 10], [20, 80]], 10, axis=0)
-    assert fit(values, components=3).tables["assignments"]["component"].to_list() == [1] * 10 + [3] * 10 + [2] * 10
+    assert (
+        fit(values, components=3).tables["assignments"]["component"].to_list()
+        == [1] * 10 + [3] * 10 + [2] * 10
+    )
 
 
 def test_screening_on_a_subsample_finds_a_rare_cluster_with_any_threads():
@@ -122,7 +126,9 @@ def test_icl_merges_what_overlaps():
 
 def test_the_bootstrap_agrees_with_the_information():
     values = blobs(600, apart=6)
-    errors = [fit(values, components=2, **how).tables["parameters"]["se"] for how in ({}, {"bootstraps": 400})]
+    errors = [
+        fit(values, components=2, **how).tables["parameters"]["se"] for how in ({}, {"bootstraps": 400})
+    ]
     np.testing.assert_allclose(*errors, rtol=0.25)
 
 
@@ -140,7 +146,9 @@ def test_an_earlier_model_scores_new_rows(method, covariance):
     earlier = fit(frame, components=2, covariance=covariance, method=method)
     scored = fit(frame[20:21].select("b", pl.lit(5).alias("other"), "a"), model_from=earlier)
     assert scored.fit.stop_reason == "not_refitted"
-    assert_frame_equal(scored.tables["assignments"].drop("row"), earlier.tables["assignments"][20:21].drop("row"))
+    assert_frame_equal(
+        scored.tables["assignments"].drop("row"), earlier.tables["assignments"][20:21].drop("row")
+    )
     assert_frame_equal(scored.tables["parameters"], earlier.tables["parameters"])
     again = fit(frame.rename({"a": "first"}), model_from=scored, columns=["first", "b"])
     assert again.fit.log_likelihood == pytest.approx(earlier.fit.log_likelihood)

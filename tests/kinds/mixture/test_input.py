@@ -22,7 +22,11 @@ def with_cell(value, dtype=pl.Float64):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (FRAME.with_columns(c=pl.lit("x")), {"columns": ["a", "c"]}, "row 1, column 'c': 'x' is not a number"),
+        (
+            FRAME.with_columns(c=pl.lit("x")),
+            {"columns": ["a", "c"]},
+            "row 1, column 'c': 'x' is not a number",
+        ),
         (with_cell("<0.1", pl.String), {}, "row 7, column 'b': '<0.1' is not a number"),
         (pl.DataFrame({"species": ["a", "b", "c"]}), {}, "No column holds measurements: 'species'"),
         (FRAME.with_columns(c=0.1), {}, "column 'c': The column is constant"),
@@ -31,7 +35,11 @@ def with_cell(value, dtype=pl.Float64):
         (with_cell(None).with_columns(c=pl.col("b") + 1), {}, "column 'c': .* collinear with 'b':"),
         (with_cell(np.inf), {}, "row 7, column 'b': The number is not finite"),
         (with_cell(1e200), {}, "row 7, column 'b': .* too large"),
-        (pl.concat([FRAME[:3]] * 20), {"components": 4}, r"more components than there are distinct rows \(3\)"),
+        (
+            pl.concat([FRAME[:3]] * 20),
+            {"components": 4},
+            r"more components than there are distinct rows \(3\)",
+        ),
         (FRAME[:2], {"components": 1}, "needs more than 2 rows"),
         (FRAME, {"columns": ["a", "z"]}, "There is no column 'z'"),
         (FRAME, {"columns": ["a", "A"]}, "named twice"),

@@ -42,7 +42,9 @@ def test_errors_on_faithful(reference, expected):
         weights, means, covariances = twin.estimates(result, "se")
         np.testing.assert_allclose(weights, errors["weight"], rtol=1e-3)
         np.testing.assert_allclose(means, errors["means"], rtol=1e-3)
-        np.testing.assert_allclose(covariances[:, *np.tril_indices(2)], errors["covariances_lower_triangle"], 1e-3)
+        np.testing.assert_allclose(
+            covariances[:, *np.tril_indices(2)], errors["covariances_lower_triangle"], 1e-3
+        )
 
 
 _MCLUST = """
@@ -60,7 +62,9 @@ def test_no_family_is_lower_than_mclusts(reference, name):
     if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(mclust)"]).returncode:
         pytest.skip("needs R with mclust")
     path = reference / "mixture" / f"{name}.csv"
-    lines = subprocess.run(["Rscript", "-e", _MCLUST, path], capture_output=True, text=True, check=True).stdout
+    lines = subprocess.run(
+        ["Rscript", "-e", _MCLUST, path], capture_output=True, text=True, check=True
+    ).stdout
     for seed in range(3):
         models = lateo.fit("mixture", path, components=[2, 3], covariance="auto", seed=seed).tables["models"]
         for row, line in zip(models.to_dicts(), lines.splitlines(), strict=True):
@@ -95,6 +99,8 @@ def test_textbook_steps_are_scikit_learns(covariance):
     np.testing.assert_allclose(twin.estimates(result)[1], peer.means_, rtol=1e-9)
     assignments = result.tables["assignments"]
     np.testing.assert_allclose(assignments["log_density"], peer.score_samples(values), rtol=1e-9)
-    np.testing.assert_allclose(assignments["probability_1", "probability_2"], peer.predict_proba(values), 1e-8)
+    np.testing.assert_allclose(
+        assignments["probability_1", "probability_2"], peer.predict_proba(values), 1e-8
+    )
     np.testing.assert_allclose(assignments["probability"], peer.predict_proba(values).max(axis=1))
     np.testing.assert_array_equal(assignments["component"], peer.predict(values) + 1)

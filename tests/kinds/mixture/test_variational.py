@@ -39,7 +39,9 @@ def elbo(values, vector, k, structure):
     counts, alpha = n * vector[-k:], CONCENTRATION + n * shares
     log_weights = np.array([stats.beta(a, alpha.sum() - a).expect(np.log) for a in alpha])
     log_prior = stats.dirichlet.logpdf(np.full(k, 1 / k), np.full(k, CONCENTRATION))
-    bound = stats.dirichlet(alpha).entropy() + log_prior + (CONCENTRATION - 1) * (log_weights + np.log(k)).sum()
+    bound = (
+        stats.dirichlet(alpha).entropy() + log_prior + (CONCENTRATION - 1) * (log_weights + np.log(k)).sum()
+    )
     offsets = np.empty(k)
     for c in range(k):
         log_determinant = 0
@@ -49,7 +51,10 @@ def elbo(values, vector, k, structure):
             freedom_0 = PRIOR["degrees_of_freedom"] - d + size
             freedom = freedom_0 + repeats * (counts.sum() if structure.tied else counts[c])
             mean = np.linalg.inv(block)
-            own, prior = stats.wishart(freedom, mean / freedom), stats.wishart(freedom_0, np.linalg.inv(scale))
+            own, prior = (
+                stats.wishart(freedom, mean / freedom),
+                stats.wishart(freedom_0, np.linalg.inv(scale)),
+            )
             # A Wishart's log density is linear in Λ and ln |Λ|, so its expectation is its value at E[Λ] plus:
             shortfall = (-own.entropy() - own.logpdf(mean)) / ((freedom - size - 1) / 2)
             log_determinant += repeats * shortfall
@@ -70,7 +75,9 @@ class TestVariationalMixture(ModelContract):
         data = Measurements.of(["a", "b"], values.T.copy())
         family = NormalWishart(data, 2, structure, GaussianPrior(**PRIOR), len(values))
         model = VariationalMixture(family, CONCENTRATION)
-        return Case(model, lambda at, _: elbo(values, model.in_user_units(at), 2, structure), has_errors=False)
+        return Case(
+            model, lambda at, _: elbo(values, model.in_user_units(at), 2, structure), has_errors=False
+        )
 
     def test_errors_match_a_numerical_hessian(self, case):
         assert case.model.information(np.zeros((1, case.model.size)), np.zeros(1, int)) is None
@@ -130,15 +137,16 @@ def test_the_posterior_matches_draws_from_scikit_learns(covariance):
     }
     for column, summary in summaries.items():
         for ours, theirs in zip(twin.estimates(result, column), drawn, strict=True):
-            # A covariance's limits are only normal approximations.
-            allowed = 0.05 + 0.3 * (1 - np.eye(2)) if theirs.ndim == 3 and "ci" in column else 0.05
+            # A covariance's limits are approximate.
+            allowed = 0.05 + 0.07 * (1 - np.eye(2)) if theirs.ndim == 3 and "ci" in column else 0.05
             assert (np.abs(ours[0] - summary(theirs, 0)) <= allowed * theirs.std(axis=0)).all(), column
 
 
 def test_the_elbo_chooses_the_number_of_components_in_any_units():
     values = twin.blobs(300, components=3, apart=6)
     plain, moved = (
-        lateo.fit("mixture", each, components=[1, 2, 3, 4], method="vb") for each in (values, values * 1e-4 + 50)
+        lateo.fit("mixture", each, components=[1, 2, 3, 4], method="vb")
+        for each in (values, values * 1e-4 + 50)
     )
     assert plain.tables["models"]["chosen"].to_list() == [False, False, True, False]
     assert plain.fit.log_likelihood is None

@@ -11,8 +11,8 @@ from lateo.latent.parameters import Estimates
 from lateo.records import Notice
 
 _POINTS_KEPT, _COLUMNS_KEPT = 5000, 10
-# Past these, simulated 95% intervals cover less than 93% (verification/mixture.py).
-_FEWEST_ROWS, _MOST_MISSING = 50, 0.95
+# With fewer rows' worth of information about a component, simulated 95% intervals cover less than 93%.
+_FEWEST_ROWS = 20
 
 
 def assignments_table(assigned: Assigned, ids: pl.Series | None) -> Table:
@@ -39,19 +39,18 @@ def points_artifact(data: Measurements, assignments: Table) -> Table:
 def cautions(model: Mixture, fit: Fit, estimates: Estimates) -> list[Notice]:
     if np.isnan(estimates.summary.se).all():
         return []
-    warnings = []
     counts = fit.parameters[0, : model.components] * model.observations
     if small := np.flatnonzero(counts < _FEWEST_ROWS).tolist():
-        named = ", ".join(str(component + 1) for component in small)
         message = (
-            f"Fewer than {_FEWEST_ROWS} rows belong to component {named}. Intervals for so small a component are "
-            "too narrow, so take them as a rough guide."
+            f"Fewer than {_FEWEST_ROWS} rows belong to component {', '.join(str(k + 1) for k in small)}. "
+            "Intervals for so small a component are too narrow, so take them as a rough guide."
         )
-        warnings.append(Notice(code="small_component", message=message))
-    if estimates.information is not None and estimates.information.missing_information[0] > _MOST_MISSING:
+        return [Notice(code="small_component", message=message)]
+    information = estimates.information
+    if information is not None and counts.min() * information.observed_share.min() < _FEWEST_ROWS:
         message = (
-            "Components overlap so much that the likelihood is far from normal, and the intervals may be too "
+            "The components overlap too much for these rows to pin them down, so the intervals may be too "
             "narrow. Check them with `uncertainty: bootstrap`, or fit fewer components."
         )
-        warnings.append(Notice(code="overlapping_components", message=message))
-    return warnings
+        return [Notice(code="overlapping_components", message=message)]
+    return []

@@ -1,0 +1,117 @@
+"""Calibration of the kind `mixture`, on rows drawn from known Gaussian mixtures."""
+
+import numpy as np
+
+import lateo
+from tests.kinds.mixture.twin import codes, estimates
+from verification import study
+
+FLAGS = {"small_component", "overlapping_components", "not_identified", "saddle", "degenerate"}
+WEIGHTS = np.array([0.35, 0.65])
+TILTED, FLAT = [[1, 0.5], [0.5, 1.5]], [[1.4, -0.3], [-0.3, 0.7]]
+COVARIANCES = {
+    "full": [TILTED, FLAT],
+    "tied": [TILTED, TILTED],
+    "diag": [np.diag([1, 1.5]), np.diag([1.4, 0.7])],
+    "tied_diag": [np.diag([1, 1.5])] * 2,
+    "spherical": [np.eye(2), 1.6 * np.eye(2)],
+    "tied_spherical": [np.eye(2)] * 2,
+}
+
+
+def draw(rng, rows, weights, means, covariances, missing=0.0):
+    labels = rng.choice(len(weights), rows, p=weights)
+    noise = rng.standard_normal((rows, means.shape[1], 1))
+    values = means[labels] + (np.linalg.cholesky(covariances)[labels] @ noise)[:, :, 0]
+    return np.where(rng.random(values.shape) < missing, np.nan, values)
+
+
+def flat(weights, means, covariances):
+    """The second weight is the first's complement, so it is left out."""
+    return np.concatenate([weights[:1], means.ravel(), covariances[:, *np.tril_indices(2)].ravel()])
+
+
+def intervals(rng, repeats, name, rows, apart, covariance="full", missing=0.0, **options):
+    truth = WEIGHTS, np.array([[0, 0], [apart, -0.3 * apart]]), np.array(COVARIANCES[covariance], float)
+    # Each free parameter counts once, and a structural zero not at all.
+    free = [0, 1, 2, 3, 4, *(5 + each for each in _free_covariances(covariance))]
+    found, flagged = [], []
+    for _ in range(repeats):
+        values = draw(rng, rows, *truth, missing)
+        result = lateo.fit(
+            "mixture", values, components=2, covariance=covariance, restarts=4, threads=1, **options
+        )
+        found.append(
+            [flat(*estimates(result, each))[free] for each in ("estimate", "se", "ci_low", "ci_high")]
+        )
+        flagged.append([bool(FLAGS & codes(result))])
+    held = options.get("method") != "vb"
+    study.coverage(
+        f"mixture, {name}, n = {rows:,}", flat(*truth)[free], *np.swapaxes(found, 0, 1), flagged, held
+    )
+
+
+def _free_covariances(covariance):
+    within = {"full": [0, 1, 2], "tied": [0, 1, 2]}.get(covariance, [0, 2] if "diag" in covariance else [0])
+    return within if "tied" in covariance else within + [3 + each for each in within]
+
+
+def random_mixture(rng):
+    """Two to five components in one to four columns, touching but mostly distinct."""
+    k, d = rng.integers(2, 6), rng.integers(1, 5)
+    roots = np.eye(d) + rng.normal(0, 0.25, (k, d, d))
+    means = rng.normal(0, 2.5, (k, d)) + 4 * np.arange(k)[:, None] * np.eye(d)[0]
+    return rng.dirichlet(np.full(k, 8)), means, roots @ roots.mT + 0.05 * np.eye(d)
+
+
+def restarts(rng, repeats):
+    """Whether the default search ends below a start at the truth, which no user has."""
+    for rows, count in (400, repeats), (20_000, repeats // 10):
+        missed = []
+        for _ in range(count):
+            truth = random_mixture(rng)
+            values, start = (
+                draw(rng, rows, *truth),
+                dict(zip(("weights", "means", "covariances"), truth, strict=True)),
+            )
+            known = lateo.fit("mixture", values, start=start, restarts=1, uncertainty="none").fit
+            found = lateo.fit("mixture", values, components=len(truth[0]), uncertainty="none").fit
+            missed.append(
+                known.stop_reason == "converged" and found.log_likelihood < known.log_likelihood - 0.01
+            )
+        study.misses(f"mixture, random models, n = {rows:,}", missed)
+
+
+def choice(rng, repeats):
+    truth = WEIGHTS, np.array([[0, 0], [4, -1.2]]), np.array(COVARIANCES["full"])
+    for method in "em", "vb":
+        options = {"components": [1, 2, 3], "method": method, "uncertainty": "none"}
+        right = [
+            len(estimates(lateo.fit("mixture", draw(rng, 300, *truth), **options))[0]) == 2
+            for _ in range(repeats)
+        ]
+        study.show(
+            f"mixture, {method}, n = 300",
+            "true number of components chosen",
+            f"{sum(right)} of {repeats}",
+            "reported",
+        )
+
+
+def main():
+    scale, rng = study.scale(__doc__), np.random.default_rng(1)
+    repeats = int(400 * scale)
+    for covariance in COVARIANCES:
+        intervals(rng, repeats, covariance, 500, 4, covariance)
+    intervals(rng, repeats, "full, far apart", 170, 7)
+    intervals(rng, repeats, "full, overlapping", 1000, 2.4)
+    intervals(rng, repeats, "full, overlapping", 5000, 2)
+    intervals(rng, repeats, "full, a fifth of the cells missing", 600, 4, missing=0.2)
+    intervals(rng, repeats // 2, "full, bootstrap", 500, 4, bootstraps=200)
+    intervals(rng, repeats, "full, variational", 500, 4, method="vb")
+    restarts(rng, int(200 * scale))
+    choice(rng, int(40 * scale))
+
+
+if __name__ == "__main__":
+    main()
