@@ -18,13 +18,21 @@ from numpy.typing import NDArray
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.runner import spread
-from lateo.latent import chain_kernels as kernels
-from lateo.latent.chain_kernels import BACKWARD_IN, BACKWARD_OUT, FORWARD_IN, FORWARD_OUT
+from lateo.latent.chain_kernels import (
+    BACKWARD_IN,
+    BACKWARD_OUT,
+    FORWARD_IN,
+    FORWARD_OUT,
+    forward_backward,
+    work_size,
+)
+from lateo.latent.chain_log_kernels import forward_backward_in_logs
+from lateo.latent.path_kernels import viterbi_back, viterbi_forward, walk
 
 Collected = TypeVar("Collected")
 Moves: TypeAlias = NDArray[np.uint8]
-Emit: TypeAlias = Callable[[int, int], Floats]
-"""(first, last) -> the log emissions of those rows, as (parameter row, state, row)."""
+Emit: TypeAlias = Callable[[int, Floats], None]
+"""(first, out): fills `out`, which is (parameter row, state, row), with log emissions from `first` on."""
 
 RESTART = 0
 
@@ -69,10 +77,21 @@ def smooth(
     def run(index: int, messages: Floats, margin: int = 0) -> _Chunk[Collected]:
         first, last = edges[index : index + 2]
         low, high = max(first - margin, 0), min(last + margin, len(moves))
-        posteriors, pairs = np.zeros((rows, states, last - first)), np.zeros(matrices.shape)
-        log_likelihood = kernels.forward_backward(
-            emit(low, high), matrices, moves[low:high], first - low, messages, posteriors, pairs
+        # One block, which the allocator hands back next time. Several would go back to the system, and
+        # faulting them in again doubles the time.
+        emitted, smoothed = rows * states * (high - low), rows * states * (last - first)
+        room = np.empty(emitted + smoothed + work_size(states, high - low))
+        logs, posteriors = (part.reshape(rows, states, -1) for part in (room[:emitted], room[-smoothed:]))
+        pairs, window = np.zeros(matrices.shape), (moves[low:high], first - low)
+        emit(low, logs)
+        log_likelihood = forward_backward(
+            logs, matrices, *window, messages, posteriors, pairs, room[emitted:]
         )
+        for row in np.flatnonzero(np.isnan(log_likelihood)):
+            posteriors[row] = 0
+            if not np.isnan(logs[row].max()):
+                outputs = messages[row], posteriors[row], pairs[row]
+                log_likelihood[row] = forward_backward_in_logs(logs[row], matrices[row], *window, *outputs)
         return _Chunk(log_likelihood, pairs, collect(first, last, posteriors), messages)
 
     if len(edges) == 2:
@@ -87,23 +106,32 @@ def smooth(
     )
 
 
+def state_probabilities(moves: Moves, matrices: Floats, emit: Emit) -> tuple[Floats, float]:
+    """The (state, row) posteriors and the log-likelihood, for one row's (move, from, to) `matrices`."""
+    posteriors = np.empty((matrices.shape[1], len(moves)))
+
+    def keep(first: int, last: int, chunk: Floats) -> None:
+        posteriors[:, first:last] = chunk[0]
+
+    log_likelihood = float(smooth(moves, matrices[None], emit, keep).log_likelihood[0])
+    return posteriors.clip(max=1, out=posteriors), log_likelihood
+
+
 def viterbi(moves: Moves, matrices: Floats, emit: Emit) -> tuple[NDArray[np.uint8], float]:
     """The most probable path and its log joint probability, for one row's (move, from, to) `matrices`."""
     with np.errstate(divide="ignore"):
         log_matrices = np.log(matrices)
     scores = np.zeros(matrices.shape[1])
     pointers = np.empty((len(moves), len(scores)), np.uint8)
-    log_joint = sum(
-        kernels.viterbi_forward(
-            emit(first, last)[0], log_matrices, moves[first:last], scores, pointers[first:last]
-        )
-        for first, last in pairwise(_edges(len(moves)))
-    )
-    return kernels.viterbi_back(pointers, int(scores.argmax())), log_joint
+    log_joint = 0.0
+    for first, last in pairwise(_edges(len(moves))):
+        emit(first, logs := np.empty((1, len(scores), last - first)))
+        log_joint += viterbi_forward(logs[0], log_matrices, moves[first:last], scores, pointers[first:last])
+    return viterbi_back(pointers, int(scores.argmax())), log_joint
 
 
 def random_path(rng: np.random.Generator, moves: Moves, matrices: Floats) -> NDArray[np.uint8]:
-    return kernels.walk(matrices.cumsum(axis=2), moves, rng.random(len(moves)))
+    return walk(matrices.cumsum(axis=2), moves, rng.random(len(moves)))
 
 
 def runs(labels: NDArray[np.integer], starts: Bools) -> Ints:

@@ -5,8 +5,7 @@ with probability (1 − e^(−2rd)) / 2, so even a long gap leaves it an even ch
 a sample without changes cannot.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from lateo.arrays import Bools, Floats, Ints
 from lateo.em.model import Model, Segment
 from lateo.kinds.cnv import kernels
 from lateo.kinds.cnv.track import CHANGES, LEAST_NOISE, NEUTRAL, Track
-from lateo.latent.chain import Smoothed, smooth
-
-Collected = TypeVar("Collected")
+from lateo.latent.chain import Emit, smooth, state_probabilities
 
 LEVEL, RESPONSE, NOISE, OUTLIERS, REGULAR, ENTRY, EXIT = range(7)
 RATES = slice(ENTRY, EXIT + 1)
@@ -66,8 +63,10 @@ class CopyNumber(Model[Statistics]):
 
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Statistics, Floats]:
         terms = self._terms(parameters)
-        smoothed = self._smooth(
-            parameters,
+        smoothed = smooth(
+            self.track.moves,
+            self._matrices(parameters),
+            self._emitter(terms),
             lambda first, last, posteriors: kernels.gather(*self._rows(first, last), terms, posteriors),
         )
         emissions = np.sum(smoothed.collected, axis=0)
@@ -140,26 +139,25 @@ class CopyNumber(Model[Statistics]):
 
     def posteriors(self, parameters: Floats) -> Floats:
         """(state, bin), for one row of parameters."""
-        return np.hstack(self._smooth(parameters, lambda first, last, posteriors: posteriors[0]).collected)
+        emit = self._emitter(self._terms(parameters))
+        return state_probabilities(self.track.moves, self._matrices(parameters)[0], emit)[0]
 
-    def _smooth(
-        self, parameters: Floats, collect: Callable[[int, int, Floats], Collected]
-    ) -> Smoothed[Collected]:
-        terms = self._terms(parameters)
+    def _emitter(self, terms: Floats) -> Emit:
+        return lambda first, out: kernels.log_densities(*self._rows(first, first + out.shape[2]), terms, out)
 
-        def emit(first: int, last: int) -> Floats:
-            out = np.empty((len(parameters), len(CHANGES), last - first))
-            kernels.log_densities(*self._rows(first, last), terms, out)
-            return out
-
+    def _matrices(self, parameters: Floats) -> Floats:
         leaving = -np.expm1(-2 * self._reach(parameters))[:, :, _ALTERED.astype(int), None] / 2
         matrices = np.empty((len(parameters), 1 + len(self.track.distances), *_STAY.shape))
         matrices[:, 0], matrices[:, 1:] = _INITIAL, leaving * _DESTINATIONS + (1 - leaving) * _STAY
-        return smooth(self.track.moves, matrices, emit, collect)
+        return matrices
 
     def _rows(self, first: int, last: int) -> tuple[Floats, Floats, Ints]:
         track = self.track
-        return track.values[first:last], track.precisions[first:last], track.edges.clip(first, last) - first
+        return (
+            track.values[first:last],
+            track.precisions[first:last],
+            np.maximum(np.minimum(track.edges, last) - first, 0),
+        )
 
     def _means(self, parameters: Floats) -> Floats:
         """(start, region, state)"""

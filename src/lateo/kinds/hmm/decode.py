@@ -12,7 +12,7 @@ from lateo.columns import Table, take
 from lateo.em.runner import spread
 from lateo.kinds.hmm.model import HiddenMarkov
 from lateo.kinds.hmm.series import Series
-from lateo.latent.chain import runs, smooth, viterbi
+from lateo.latent.chain import runs, state_probabilities, viterbi
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,16 @@ class Decoded:
 
 def decode(model: HiddenMarkov, parameters: Floats, series: Series) -> Decoded:
     """Raises `InputError` if the model gives the data no chance."""
-    matrices, moves = model.matrices(parameters), model.moves
+    matrices, moves = model.matrices(parameters)[0], model.moves
     emit = model.emitter(model.family.prepare(model.split(parameters)[1]))
-    posteriors = np.empty((model.states, len(moves)))
-
-    def keep(first: int, last: int, chunk: Floats) -> None:
-        np.minimum(chunk[0], 1, out=posteriors[:, first:last])
-
-    def log_likelihood(rows: int = len(moves)) -> float:
-        return float(smooth(moves[:rows], matrices, emit, keep).log_likelihood[0])
-
-    both: list[Any] = spread(lambda task: viterbi(moves, matrices[0], emit) if task else log_likelihood(), 2)
-    total, (path, log_joint) = both
+    both: list[Any] = spread(lambda task: (state_probabilities, viterbi)[task](moves, matrices, emit), 2)
+    (posteriors, total), (path, log_joint) = both
     if not np.isfinite(total):
-        row = bisect_left(range(len(moves)), True, key=lambda last: not np.isfinite(log_likelihood(last + 1)))
+        row = bisect_left(
+            range(len(moves)),
+            True,
+            key=lambda row: not viterbi(moves[: row + 1], matrices, emit)[1] > -np.inf,
+        )
         problem = "The model gives this row no chance: it needs a transition or a symbol of probability 0."
         raise series.sheet.error(problem, row if series.order is None else int(series.order[row]))
 

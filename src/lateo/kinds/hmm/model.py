@@ -142,12 +142,10 @@ class HiddenMarkov(Model[Statistics]):
         )
         return matrices
 
-    def emitter(self, terms: Any, rows: int = 1) -> Emit:
-        def emit(first: int, last: int) -> Floats:
+    def emitter(self, terms: Any) -> Emit:
+        def emit(first: int, out: Floats) -> None:
             self.tick()
-            out = np.empty((rows, self.states, last - first))
             self.family.log_densities(terms, first, out)
-            return out
 
         return emit
 
@@ -175,7 +173,7 @@ class HiddenMarkov(Model[Statistics]):
         smoothed = smooth(
             self.moves,
             self.matrices(parameters),
-            self.emitter(terms, len(parameters)),
+            self.emitter(terms),
             lambda first, last, posteriors: family.gather(terms, first, posteriors),
             family.distinct if isinstance(family, Tabulated) else 0,
         )

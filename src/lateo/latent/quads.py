@@ -1,0 +1,121 @@
+"""Four floats in one SIMD register, for kernels.
+
+numba vectorises long loops only, and a step of a chain is a handful of short ones. LLVM lowers these
+operations to whatever the processor has. Arrays are flat and contiguous, and nothing checks their bounds.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 4
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_LANES = [ir.Constant(ir.IntType(32), lane) for lane in range(WIDTH)]
+
+
+class _Quad(types.Type):  # type: ignore[misc]
+    pass
+
+
+_QUAD = _Quad("quad")
+register_model(_Quad)(lambda manager, quad: models.PrimitiveModel(manager, quad, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lane: int | None = None) -> Any:
+    """Of the quad at (array, index), or of one lane of that at (array, index, stride)."""
+    first = builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
+    if lane is None:
+        return builder.bitcast(first, _VECTOR.as_pointer())
+    return builder.gep(first, [builder.mul(values[2], values[2].type(lane))])
+
+
+def _packed(builder: Any, floats: list[Any]) -> Any:
+    quad = ir.Constant(_VECTOR, None)
+    for lane, value in zip(_LANES, floats, strict=True):
+        quad = builder.insert_element(quad, value, lane)
+    return quad
+
+
+def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
+    compiled: Callable[..., Any] = intrinsic(function)
+    return compiled
+
+
+@_operation
+def load(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), typ=_VECTOR, align=8)
+
+    return _QUAD(array, types.intp), emit
+
+
+@_operation
+def store(typing: Any, array: Any, index: Any, quad: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=8)
+
+    return types.void(array, types.intp, _QUAD), emit
+
+
+@_operation
+def load_strided(typing: Any, array: Any, index: Any, stride: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = [_address(context, builder, signature, values, lane) for lane in range(WIDTH)]
+        return _packed(builder, [builder.load(address) for address in addresses])
+
+    return _QUAD(array, types.intp, types.intp), emit
+
+
+@_operation
+def store_strided(typing: Any, array: Any, index: Any, stride: Any, quad: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for lane in range(WIDTH):
+            value = builder.extract_element(values[3], _LANES[lane])
+            builder.store(value, _address(context, builder, signature, values, lane))
+
+    return types.void(array, types.intp, types.intp, _QUAD), emit
+
+
+@_operation
+def repeated(typing: Any, value: Any) -> Any:
+    return _QUAD(types.float64), lambda context, builder, signature, values: _packed(
+        builder, [*values] * WIDTH
+    )
+
+
+@_operation
+def multiply(typing: Any, one: Any, other: Any) -> Any:
+    return _QUAD(_QUAD, _QUAD), lambda context, builder, signature, values: builder.fmul(*values)
+
+
+@_operation
+def multiply_add(typing: Any, one: Any, other: Any, addend: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shape = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, "llvm.fmuladd.v4f64"), values
+        )
+
+    return _QUAD(_QUAD, _QUAD, _QUAD), emit
+
+
+@_operation
+def any_below(typing: Any, quad: Any, floor: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", *values), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(_QUAD, _QUAD), emit
+
+
+@_operation
+def quad_total(typing: Any, quad: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, b, c, d = (builder.extract_element(values[0], lane) for lane in _LANES)
+        return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
+
+    return types.float64(_QUAD), emit
