@@ -17,9 +17,8 @@ from lateo_store.ids import created_at, new_id
 from lateo_store.schema import job_tags, jobs
 from tests.service.deployment import eventually
 from tests.service.jobs import LONG, accepted, drill
-from tests.service.servers import deployed
+from tests.service.servers import SETUPS, deployed
 
-SETUPS = ("embedded", "production")
 CLIENTS = 8
 
 

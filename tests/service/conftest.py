@@ -1,17 +1,22 @@
 import pytest
 
 from tests.service.plugin import LIGHT
-from tests.service.servers import deployed
+from tests.service.servers import SETUPS, on_demand
 
 ORIGIN = "https://lims.example"
 
 
-@pytest.fixture(scope="session", params=["embedded", "production"])
-def lateo(request, tmp_path_factory):
-    """The service on SQLite, and again on PostgreSQL and Redis."""
+@pytest.fixture(scope="session")
+def deployments(tmp_path_factory):
     settings = LIGHT | {"webhook_hosts": "127.0.0.1", "webhook_retry_seconds": 0.2, "cors_origins": ORIGIN}
-    with deployed(request.param, tmp_path_factory.mktemp(request.param), **settings) as deployment:
-        yield deployment
+    with on_demand(tmp_path_factory, **settings) as deployments:
+        yield deployments
+
+
+@pytest.fixture(params=SETUPS)
+def lateo(request, deployments):
+    """The service on SQLite, and again on PostgreSQL and Redis."""
+    return deployments(request.param)
 
 
 @pytest.fixture

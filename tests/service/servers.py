@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,7 @@ import pytest
 
 from tests.service.deployment import Deployment, eventually, free_port
 
+SETUPS = ("embedded", "production")
 DRILL = {"PYTHONPATH": str(Path(__file__).with_name("drill"))}
 
 
@@ -130,3 +132,12 @@ def deployed(setup, folder, environment=DRILL, **settings):
         lateo.api, lateo.supervisor = lateo.start("api"), lateo.start("worker")
         lateo.wait_until_ready()
         yield lateo
+
+
+@contextmanager
+def on_demand(tmp_path_factory, **settings):
+    """Gives each set-up's deployment, started on first use and kept, however the tests are ordered."""
+    with ExitStack() as stack:
+        yield cache(
+            lambda setup: stack.enter_context(deployed(setup, tmp_path_factory.mktemp(setup), **settings))
+        )

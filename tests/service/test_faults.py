@@ -27,18 +27,17 @@ from tests.service.jobs import (
     undisturbed,
 )
 from tests.service.receiver import receiver
-from tests.service.servers import deployed
+from tests.service.servers import on_demand
 
 LEASE = 2
 only_in_production = pytest.mark.parametrize("lateo", ["production"], indirect=True)
 
 
-@pytest.fixture(scope="module", params=["embedded", "production"])
-def lateo(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def deployments(tmp_path_factory):
     settings = {"short_workers": 1, "long_workers": 2, "threads": 1, "warm": False, "lease_seconds": LEASE}
-    folder = tmp_path_factory.mktemp("faults")
-    with deployed(request.param, folder, webhook_hosts="127.0.0.1", **settings) as deployment:
-        yield deployment
+    with on_demand(tmp_path_factory, webhook_hosts="127.0.0.1", **settings) as deployments:
+        yield deployments
 
 
 @pytest.fixture(autouse=True)
