@@ -8,6 +8,7 @@ import httpx
 
 from lateo.kinds import get_kind
 from lateo.wire import KEY_FILE
+from lateo_service.dashboard.sign_in import sign_in_link
 from lateo_store.store import Store
 
 
@@ -36,3 +37,5 @@ def _demonstrate(store: Store, url: str, key: str | None) -> None:
         f"-H 'Content-Type: application/json' -d {shlex.quote(json.dumps(request))}\n",
         flush=True,
     )
+    if link := sign_in_link(store, url, key or ""):
+        print(f"This link opens the dashboard, once, within 15 minutes:\n\n{link}\n", flush=True)

@@ -41,7 +41,7 @@ class _Tally:
 
 
 def read(sources: Sources, options: CountsOptions, runner: Runner) -> Counts:
-    source, naming = sources["counts"], _naming(options)
+    source, naming = sources["counts"], naming_for(options)
     if isinstance(source.content, dict):
         tally = _from_mapping(source, source.content, naming, options)
     else:
@@ -80,7 +80,7 @@ def read(sources: Sources, options: CountsOptions, runner: Runner) -> Counts:
     return Counts(system, tally.populations, counts.astype(float), _start(system, options), seconds)
 
 
-def _naming(options: CountsOptions) -> Naming:
+def naming_for(options: CountsOptions) -> Naming:
     if not isinstance(options, AllelesOptions):
         return built_in("ABO")
     return Listed(define(options.phenotypes or {})) if options.system is None else built_in(options.system)

@@ -1,0 +1,31 @@
+"""Styles and scripts, at URLs that change with their content so that browsers may keep them."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse
+
+from lateo.report.assets import PLOTLY, STATIC
+from lateo_store.errors import NotFound
+
+_FILES = {
+    path.name: path for path in (PLOTLY, *STATIC.iterdir(), *Path(__file__).with_name("static").iterdir())
+}
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+router = APIRouter(include_in_schema=False)
+
+
+@cache
+def asset_url(name: str) -> str:
+    return f"/static/{name}?v={hashlib.sha256(_FILES[name].read_bytes()).hexdigest()[:12]}"
+
+
+@router.get("/static/{name}")
+def get_asset(name: str) -> FileResponse:
+    if name not in _FILES:
+        raise NotFound("such file")
+    headers = {"Cache-Control": "public, max-age=31536000, immutable"}
+    return FileResponse(_FILES[name], headers=headers, media_type=_MEDIA_TYPES[_FILES[name].suffix])

@@ -1,0 +1,39 @@
+"""The project's jobs."""
+
+from typing import get_args
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from lateo.wire import ENDED, Status
+from lateo_service.auth import Reader
+from lateo_service.context import TheStore
+from lateo_service.dashboard.pages import page, page_router
+from lateo_store import jobs
+
+_PAGE_JOBS = 25
+_FILTERS = ("search", "status", "kind", "batch", "cursor")
+
+router = page_router()
+
+
+@router.get("/")
+def show_jobs(request: Request, store: TheStore, caller: Reader) -> Response:
+    # A form sends its empty fields too.
+    given = {name: value for name in _FILTERS if (value := request.query_params.get(name, "").strip())}
+    try:
+        wanted = jobs.JobFilter.model_validate({**given, "limit": _PAGE_JOBS})
+    except ValidationError as invalid:
+        findings = [each | {"loc": ("query", *each["loc"])} for each in invalid.errors()]
+        raise RequestValidationError(findings) from None
+    found = jobs.list_jobs(store, caller.project_id, wanted)
+    return page(
+        "jobs.html",
+        caller,
+        found=found,
+        wanted=wanted,
+        filters={name: value for name, value in given.items() if name != "cursor"},
+        statuses=get_args(Status),
+        unfinished=any(job.status not in ENDED for job in found.jobs),
+    )

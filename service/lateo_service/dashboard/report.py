@@ -1,0 +1,33 @@
+"""A job's report, as a route of the API."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
+
+from lateo.report import render_report
+from lateo.wire import JobSummary
+from lateo_service.auth import Reader
+from lateo_service.context import TheStore
+from lateo_service.dashboard.pages import duration
+from lateo_store import jobs
+
+router = APIRouter(tags=["results"])
+
+
+@router.get("/v1/jobs/{job_id}/report", response_class=HTMLResponse)
+def get_report(job_id: str, store: TheStore, caller: Reader) -> Response:
+    """One HTML file that needs no network: results, figures, provenance and a methods paragraph."""
+    result = jobs.get_result(store, caller.project_id, job_id).result()
+    details = details_of(jobs.get_summary(store, caller.project_id, job_id))
+    # The report states its own Content-Security-Policy, so that it holds for a saved copy too.
+    headers = {
+        "Content-Disposition": f'inline; filename="lateo-{job_id}.html"',
+        "Referrer-Policy": "no-referrer",
+    }
+    return HTMLResponse(render_report(result, details), headers=headers)
+
+
+def details_of(job: JobSummary) -> dict[str, str]:
+    details = {"Job": job.id, "Kind": job.kind, "Submitted": f"{job.created_at:%Y-%m-%d %H:%M:%S %Z}"}
+    if job.started_at and job.finished_at:
+        details["Ran for"] = duration(job.finished_at - job.started_at)
+    return details | {f"Tag {name}": value for name, value in job.tags.items()}

@@ -1,0 +1,194 @@
+"""Allele frequencies in pictures."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Floats
+from lateo.figures.estimates import interval_chart
+from lateo.figures.figure import Choice, Figure, Plot, Spec, View
+from lateo.figures.style import BLUE, INK, MUTED, ORANGE, VERMILION, axis, colour, named_axis, plot, text
+from lateo.kinds import get_kind
+from lateo.kinds.alleles.read import naming_for
+from lateo.kinds.alleles.schema import CountsOptions
+from lateo.kinds.alleles.system import System
+from lateo.result import Result
+
+_POPULATIONS_COMPARED = 7
+_ROWS_SHOWN = 30
+_SURFACE_ALLELES = 12
+_GRID = 121
+_NEAR = "Near the maximum"
+# Contours are a factor of about 3 apart in lost log-likelihood. A loss of 3 bounds the joint 95% region.
+_JOINT_95 = 2.996
+_SHADES = [[0, "#5da9d6"], [0.5, "#c4dff0"], [1, "#f7fafc"]]
+
+
+def figures(result: Result) -> list[Figure]:
+    populations = Choice.among("Population", result.tables["fits"]["population"])
+    alleles = result.tables["frequencies"].height // result.tables["fits"].height
+    compared = len(populations.options) <= _POPULATIONS_COMPARED
+    found = [
+        Figure(
+            "frequencies",
+            "Allele frequencies",
+            "Estimates with their 95% intervals."
+            if compared
+            else "How the estimates vary between populations.",
+            partial(_frequencies if compared else _histograms, result),
+        ),
+        Figure(
+            "phenotypes",
+            "Fit to the counts",
+            "Observed phenotype counts, and those expected under Hardy–Weinberg proportions.",
+            partial(_phenotypes, result),
+            [populations],
+        ),
+    ]
+    if 1 < alleles <= _SURFACE_ALLELES:
+        caption = "The log-likelihood, with the path that EM took from each start."
+        if alleles > 2:
+            caption += (
+                " Darker is likelier, and each contour is three times as far below the maximum as the last."
+            )
+        choices = [populations, Choice("Range", ["All frequencies", _NEAR])]
+        found.insert(1, Figure("surface", "Likelihood surface", caption, partial(_surface, result), choices))
+    return found
+
+
+def log_likelihood(system: System, counts: Floats, frequencies: Floats) -> Floats:
+    """For each row of `frequencies`. It is in NumPy since the API compiles no kernel."""
+    starts, first, second = system.genotypes
+    genotypes = frequencies[:, first] * frequencies[:, second] * (2 - (first == second))
+    phenotypes = np.add.reduceat(genotypes, starts[:-1], axis=1)[:, counts > 0]
+    return np.log(np.where(phenotypes > 0, phenotypes, np.nan)) @ counts[counts > 0]
+
+
+def _of(result: Result, table: str, view: View) -> pl.DataFrame:
+    return result.tables[table].filter(pl.col("population") == view["Population"])
+
+
+def _commonest(frequencies: pl.DataFrame, most: int) -> tuple[pl.DataFrame, str]:
+    totals = frequencies.group_by("allele", maintain_order=True).agg(pl.col("frequency").sum())
+    note = f"The {most} commonest of {totals.height} alleles." if totals.height > most else ""
+    return frequencies.filter(
+        pl.col("allele").is_in(totals.top_k(most, by="frequency")["allele"].to_list())
+    ), note
+
+
+def _frequencies(result: Result, _: View) -> Plot:
+    shown, note = _commonest(result.tables["frequencies"], _ROWS_SHOWN)
+    groups = {table["population"][0]: table for table in shown.partition_by("population")}
+    return interval_chart(groups, "allele", "frequency", "Frequency", note=note)
+
+
+def _histograms(result: Result, _: View) -> Plot:
+    shown, note = _commonest(result.tables["frequencies"], _POPULATIONS_COMPARED)
+    edges = np.linspace(0, 1, 101 if result.tables["fits"].height > 200 else 41)
+    data = [
+        {
+            "type": "bar",
+            "name": text(table["allele"][0], 30),
+            "x": (edges[:-1] + edges[1:]) / 2,
+            "y": np.histogram(table["frequency"].to_numpy(), edges)[0],
+            "marker": {"color": colour(index), "opacity": 0.7},
+        }
+        for index, table in enumerate(shown.partition_by("allele"))
+    ]
+    return plot(data, axis("Frequency"), axis("Populations"), note=note, barmode="overlay", bargap=0.05)
+
+
+def _phenotypes(result: Result, view: View) -> Plot:
+    counts = _of(result, "phenotypes", view)
+    note = f"The {_ROWS_SHOWN} commonest of {counts.height:,} phenotypes." * (counts.height > _ROWS_SHOWN)
+    if note:
+        counts = counts.sort("observed", descending=True, maintain_order=True).head(_ROWS_SHOWN)
+    x = np.arange(counts.height)
+    diamond = {"color": ORANGE, "symbol": "diamond", "size": 10, "line": {"color": INK, "width": 1}}
+    fill = {"color": BLUE, "opacity": 0.72}
+    data: list[Spec] = [
+        {"type": "bar", "name": "Observed", "x": x, "y": counts["observed"], "marker": fill, "width": 0.6},
+        {"mode": "markers", "name": "Expected", "x": x, "y": counts["expected"], "marker": diamond},
+    ]
+    return plot(data, named_axis(counts["phenotype"].to_list(), 16), axis("Individuals"), note=note)
+
+
+def _surface(result: Result, view: View) -> Plot:
+    estimates, phenotypes = _of(result, "frequencies", view), _of(result, "phenotypes", view)
+    options = get_kind(result.kind).options.model_validate(result.provenance.options)
+    assert isinstance(options, CountsOptions)
+    system = naming_for(options).system(phenotypes["phenotype"].to_list())
+    counts, best = phenotypes["observed"].cast(float).to_numpy(), estimates["frequency"].to_numpy()
+    varied = min(len(best) - 1, 2)
+    reach = (
+        8 * np.sqrt((best * (1 - best) + 1 / counts.sum()) / counts.sum()) if view["Range"] == _NEAR else 1
+    )
+    limits = np.clip([best - reach, best + reach], 0, 1).T[:varied]
+
+    def heights(points: Floats) -> Floats:
+        """The other alleles share what is left as they do in the fit."""
+        rest = best[varied:] + np.finfo(float).tiny
+        left = 1 - points.sum(axis=1, keepdims=True)
+        return log_likelihood(
+            system, counts, np.hstack([points, np.where(left < 0, np.nan, left) * (rest / rest.sum())])
+        )
+
+    fit = _of(result, "fits", view).row(0, named=True)
+    paths = {
+        history.restart: np.array([history.start_parameters, *history.parameters])[:, :varied]
+        for history in result.history
+        if history.fit == fit["fit"] and history.parameters
+    }
+    sides = [np.linspace(low, high, _GRID) for low, high in limits]
+    grid = heights(np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, varied))
+    x, y = (
+        axis(f"Frequency of {allele}", range=limit, showgrid=False)
+        for allele, limit in zip(system.alleles[:2], limits[[0, -1]], strict=True)
+    )
+    if varied == 1:
+        ground = {"x": sides[0], "y": grid, "mode": "lines", "line": {"color": BLUE}, "showlegend": False}
+        paths = {restart: np.column_stack([path, heights(path)]) for restart, path in paths.items()}
+        floor = np.nanquantile(grid, 0.05)
+        y = axis(
+            "Log-likelihood", range=[floor, fit["log_likelihood"] + (fit["log_likelihood"] - floor) / 15]
+        )
+        return plot([ground, *_paths(paths, fit["best_restart"], best[0], fit["log_likelihood"])], x, y)
+    data = [_contours(sides, fit["log_likelihood"] - grid), *_paths(paths, fit["best_restart"], *best[:2])]
+    return plot(data, x, y, note="The other alleles keep their fitted ratios." * (len(best) > 3))
+
+
+def _contours(sides: list[Floats], lost: Floats) -> Spec:
+    levels = np.log(np.maximum(lost, 1) / _JOINT_95) / np.log(3)
+    highest = max(np.ceil(np.nanmax(levels)), 1)
+    return {
+        "type": "contour",
+        "x": sides[0],
+        "y": sides[1],
+        "z": levels.round(3).reshape(_GRID, _GRID),
+        "contours": {"start": 0, "end": highest - 1, "size": 1},
+        "colorscale": _SHADES,
+        "line": {"color": "white", "width": 1},
+        "showscale": False,
+        "hoverinfo": "skip",
+    }
+
+
+def _paths(paths: dict[int, Floats], best_restart: int, x: float, y: float) -> list[Spec]:
+    shown = sorted(paths, key=lambda restart: restart != best_restart)[:20]
+    traces: list[Spec] = [
+        {
+            "x": paths[restart][:200, 0],
+            "y": paths[restart][:200, 1],
+            "mode": "lines+markers",
+            "name": "Other starts" if rank else "Best start",
+            "legendgroup": "other" if rank else "best",
+            "showlegend": rank < 2,
+            "line": {"color": MUTED if rank else INK, "width": 0.7 if rank else 1.8},
+            "marker": {"size": 3 if rank else 6},
+            "hovertemplate": f"Start {restart}: %{{x:.4f}}, %{{y:.4f}}<extra></extra>",
+        }
+        for rank, restart in enumerate(shown)
+    ]
+    star = {"symbol": "star", "size": 13, "color": VERMILION, "line": {"color": "white", "width": 1}}
+    return [*traces, {"x": [x], "y": [y], "mode": "markers", "name": "Maximum", "marker": star}]

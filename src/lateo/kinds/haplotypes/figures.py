@@ -1,0 +1,129 @@
+"""Haplotype frequencies and linkage disequilibrium in pictures."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Floats
+from lateo.figures.estimates import interval_chart
+from lateo.figures.figure import Choice, Figure, Plot, Spec, View
+from lateo.figures.style import GREY, INK, empty, named_axis, plot, text
+from lateo.figures.thinning import broken
+from lateo.result import Result
+
+_ROWS_SHOWN = 16
+_POPULATIONS_COMPARED = 4
+_LOCI_NUMBERED = 16
+_LOCI_NAMED = 60
+_STRONG_LOD = 2
+_COMPLETE = 0.995
+
+
+def figures(result: Result) -> list[Figure]:
+    populations = Choice.among("Population", result.tables["fits"]["population"])
+    found = [
+        Figure(
+            "frequencies",
+            "Haplotype frequencies",
+            "Estimates with their 95% intervals.",
+            partial(_frequencies, result),
+            [populations] * (len(populations.options) > _POPULATIONS_COMPARED),
+        )
+    ]
+    if result.tables["loci"].height > 1:
+        found.append(
+            Figure(
+                "linkage",
+                "Linkage disequilibrium",
+                "Each diamond is a pair of loci, and its number is the measure × 100.",
+                partial(_linkage, result),
+                [populations, Choice("Measure", ["D′", "r²"], in_report=True)],
+                wide=result.tables["loci"].height > 12,
+            )
+        )
+    return found
+
+
+def _frequencies(result: Result, view: View) -> Plot:
+    frequencies = result.tables["frequencies"]
+    if view.chosen:
+        frequencies = frequencies.filter(pl.col("population") == view["Population"])
+    totals = frequencies.group_by("haplotype", maintain_order=True).agg(total=pl.col("frequency").sum())
+    most = _ROWS_SHOWN if frequencies["population"].n_unique() == 1 else 12
+    top = totals.sort("total", descending=True, maintain_order=True).head(most)
+    shown = top.join(frequencies, on="haplotype", maintain_order="left")
+    # SNP haplotypes read best as one word, as Haploview writes them.
+    if not shown["haplotype"].str.contains("[^~]{2}").any():
+        shown = shown.with_columns(pl.col("haplotype").str.replace_all("~", "", literal=True))
+    groups = {
+        name: shown.filter(pl.col("population") == name)
+        for name in frequencies["population"].unique(maintain_order=True)
+    }
+    note = f"The {most} commonest of {totals.height:,} haplotypes." * (totals.height > most)
+    return interval_chart(groups, "haplotype", "frequency", "Frequency", note=note)
+
+
+def _linkage(result: Result, view: View) -> Plot:
+    loci = result.tables["loci"]["locus"].to_list()
+    measure = "d_prime" if view["Measure"] == "D′" else "r2"
+    pairs = result.tables["linkage"].filter(pl.col("population") == view["Population"]).drop_nulls(measure)
+    if pairs.is_empty():
+        return empty("No two loci vary in this population.")
+    first, second = (
+        pairs[column].cast(pl.String).replace_strict(loci, list(range(len(loci)))).to_numpy()
+        for column in ("locus_1", "locus_2")
+    )
+    x, y, values = (first + second) / 2, (first - second) / 2, pairs[measure].to_numpy()
+    fills = (
+        _haploview(values, pairs["lod"].to_numpy()) if measure == "d_prime" else _shades(values, (27, 39, 51))
+    )
+    edge = {"color": GREY, "width": 0.5 if len(loci) <= _LOCI_NAMED else 0}
+    data: list[Spec] = [
+        _diamonds(x[fills == fill], y[fills == fill]) | {"fillcolor": fill, "line": edge}
+        for fill in sorted(set(fills))
+    ]
+    data.append(
+        {
+            "x": x,
+            "y": y,
+            "mode": "text" if len(loci) <= _LOCI_NUMBERED else "markers",
+            "marker": {"opacity": 0},
+            "text": [f"{100 * value:.0f}" for value in values],
+            "textfont": {"size": 10, "color": np.where((values > 0.55) & (measure == "r2"), "white", INK)},
+            "hovertext": [
+                f"{text(one)} and {text(other)}<br>D′ {d_prime:.3f}, r² {r2:.3f}"
+                for one, other, d_prime, r2 in pairs.select("locus_1", "locus_2", "d_prime", "r2").iter_rows()
+            ],
+            "hoverinfo": "text",
+        }
+    )
+    names = named_axis(loci, 14, side="top", tickangle=-90, showline=False, range=[-0.5, len(loci) - 0.5])
+    if len(loci) > _LOCI_NAMED:
+        step = len(loci) // _LOCI_NAMED + 1
+        names |= {key: names[key][::step] for key in ("tickvals", "ticktext")}
+    depth = {"visible": False, "scaleanchor": "x", "range": [y.min() - 0.6, 0.1], "constraintoward": "top"}
+    note = (
+        "Red: LOD ≥ 2, deeper with D′. Blue: D′ = 1 but LOD < 2. White: neither."
+        if measure == "d_prime"
+        else "Darker is a higher r²."
+    )
+    height = 406 if len(loci) <= 12 else int(np.clip(120 - 1000 * y.min() / len(loci), 260, 600))
+    return plot(data, names, depth, height, note, showlegend=False)
+
+
+def _diamonds(x: Floats, y: Floats) -> Spec:
+    corners = {"x": broken(x - 0.5, x, x + 0.5, x, x - 0.5), "y": broken(y, y + 0.5, y, y - 0.5, y)}
+    return corners | {"mode": "lines", "fill": "toself", "hoverinfo": "skip"}
+
+
+def _haploview(d_prime: Floats, lod: Floats) -> np.ndarray:
+    """Haploview's standard scheme (Barrett et al. 2005), with a red that is safe beside its blue."""
+    weak = np.where(d_prime >= _COMPLETE, "#b5d8f0", "white")
+    return np.where(lod >= _STRONG_LOD, _shades(d_prime, (232, 104, 66)), weak)
+
+
+def _shades(values: Floats, deepest: tuple[int, int, int]) -> np.ndarray:
+    """Twenty steps from white, so that a few traces draw every diamond."""
+    channels = 255 + np.outer(np.round(values * 20) / 20, np.subtract(deepest, 255))
+    return np.array([f"rgb({red},{green},{blue})" for red, green, blue in channels.astype(int)])

@@ -1,0 +1,87 @@
+"""Transcript abundances in pictures."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from lateo.figures.estimates import interval_chart
+from lateo.figures.figure import Choice, Figure, Plot, Spec, View
+from lateo.figures.style import MUTED, axis, empty, marker, plot, text
+from lateo.figures.thinning import MOST_POINTS, evenly
+from lateo.result import Result
+
+_ROWS_SHOWN = 16
+_LEAST_READS = 0.1
+_LEVELS = {"Transcripts": ("abundance", "transcript_id"), "Genes": ("genes", "gene_id")}
+
+
+def figures(result: Result) -> list[Figure]:
+    choices = [
+        Choice.among("Sample", result.tables["fits"]["sample"]),
+        Choice("Level", [level for level, (table, _) in _LEVELS.items() if table in result.tables]),
+    ]
+    return [
+        Figure(
+            "abundance",
+            "Most abundant",
+            "Estimated reads with their 95% intervals.",
+            partial(_most_abundant, result),
+            choices,
+        ),
+        Figure(
+            "uncertainty",
+            "Abundance against its uncertainty",
+            "The dotted line is counting noise alone. Points above it share reads with other transcripts.",
+            partial(_uncertainty, result),
+            choices,
+        ),
+    ]
+
+
+def _rows(result: Result, view: View) -> pl.DataFrame:
+    table, name = _LEVELS[view["Level"]]
+    rows = result.tables[table].filter(pl.col("sample") == view["Sample"], pl.col("count") > 0)
+    return rows.select(pl.col(name).alias("name"), "count", "se", "ci_low", "ci_high", "flag")
+
+
+def _most_abundant(result: Result, view: View) -> Plot:
+    top = _rows(result, view).sort("count", descending=True, maintain_order=True).head(_ROWS_SHOWN)
+    return interval_chart({"Reads": top}, "name", "count", "Reads")
+
+
+def _uncertainty(result: Result, view: View) -> Plot:
+    rows = _rows(result, view).filter(pl.col("se") > 0, pl.col("count") >= _LEAST_READS).sort("count", "name")
+    if rows.is_empty():
+        return empty("This fit has no standard errors.")
+    shown = rows[evenly(rows.height)].with_columns(pl.col("flag").cast(pl.String).fill_null(""))
+    data: list[Spec] = [
+        {
+            "x": points["count"],
+            "y": points["se"] / points["count"],
+            "mode": "markers",
+            "name": points["flag"][0].replace("_", " ").capitalize() or "Well measured",
+            "marker": marker(index, size=4 if shown.height > 500 else 7, opacity=0.65),
+            "hovertext": [
+                f"{text(name)}: {count:,.1f} ± {se:,.1f} reads"
+                for name, count, se in points.select("name", "count", "se").iter_rows()
+            ],
+            "hoverinfo": "text",
+        }
+        for index, points in enumerate(shown.sort("flag", maintain_order=True).partition_by("flag"))
+    ]
+    ends = rows["count"].to_numpy()[[0, -1]]
+    dotted = {"color": MUTED, "dash": "dot", "width": 1.5}
+    data.append({"x": ends, "y": ends**-0.5, "mode": "lines", "name": "Counting noise", "line": dotted})
+    ticks = {
+        "type": "log",
+        "dtick": 1 if np.log10(ends[1] / ends[0]) > 3 else "D2",
+        "minorloglabels": "complete",
+    }
+    return plot(
+        data,
+        axis("Reads", **ticks),
+        axis("Standard error ÷ reads", tickformat=",.3~p", **ticks),
+        406,
+        f"An even sample of the {rows.height:,} with a standard error." * (rows.height > MOST_POINTS),
+    )

@@ -1,0 +1,69 @@
+"""One self-contained HTML file for a result. The dashboard shows the same parts."""
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import islice, product
+from math import prod
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from lateo.figures.figure import Figure
+from lateo.kinds import get_kind
+from lateo.report.assets import PLOTLY, STATIC, source_hash
+from lateo.report.parts import figures_of, templates
+from lateo.result import Result
+
+_MOST_VIEWS = 12
+_ENVIRONMENT = templates()
+
+
+class Drawn(NamedTuple):
+    figure: Figure
+    subtitle: str
+    plot: Markup
+    views_left_out: int
+
+
+def render_report(result: Result, details: Mapping[str, str] | None = None) -> str:
+    """`details` are further lines for the provenance, such as when the job ran."""
+    style, scripts, policy = _assets()
+    return _ENVIRONMENT.get_template("report.html").render(
+        result=result,
+        kind=get_kind(result.kind),
+        details=details or {},
+        drawn=[each for figure in figures_of(result) for each in _views(figure)],
+        style=style,
+        scripts=scripts,
+        policy=policy,
+    )
+
+
+def _views(figure: Figure) -> list[Drawn]:
+    counts = [len(choice.options) if choice.in_report else 1 for choice in figure.choices]
+    views = [figure.view(picks) for picks in islice(product(*map(range, counts)), _MOST_VIEWS)]
+    named = [choice.label for choice in figure.choices if len(choice.options) > 1]
+    return [
+        Drawn(
+            figure,
+            " · ".join(f"{label}: {view[label]}" for label in named),
+            # Without "<", no label can end the script element that holds it.
+            Markup(figure.draw(view).to_json().decode().replace("<", "\\u003c")),
+            (prod(counts) - len(views)) * (view is views[-1]),
+        )
+        for view in views
+    ]
+
+
+@cache
+def _assets() -> tuple[Markup, list[Markup], str]:
+    style, *scripts = (
+        Markup(path.read_text("utf-8")) for path in (STATIC / "result.css", PLOTLY, STATIC / "figures.js")
+    )
+    # plotly.js adds its rules to an empty style element.
+    policy = (
+        f"default-src 'none'; script-src {' '.join(map(source_hash, scripts))}; "
+        f"style-src {source_hash(style)} {source_hash('')}; img-src data: blob:; base-uri 'none'; "
+        "form-action 'none'"
+    )
+    return style, scripts, policy

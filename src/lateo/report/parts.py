@@ -1,0 +1,101 @@
+"""The parts of a result that the report and the dashboard both show."""
+
+import re
+from typing import Literal, NamedTuple
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+from pydantic_core import to_json
+
+from lateo.figures.convergence import convergence
+from lateo.figures.figure import Figure
+from lateo.kinds import get_kind
+from lateo.records import FitSummary
+from lateo.report.assets import plotly_style_ids
+from lateo.report.numbers import formatted
+from lateo.result import Result
+
+_ENDINGS = {
+    "converged": "Converged",
+    "max_iterations": "Did not converge",
+    "objective_fell": "Stopped short",
+    "degenerate": "Collapsed",
+    "screened_out": "Not finished",
+}
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str
+    remark: str
+    tone: Literal["good", "doubtful", "bad", ""] = ""
+
+
+def figures_of(result: Result) -> list[Figure]:
+    own: list[Figure] = get_kind(result.kind).module("figures").figures(result)
+    return own if result.fit.stop_reason == "not_refitted" else [*own, convergence(result)]
+
+
+def facts(fit: FitSummary) -> list[Fact]:
+    """What tells a reader whether to trust the fit."""
+    if fit.stop_reason == "not_refitted":
+        found = [Fact("Fit", "Not refitted", "scored with an earlier job's model")]
+    else:
+        iterations = f"after {fit.iterations:,} iteration{'s' * (fit.iterations != 1)}"
+        tone: Literal["good", "bad"] = "good" if fit.stop_reason == "converged" else "bad"
+        found = [Fact("Fit", _ENDINGS[fit.stop_reason], iterations, tone), _agreement(fit)]
+    if fit.elbo is not None:
+        found.append(Fact("ELBO", _signed(fit.elbo), "variational Bayes"))
+    elif fit.log_likelihood is not None:
+        found.append(Fact("Log-likelihood", _signed(fit.log_likelihood), "natural logarithm"))
+    if fit.optimality_gap is not None:
+        found.append(Fact("Left to gain", f"≤ {fit.optimality_gap:.2g}", "log units, a proven bound"))
+    if fit.missing_information is not None:
+        found.append(
+            Fact("Missing information", f"{fit.missing_information:.0%}", "against complete data, at most")
+        )
+    return found
+
+
+def templates(*packages: str) -> Environment:
+    """The report's templates, with those of any further packages."""
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "lateo.report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"facts": facts, "formatted": formatted, "plotly_style_ids": plotly_style_ids}
+    environment.filters |= {"prose": _prose, "count": "{:,}".format, "words": _words, "setting": _setting}
+    return environment
+
+
+def _agreement(fit: FitSummary) -> Fact:
+    if fit.restarts == 1:
+        return Fact("Starts", "1", "no others were tried")
+    agreed = f"{fit.restarts_at_best:,} of {fit.restarts:,}"
+    return Fact(
+        "Starts that agree",
+        agreed,
+        "reached the best fit",
+        "good" if fit.restarts_at_best > 1 else "doubtful",
+    )
+
+
+def _signed(value: float) -> str:
+    return f"{value:,.3f}".replace("-", "−")
+
+
+def _prose(message: str) -> Markup:
+    """A message with its `names` set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _setting(value: object) -> str:
+    return value if isinstance(value, str) else to_json(value).decode()
