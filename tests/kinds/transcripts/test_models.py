@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +11,7 @@ from scipy.special import gammaln
 
 import lateo
 from benchmarks.transcripts_data import simulate
+from lateo.em.runner import Runner
 from lateo.kinds.transcripts import likelihood as likelihoods
 from lateo.kinds.transcripts.likelihood import Columns, Likelihood
 from lateo.kinds.transcripts.model import MaximumLikelihood, SparseVariational, Variational
@@ -25,7 +27,7 @@ SPELT_OUT = Dense(np.column_stack([PROBLEM.weights, np.zeros(14)])[:, OF_TRANSCR
 
 
 def parts():
-    likelihood = Likelihood(sparse.csr_array(PROBLEM.weights), PROBLEM.reads, 0.0)
+    likelihood = Likelihood(sparse.csr_array(PROBLEM.weights), PROBLEM.reads, 0.0, lambda: None)
     return likelihood, Columns(OF_TRANSCRIPT, COPIES, np.arange(8))
 
 
@@ -118,6 +120,14 @@ def test_a_chain_wider_than_a_block_converges(tmp_path):
     trusted = result.tables["abundance"]["flag"].is_null().to_numpy()
     exact = np.sqrt(np.diag(problem.covariance(counts)))
     assert result.tables["abundance"]["se"].to_numpy()[trusted] == pytest.approx(exact[trusted], rel=0.1)
+
+
+def test_parts_can_be_sent_between_workers(tmp_path, monkeypatch):
+    here = fit_dense(PROBLEM, tmp_path, bootstraps=3)
+    local = Runner.round
+    monkeypatch.setattr(Runner, "round", lambda *arguments: pickle.loads(pickle.dumps(local(*arguments))))
+    sent = fit_dense(PROBLEM, tmp_path, bootstraps=3, progress=lambda _: None)
+    assert sent.tables["abundance"].equals(here.tables["abundance"])
 
 
 def test_a_fit_that_is_cut_short_says_so(tmp_path):

@@ -26,6 +26,7 @@ def first_blocks(likelihood: Likelihood, counts: Floats) -> Blocks:
 
 def arranged(likelihood: Likelihood, labels: Ints) -> Blocks:
     """`labels` gives each column's block, or -1 to leave it out."""
+    likelihood.tick()
     # NumPy asks for huge pages and numba does not. Faulting in small ones took half of the time.
     entries = likelihood.weights.nnz
     room = np.empty(entries, np.uint32), np.empty(entries, np.uint8), np.empty(entries)
@@ -47,6 +48,7 @@ def newton_sweeps(
     def stalls(blocks: Blocks) -> bool:
         settled, slack = aim / len(blocks.member_starts), np.inf
         for _ in range(_SWEEPS):
+            likelihood.tick()
             before, slack = (
                 slack,
                 kernels.sweep(blocks, likelihood.reads, costs, reach, settled, counts, sums),

@@ -15,7 +15,7 @@ from lateo.em.search import search
 from lateo.em.settings import Settings
 from lateo.kinds.fitting import conclude, settings_for
 from lateo.kinds.kind import Outcome
-from lateo.kinds.transcripts.likelihood import likelihood_of
+from lateo.kinds.transcripts.likelihood import Columns, Likelihood, likelihood_of
 from lateo.kinds.transcripts.model import Abundance, MaximumLikelihood, SparseVariational, Variational
 from lateo.kinds.transcripts.read import Experiment
 from lateo.kinds.transcripts.schema import BOOTSTRAPS, TranscriptsOptions, TranscriptsPrior
@@ -69,8 +69,9 @@ def _prior(options: TranscriptsOptions) -> TranscriptsPrior:
     return options.prior or TranscriptsPrior()
 
 
-def _model(data: Experiment, sample: int, options: TranscriptsOptions, tolerance: float) -> Abundance:
-    likelihood, columns = likelihood_of(data.classes, sample)
+def _model(
+    likelihood: Likelihood, columns: Columns, options: TranscriptsOptions, tolerance: float
+) -> Abundance:
     if options.method == "em":
         return MaximumLikelihood(likelihood, columns, tolerance)
     concentration = _prior(options).concentration
@@ -81,7 +82,7 @@ def _model(data: Experiment, sample: int, options: TranscriptsOptions, tolerance
 def _sample(
     data: Experiment, sample: int, options: TranscriptsOptions, settings: Settings, runner: Runner
 ) -> _Sample:
-    model = _model(data, sample, options, settings.tolerance)
+    model = _model(*likelihood_of(data.classes, sample, runner.tick), options, settings.tolerance)
     settings = replace(settings, stream=(sample,), first_fit=sample + 1)
     if data.start is not None:
         start = np.bincount(model.columns.of_transcript + 1, data.start)[1:]
@@ -93,8 +94,7 @@ def _sample(
     runner.tick()
     totals = Totals(model, counts, data.effective_length, options.uncertainty, replicates)
     return _Sample(
-        # Every sample's fit is kept for the report, which has no use for their classes.
-        replace(fit, model=model.with_reads(np.zeros(0)), starts=[]),
+        replace(fit, model=model.without_data(), starts=[]),
         fit.objective[0] if options.method == "em" else model.likelihood.at(counts),
         sample_tables(data, sample, totals),
         None if replicates is None else model.columns.by_transcript(replicates),

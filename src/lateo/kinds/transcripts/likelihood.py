@@ -1,6 +1,7 @@
 """One sample's likelihood, over the transcripts that its reads can tell apart."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -41,6 +42,8 @@ class Likelihood:
     weights: Matrix
     reads: Floats
     offset: float
+    tick: Callable[[], None]
+    """Called between passes, so that a long leap can be cancelled."""
 
     @cached_property
     def total(self) -> float:
@@ -86,7 +89,7 @@ class Likelihood:
 
     def with_reads(self, reads: Floats) -> "Likelihood":
         kept = np.flatnonzero(reads)
-        return Likelihood(self.weights[kept], reads[kept], self.offset)
+        return replace(self, weights=self.weights[kept], reads=reads[kept])
 
     @cached_property
     def _chunks(self) -> list[tuple[int, int]]:
@@ -95,7 +98,7 @@ class Likelihood:
         return list(pairwise(cuts.tolist()))
 
 
-def likelihood_of(classes: Classes, sample: int) -> tuple[Likelihood, Columns]:
+def likelihood_of(classes: Classes, sample: int, tick: Callable[[], None]) -> tuple[Likelihood, Columns]:
     entries = slice(*classes.reads.indptr[sample : sample + 2])
     rows, reads = classes.reads.indices[entries], classes.reads.data[entries]
     starts, ends = classes.weights.indptr[rows], classes.weights.indptr[rows + 1]
@@ -104,7 +107,9 @@ def likelihood_of(classes: Classes, sample: int) -> tuple[Likelihood, Columns]:
     order = np.lexsort((np.minimum(ends - starts, 255).astype(np.uint8), neighbourhood))
     weights = classes.weights[rows[order]]
     columns, representatives = _columns(weights)
-    return Likelihood(weights[:, representatives], reads[order], float(classes.offsets[sample])), columns
+    return Likelihood(
+        weights[:, representatives], reads[order], float(classes.offsets[sample]), tick
+    ), columns
 
 
 def _columns(weights: Matrix) -> tuple[Columns, Ints]:

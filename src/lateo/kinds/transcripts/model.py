@@ -85,17 +85,17 @@ class Abundance(Model[list[Expectation]]):
     def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
         total = self.likelihood.total
         drawn = max(round(total), 1)
-        other = self.with_reads(
-            np.asarray(rng.multinomial(drawn, self.likelihood.reads / total) * (total / drawn))
-        )
+        reads = rng.multinomial(drawn, self.likelihood.reads / total) * (total / drawn)
+        other = copy(self)
+        other.likelihood = self.likelihood.with_reads(np.asarray(reads))
         other.arrangement = arranged(other.likelihood, labels_of(self.arrangement, self.size))
-        other.plain_steps = 2
         return other
 
-    def with_reads(self, reads: Floats) -> Self:
+    def without_data(self) -> Self:
+        """Small and picklable, and still enough for the report."""
         other = copy(self)
-        other.likelihood = self.likelihood.with_reads(reads)
         vars(other).pop("arrangement", None)
+        del other.likelihood
         return other
 
     def _swept(self, expectation: Expectation, costs: Floats, aim: float) -> Floats:
@@ -128,6 +128,12 @@ class MaximumLikelihood(Abundance):
                 for each in statistics
             ]
         )
+
+    def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
+        """A refit starts near its optimum, so it leaps at once."""
+        other = super().resample(rng, parameters)
+        other.plain_steps = 1
+        return other
 
     def reopened(self, parameters: Floats) -> Floats:
         return self.normalised(np.maximum(parameters, _DYING_READS / 10 / self.likelihood.total))
