@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -89,11 +90,54 @@ def test_a_result_never_replaces_an_input(service, command, tmp_path):
 
 @pytest.mark.parametrize(
     ("option", "text", "value"),
-    [("id_column", "7", "7"), ("id_column", "a,b", "a,b"), ("seed", "7", 7), ("accelerate", "false", False)],
+    [
+        ("id_column", "7", "7"),
+        ("id_column", "a,b", "a,b"),
+        ("accelerate", "false", False),
+        ("components", "3", 3),
+        ("components", "1, 2,3", [1, 2, 3]),
+        ("columns", "x", ["x"]),
+        ("columns", "1,x", ["1", "x"]),
+        ("columns", '["a,b"]', ["a,b"]),
+        ("covariance", "full,diag", ["full", "diag"]),
+    ],
 )
 def test_an_option_is_read_as_its_type_asks(option, text, value):
-    (request := Request("abo")).add_option(option, text)
+    (request := Request("mixture")).add_option(option, text)
     assert request.options == {option: value}
+
+
+@both
+def test_an_earlier_fit_scores_new_rows(service, command, tmp_path):
+    points = np.random.default_rng(0).normal(size=60) + np.tile([0, 20], 30)
+    pl.DataFrame({"x": points}).write_csv(tmp_path / "old.csv")
+    (tmp_path / "new.csv").write_text("id,x\n007,19.5\n008,0.5\n009,21\n")
+    fitted = [command, "mixture", "-i", tmp_path / "old.csv", "-o", "components=2", "--out", tmp_path / "old"]
+    earlier = json.loads(run(service, *fitted, "--json").stdout)["id"] or tmp_path / "old"
+    run(
+        service,
+        command,
+        "mixture",
+        "-i",
+        tmp_path / "new.csv",
+        "-o",
+        f"model_from={earlier}",
+        "--out",
+        tmp_path,
+    )
+    scored = pl.read_csv(tmp_path / "assignments.csv", infer_schema=False)
+    assert scored["id"].to_list() == ["007", "008", "009"]
+    high, low, again = scored["component"]
+    assert high == again != low
+
+
+def test_both_commands_write_the_same_export(service, tmp_path):
+    for command in ("fit", "submit"):
+        request = EXAMPLES / "transcripts" / "job.json"
+        run(service, command, request, "--export", "quant.sf", "--out", tmp_path / command)
+    local, remote = ((tmp_path / command / "quant.sf").read_text() for command in ("fit", "submit"))
+    assert local == remote
+    assert local.startswith("Name\tLength\t")
 
 
 @both

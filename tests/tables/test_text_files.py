@@ -130,6 +130,8 @@ def test_a_fault_is_named_with_its_place(saved, content, cause, row, column):
         ("read,genes\nr1,a;b\nr2,c;d\nr3,e;f\n", ["read", "genes"], 3),
         ("day,mood\n1,good\n2,average\n", ["day", "mood"], 2),
         ("Body height\n1,5\n2,25\n", ["Body height"], 2),
+        ("Weather log\n\nsky\nsunny\nrainy\nsunny\n", ["sky"], 3),
+        ("Blood group\n\nB\nA\nO\nA\n", ["Blood group"], 4),
         ("A run of tosses\n\nside\nH\nT\n", ["side"], 2),
         ("a,b\nx^,c\n", ["a", "b"], 1),
         ("x\n0\n1\n0\n1\n0\n2\n", ["x"], 6),

@@ -51,12 +51,21 @@ def test_every_form_gives_the_same_columns(saved, form):
     assert (codes.tolist(), labels) == ([0, -1, 1], ["1", "12"])
 
 
-def test_many_rows_get_the_same_codes_as_few():
-    labels = np.random.default_rng(0).choice(["b", "a", " a", "", "é", "e\u0301"], 5000).tolist()
-    few = read_table(Source("data", [{"g": label} for label in labels])).categories("g")
-    many = read_table(Source("data", pl.DataFrame({"g": labels}))).categories("g")
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        (["b", "a", " a", "", None, "é", "e\u0301"], ["a", "b", "é"]),
+        ([7, -1, None, 10**12], ["-1", "1000000000000", "7"]),
+        ([2.0, 0.5, float("nan")], ["0.5", "2"]),
+        ([None], []),
+    ],
+)
+def test_many_rows_get_the_same_codes_as_few(values, labels):
+    column = [values[index] for index in np.random.default_rng(0).integers(len(values), size=5000)]
+    few = read_table(Source("data", [{"g": value} for value in column])).categories("g")
+    many = read_table(Source("data", pl.DataFrame({"g": column}))).categories("g")
     assert (many[0].tolist(), many[1]) == (few[0].tolist(), few[1])
-    assert sorted(many[1]) == ["a", "b", "é"]
+    assert sorted(many[1]) == labels
 
 
 @pytest.mark.parametrize("slip", ["SOUTH", "South.", "Ｓｏｕｔｈ", None])

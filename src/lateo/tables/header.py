@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from lateo.tables.cells import MISSING, NUMBER, name_key
-from lateo.tables.layout import PROSE, Request, Row, filled_cells
+from lateo.tables.layout import Request, Row, filled_cells
 
 HEAD_ROWS = 100
 # How much of the head is weighed as evidence.
@@ -99,13 +99,18 @@ class _Head:
             self.counts[best] < self.counts[index]
             or first.startswith("#")
             or first.endswith(":")
-            or (self.width == 1 and bool(PROSE.search(first)))
+            or (self.width == 1 and " " in first and self._stands_out(index))
         )
         key_and_value = len(self.rows[best]) == 2 and len(self.rows[index]) > 3
         gain = self._matches(index) - self._matches(best)
         # Expected names also occur as values (A, B, O), so one alone is no clue.
         named = gain if abs(gain) > 1 or gain < 0 else 0
         return like_title + key_and_value + after_gap + self._heads_numbers(index) + min(named, 2)
+
+    def _stands_out(self, index: int) -> bool:
+        """In a single column, whether the cell is more like a name than a rare one of the codes below."""
+        length = len(self.rows[index][0])
+        return length > 3 or all(len(cell) != length for cell in self._below(index, 0))
 
     def _matches(self, index: int) -> int:
         return len(self.expected.intersection(map(name_key, self.rows[index][: 10 * _COLUMNS])))

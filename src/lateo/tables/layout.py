@@ -25,7 +25,7 @@ _TOTAL_BELOW = re.compile(
 )
 _SUMMARY = re.compile(r"(total .*|sum|summe|mean|average):?", re.I)
 _NOTE_MARK = re.compile(r"[#†‡©]\s|```|\*+\s?[^\W\d]{2}|\(\d+ \w+.*\)$")
-PROSE = re.compile(r"[^\W\d]{2}: |\S+ \S+ \S")
+_PROSE = re.compile(r"[^\W\d]{2}: |\S+ \S+ \S")
 _ROWS_SHOWN = 3
 
 
@@ -133,4 +133,4 @@ def _is_footer(tail: list[Row], index: int, width: int) -> bool:
     if _TOTAL_BELOW.fullmatch(words[0]) or (len(words) == 1 < len(cells) and _SUMMARY.fullmatch(row[0])):
         return True
     after_gap = index > 0 and not any(tail[index - 1])
-    return width > 1 and cells == row[:1] and (after_gap or bool(PROSE.search(row[0])))
+    return width > 1 and cells == row[:1] and (after_gap or bool(_PROSE.search(row[0])))

@@ -115,19 +115,20 @@ class Sheet:
         cells = self.cells[position]
         if isinstance(cells, list):
             return _number_labels([as_text(cell) for cell in cells])
-        text = self._text(position)
-        if len(text) < _FEW_ROWS:
-            return _number_labels(text.to_list())
-        labels = text.unique(maintain_order=True).drop_nulls()
-        if len(labels) == len(text):
-            return np.arange(len(text)), labels.to_list()
-        codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1)
-        return codes.to_numpy(writable=True), labels.to_list()
+        if len(cells) < _FEW_ROWS:
+            return _number_labels(self._text(position).to_list())
+        if self.is_written or not (cells.dtype.is_integer() or cells.dtype == pl.String):
+            codes, distinct = _number_values(self._text(position))
+            return codes, distinct.to_list()
+        # Only the distinct values need cleaning, after which some may turn out the same.
+        codes, distinct = _number_values(cells)
+        merged, labels = _number_labels(clean(distinct).to_list())
+        return np.append(merged, -1)[codes], labels
 
-    def groups(self, column: Column) -> tuple[Ints, list[str]]:
-        """As `categories`, for names that people type: every row needs one, and each has one spelling."""
+    def groups(self, column: Column, missing: bool = False) -> tuple[Ints, list[str]]:
+        """As `categories`, for typed names: each has one spelling. `missing` allows empty cells."""
         codes, labels = self.categories(column)
-        if codes.min() < 0:
+        if not missing and codes.min() < 0:
             raise self.error("The cell is empty.", int(codes.argmin()), column)
         first: dict[str, str] = {}
         for code, label in enumerate(labels):
@@ -251,6 +252,17 @@ def refuse_sparse(source: Source, cells: int, filled: int) -> None:
             "The table is nearly all empty cells. Look for stray values far below or beside it.",
             kind=LimitError,
         )
+
+
+def _number_values(cells: pl.Series) -> tuple[Ints, pl.Series]:
+    distinct = cells.unique(maintain_order=True).drop_nulls()
+    if len(distinct) == len(cells):
+        return np.arange(len(cells)), distinct
+    if cells.dtype == pl.String:
+        codes = cells.cast(pl.Enum(distinct)).to_physical()
+    else:
+        codes = cells.replace_strict(distinct, np.arange(len(distinct)), default=None)
+    return codes.cast(pl.Int64).fill_null(-1).to_numpy(writable=True), distinct
 
 
 def _number_labels(texts: list[str | None]) -> tuple[Ints, list[str]]:
