@@ -115,7 +115,7 @@ def compare(name, values, start, service, folder, options):
 
 
 def variational(values, components, options):
-    """Each from a k-means start of its own, under scikit-learn's prior. The two bounds differ by constants."""
+    """Each from a k-means start of its own, under scikit-learn's prior. Their bounds are not comparable."""
     prior = {
         "weight_concentration": 1 / components,
         "mean_precision": 1,

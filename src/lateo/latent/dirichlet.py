@@ -1,4 +1,4 @@
-"""The Dirichlet's share of an ELBO. The last axis runs over categories; a concentration of 0 rules one out."""
+"""The Dirichlet's part of an ELBO. The last axis holds the categories; a concentration of 0 rules one out."""
 
 import numpy as np
 from scipy.special import betaincinv, digamma, gammaln

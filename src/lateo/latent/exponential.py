@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 from lateo.jit import inline_kernel
 
 _LOG2_E = 1 / math.log(2)
-# ln 2 in two parts. The first ends in zero bits, so its product with an exponent is exact (Cody and Waite 1980).
+# ln 2 in two parts. The first is short, so its product with an exponent is exact (Cody and Waite 1980).
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.42860682030941723212e-6
 _UNDERFLOW = -708.0
 # Taylor's series, whose remainder is under 2e-16 for |x| ≤ ln 2 / 2.
@@ -43,4 +43,4 @@ def exp(x: float) -> float:
     odd = _multiply_add(odd, square, _C[3])
     series = 1.0 + _multiply_add(_multiply_add(odd, r, even), square, r)
     power_of_two = np.int64((np.int32(exponent) + 1023) << 52).view(np.float64)
-    return 0.0 if x < _UNDERFLOW else series * power_of_two  # type: ignore[no-any-return]
+    return 0.0 if x < _UNDERFLOW else series * power_of_two

@@ -92,7 +92,7 @@ class Family(ABC):
     def quantities(self) -> list[Quantity]: ...
 
     def degenerate(self, parameters: Floats, counts: Floats) -> Bools:
-        """Marks starts that owe their likelihood to a collapse. `counts` are the components' expected rows."""
+        """Marks starts that owe their likelihood to a collapse. `counts` are expected rows by component."""
         return np.zeros(len(parameters), np.bool_)
 
     def log_jacobian(self, weights: Floats | None = None) -> float:

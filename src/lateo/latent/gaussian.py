@@ -15,12 +15,12 @@ from lateo.arrays import Bools, Floats, Ints
 from lateo.em.model import Segment
 from lateo.latent import gaussian_kernels as kernels
 from lateo.latent.family import Family, Quantity
-from lateo.latent.measurements import Measurements
+from lateo.latent.measurements import Measurements, distinct_rows
 from lateo.latent.partition import partition, sample_rows
 from lateo.latent.schema import Structure
 
 # A component is thin if, in some direction, its variance is under these shares of the data's variance and of
-# the components' average. It is then sound only if this many distinct rows for each dimension, plus one, bear it.
+# the components' average. It is then sound only if this many times d + 1 distinct rows bear it.
 _THIN_OF_DATA, _THIN_OF_AVERAGE, _SUPPORT = 1e-4, 1e-2, 5
 
 
@@ -113,7 +113,7 @@ class Gaussian(Family):
         return parameters[:, self.places[:, 0]]
 
     def degenerate(self, parameters: Floats, counts: Floats) -> Bools:
-        marks = ~np.isfinite(self.prepare(parameters).constants).all(axis=1)
+        marks = np.asarray(~np.isfinite(self.prepare(parameters).constants).all(axis=1))
         if self.components == 1 or self.structure.tied:
             return marks
         d = self.data.dimensions
@@ -171,7 +171,7 @@ class Gaussian(Family):
     def outer(self, vectors: Floats) -> Floats:
         """Each vector times its own transpose, shaped like a covariance."""
         row = vectors[..., None, :]
-        return row * (vectors[..., None] if self.full else row)
+        return np.asarray(row * (vectors[..., None] if self.full else row))
 
     def pooled(self, by_entry: Floats) -> Floats:
         """(start, place): the sum over the covariance entries that share each place."""
@@ -193,12 +193,12 @@ class Gaussian(Family):
     def _thinness(self, covariances: Floats, against: Floats) -> Floats:
         """The least ratio, over all directions, of each covariance's variance to that of `against`."""
         if not self.full:
-            return np.min(covariances / against, axis=(2, 3))
+            return np.asarray((covariances / against).min(axis=(2, 3)))
         whitener = np.linalg.inv(np.linalg.cholesky(against))
         return np.linalg.eigvalsh(whitener @ covariances @ whitener.mT)[:, :, 0].astype(np.float64)
 
     def _supported(self, parameters: Floats, component: int) -> bool:
-        """Whether many distinct rows lie within the component, which no chance alignment of a few explains."""
+        """Whether many distinct rows lie within the component and not just a few that align by chance."""
         d = self.data.dimensions
         one = kernels.Terms(
             *(term[:, component : component + 1].copy() for term in self.prepare(parameters[None]))
@@ -207,4 +207,5 @@ class Gaussian(Family):
         self.log_densities(one, 0, logs)
         # Twice the drop in log density is χ² on d degrees of freedom, and seldom passes 2d + 8.
         inside = self.data.values[:, logs[0, 0] > one.constants[0, 0] - d - 4]
-        return np.unique(inside, axis=1).shape[1] >= _SUPPORT * (d + 1 if self.full else 2)
+        needed = _SUPPORT * (d + 1 if self.full else 2)
+        return distinct_rows(inside, needed) >= needed

@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from lateo.arrays import Floats, Ints
 
 NOTHING_OBSERVED = -1
-_ROWS_FOR_MEDIAN = 1001
+_ROWS_FOR_MEDIAN = _ROWS_FIRST_TRIED = 1001
 _ROWS_AT_ONCE = 16_384
 
 
@@ -101,6 +102,14 @@ class Measurements:
         else:
             cells = np.array([weights[~np.isnan(column)].sum() for column in self.values])
         return -float((cells * np.log(self.scale)).sum())
+
+
+def distinct_rows(values: Floats, enough: int) -> int:
+    """How many (column, row) `values` differ. Counting may stop once there are `enough`."""
+    early = values[0, :_ROWS_FIRST_TRIED]
+    if len(set(early[early == early].tolist())) >= enough:
+        return enough
+    return pl.DataFrame(list(values)).n_unique()
 
 
 def _rough_median(column: Floats) -> float:

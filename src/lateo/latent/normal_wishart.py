@@ -59,15 +59,20 @@ class NormalWishart(Gaussian):
             scale = data.covariance / components ** (2 / d)
         else:
             scale = np.array(prior.inverse_scale) / data.scale / data.scale[:, None]
-        self.prior = GaussianPrior(
-            mean=(data.centre + data.scale * self._mean).tolist(),
-            mean_precision=self._precision,
-            degrees_of_freedom=prior.degrees_of_freedom or d + 2,
-            inverse_scale=(scale * data.scale * data.scale[:, None]).tolist(),
-        )
-        """With every default settled, in the user's units."""
+        self._inverse_scale = scale
         self._scale = self.shaped(scale) if self._repeats == 1 else np.full((1, d), scale.trace() / d)
         self._log_scale = np.linalg.slogdet(scale)[1] if self.full else np.log(self._scale).sum()
+
+    @property
+    def prior(self) -> GaussianPrior:
+        """With every default settled, in the user's units."""
+        scale = self.data.scale
+        return GaussianPrior(
+            mean=(self.data.centre + scale * self._mean).tolist(),
+            mean_precision=self._precision,
+            degrees_of_freedom=self._freedom + self.data.dimensions - self._order,
+            inverse_scale=(self._inverse_scale * scale * scale[:, None]).tolist(),
+        )
 
     def prepare(self, parameters: Floats) -> kernels.Terms:
         terms = super().prepare(parameters)
@@ -109,9 +114,8 @@ class NormalWishart(Gaussian):
     def posterior_at(self, shares: Floats, point: Floats) -> Floats:
         """The posterior after rows whose moments are those of a plain Gaussian's parameter vector."""
         counts, means = self.total * shares, point[self.places[:, : self.data.dimensions]]
-        return self._updated(counts[None], means[None], (counts[:, None, None] * point[self.entries])[None])[
-            0
-        ]
+        scatters = counts[:, None, None] * point[self.entries]
+        return self._updated(counts[None], means[None], scatters[None]).ravel()
 
     def degenerate(self, parameters: Floats, counts: Floats) -> Bools:
         return np.zeros(len(parameters), np.bool_)

@@ -59,8 +59,8 @@ def by_bootstrap(fit: Fit, count: int, settings: Settings, runner: Runner) -> Es
     warnings = []
     if lost := int(np.isnan(replicates).all(axis=1).sum()):
         message = (
-            f"{lost:,} of the {count:,} bootstrap refits collapsed and were left out, so the errors may be too "
-            "small."
+            f"{lost:,} of the {count:,} bootstrap refits collapsed and were left out, so the errors may be "
+            "too small."
         )
         warnings.append(Notice(code="bootstraps_collapsed", message=message))
     return Estimates(Summary(estimate, *spread_of(replicates)), None, warnings)

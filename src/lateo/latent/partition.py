@@ -22,8 +22,9 @@ def partition(points: Floats, components: int, rng: np.random.Generator, restart
     random points, the nearest of plain k-means++ seeds, and a random partition.
     """
     way, rows = restart % 4, points.shape[1]
+    labels: Ints
     if way == 3:
-        labels = rng.integers(components, size=rows)
+        labels = rng.integers(components, size=(rows,))
     else:
         draws = rng.random((components, 2 + int(np.log(components)) if way == 0 else 1))
         labels = _cluster(points, draws, way != 1, _LLOYD_STEPS if way == 0 else 0)

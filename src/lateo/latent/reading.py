@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
-import polars as pl
 
 from lateo.arrays import Floats
 from lateo.errors import InputError, LimitError
@@ -23,7 +22,7 @@ _CAMEL_ID = re.compile(r".*[a-z]I[dD]")
 _LARGEST, _SMALLEST_RANGE = 1e100, 1e-100
 _COLLINEAR = 1e-9
 _ROWS_TO_TELL = 20
-_ROWS_FIRST_TRIED = 2000
+_NAMES_COMPARED = 2000
 
 
 def select_columns(
@@ -52,12 +51,12 @@ def select_columns(
         if not chosen:
             first = quoted(sheet.name(0))
             raise sheet.error(
-                f"No column holds measurements: {first} and any others are text or ids. Name one in `columns`."
+                f"No column holds measurements: {first} and any others are text or ids. See `columns`."
             )
         for position in sorted({*ids} & {*numeric}):
             message = (
-                f"The column {quoted(sheet.name(position))} looks like an id, so it was not modelled. If it is "
-                "a measurement, name it in `columns`."
+                f"The column {quoted(sheet.name(position))} looks like an id, so it was not modelled. If "
+                "it is a measurement, name it in `columns`."
             )
             sheet.source.notices.append(Notice(code="id_column", message=message))
     if len(chosen) > MAX_COLUMNS:
@@ -128,13 +127,6 @@ def refuse_collinear(sheet: Sheet, data: Measurements) -> None:
         )
 
 
-def distinct_rows(values: Floats, enough: int) -> int:
-    """How many (column, row) `values` differ. Counting may stop once there are `enough`."""
-    if len(set(values[0, :_ROWS_FIRST_TRIED][np.isfinite(values[0, :_ROWS_FIRST_TRIED])].tolist())) >= enough:
-        return enough
-    return pl.DataFrame(list(values)).n_unique()
-
-
 def _named_like_id(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name_key(name)) or _CAMEL_ID.fullmatch(name))
 
@@ -151,19 +143,19 @@ def _holds_numbers(sheet: Sheet, position: int, is_id: bool) -> bool:
 def _numbers_rows(sheet: Sheet, position: int) -> bool:
     """Whether the column counts the rows, in any order and perhaps with gaps, as no measurement would."""
     early = sheet.sample(position, _ROWS_TO_TELL)
-    if len(early) < min(sheet.height, _ROWS_TO_TELL) or not all(cell.isdecimal() for cell in early):
+    if len(early) < 0.8 * min(sheet.height, _ROWS_TO_TELL) or not all(cell.isdecimal() for cell in early):
         return False
     values = sheet.numbers(position, missing=True)
     if sheet.height < _ROWS_TO_TELL:
         return sheet.height > 4 and bool((np.diff(values) == 1).all())
-    ordered = np.sort(values)
+    ordered = np.sort(values[values == values])
     if (ordered % 1).any() or not (np.diff(ordered) > 0).all():
         return False
     if ordered[-1] - ordered[0] < 2 * sheet.height:
         return True
     message = (
-        f"The column {quoted(sheet.name(position))} holds whole numbers that all differ, and was modelled. If it "
-        "is an id, name it as `id_column`."
+        f"The column {quoted(sheet.name(position))} holds whole numbers that all differ, and was "
+        "modelled. If it is an id, name it as `id_column`."
     )
     sheet.source.notices.append(Notice(code="possible_id", message=message))
     return False
@@ -171,5 +163,5 @@ def _numbers_rows(sheet: Sheet, position: int) -> bool:
 
 def _names_rows(sheet: Sheet) -> bool:
     """Whether the first column is text that differs from row to row."""
-    rows = min(sheet.height, _ROWS_FIRST_TRIED)
+    rows = min(sheet.height, _NAMES_COMPARED)
     return 0 not in sheet.dates and len(sheet.sample(0, rows)) == rows and not sheet.is_numeric(0)

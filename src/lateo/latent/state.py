@@ -1,4 +1,4 @@
-"""A fitted model as the `state` artifact, from which `model_from` scores new rows. Nothing here loads numba."""
+"""A fitted model as the `state` artifact, from which `model_from` scores new rows."""
 
 from typing import Self
 

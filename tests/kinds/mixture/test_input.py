@@ -68,6 +68,11 @@ def test_scoring_refuses_what_it_would_ignore():
         lateo.fit("mixture", FRAME.drop("b"), model_from=earlier)
 
 
+def test_an_extreme_row_is_pointed_out():
+    assert "extreme_row" not in codes(fit(FRAME))
+    assert any("Row 7 of 'b' lies far" in each.message for each in fit(with_cell(-9999)).warnings)
+
+
 def test_too_large_a_model_is_refused():
     with pytest.raises(LimitError, match="parameters"):
         fit(np.random.default_rng(0).random((400, 150)), components=100)

@@ -1,5 +1,7 @@
 """From rows of measurements to the best mixture, its uncertainty and each row's place in it."""
 
+from typing import Any
+
 import numpy as np
 
 from lateo.arrays import Floats
@@ -22,6 +24,9 @@ from lateo.latent.gaussian import Gaussian
 from lateo.latent.measurements import Measurements
 from lateo.latent.normal_wishart import NormalWishart
 from lateo.latent.schema import STRUCTURE_NAMED, Structure
+
+# The default prior holds a matrix, which past this size would swell every answer about the job.
+_MOST_COLUMNS_IN_PROVENANCE = 50
 
 
 def estimate(rows: Rows, options: MixtureOptions, runner: Runner) -> Outcome:
@@ -65,7 +70,9 @@ def estimate(rows: Rows, options: MixtureOptions, runner: Runner) -> Outcome:
     information = [estimates.information if each is fit else None for each in fits]
     summary = report(fits, labels, options.method, information, chosen)
     warnings += estimates.warnings + cautions(model, fit, estimates)
-    settled = {"components": options.components or sorted(set(sizes))}
+    settled: dict[str, Any] = {"components": options.components or sorted(set(sizes))}
+    if prior is not None and len(state.columns) <= _MOST_COLUMNS_IN_PROVENANCE:
+        settled["prior"] = prior.model_dump()
     return conclude(
         summary,
         settings[best],
@@ -74,7 +81,6 @@ def estimate(rows: Rows, options: MixtureOptions, runner: Runner) -> Outcome:
         artifacts,
         **settled,
         columns=state.columns,
-        prior=prior and prior.model_dump(),
         bootstraps=options.replicates() or None,
     )
 

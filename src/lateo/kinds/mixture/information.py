@@ -72,7 +72,8 @@ def missing_information(
             between += expected @ expected.T
         return within, between
 
-    within, between = map(sum, zip(*spread(over, min(_PARTS, len(firsts))), strict=True))
+    parts = spread(over, min(_PARTS, len(firsts)))
+    within, between = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
     return np.asarray((pooling @ sparse.block_diag(list(within), "csr") @ pooling.T).toarray() - between)
 
 

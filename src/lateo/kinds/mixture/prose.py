@@ -20,7 +20,8 @@ def headline(result: Result) -> str:
     weights = result.tables["parameters"].filter(pl.col("parameter") == "weight")["estimate"]
     probabilities = result.tables["assignments"]["probability"]
     rows, count = f"{len(probabilities):,} rows", len(weights)
-    sure = f"{(probabilities >= _SURE).sum() / len(probabilities):.0%} of the rows are assigned with a probability of {_SURE} or more."
+    share = (probabilities >= _SURE).sum() / len(probabilities)
+    sure = f"{share:.0%} of the rows are assigned with a probability of {_SURE} or more."
     if result.fit.stop_reason == "not_refitted":
         return f"{rows} were scored under an earlier job's {count}-component mixture. {sure}"
     if result.fit.stop_reason == "degenerate":
@@ -50,8 +51,9 @@ def methods(result: Result) -> str:
         else "by maximum likelihood, using the EM algorithm (Dempster, Laird and Rubin 1977)"
     )
     sentences = [
-        f"With {software}, {model} was fitted to {len(options['columns'])} of the table's columns {how}, from "
-        f"{options['restarts']} starts (seed {options['seed']}) to a tolerance of {options['tolerance']:g} log units.",
+        f"With {software}, {model} was fitted to {len(options['columns'])} of the table's columns {how}.",
+        f"The number of starts was {options['restarts']} (seed {options['seed']}), and the tolerance "
+        f"{options['tolerance']:.2g} log units.",
         "Any missing values were marginalised, which assumes that they are missing at random.",
     ]
     if options["weight_column"]:
@@ -79,10 +81,10 @@ def _uncertainty(bayesian: bool, bootstraps: int | None) -> str:
         return "Standard deviations and 95% credible intervals are those of the variational posterior."
     if bootstraps:
         return (
-            f"Standard errors and 95% percentile intervals come from {bootstraps:,} bootstrap resamples of the "
-            "rows (Efron 1979)."
+            f"Standard errors and 95% percentile intervals come from {bootstraps:,} bootstrap resamples "
+            "of the rows (Efron 1979)."
         )
     return (
-        "Standard errors come from the observed information (Louis 1982; Oakes 1999), with 95% Wald intervals on "
-        "the logit scale for weights and the log scale for variances."
+        "Standard errors come from the observed information (Louis 1982; Oakes 1999), with 95% Wald "
+        "intervals on the logit scale for weights and the log scale for variances."
     )

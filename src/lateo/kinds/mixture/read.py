@@ -12,15 +12,18 @@ from lateo.errors import LimitError
 from lateo.kinds.mixture.plan import Plan
 from lateo.kinds.mixture.schema import LIMITS, MixtureOptions, MixturePrior
 from lateo.latent import given
-from lateo.latent.measurements import Measurements
-from lateo.latent.reading import distinct_rows, measure, read_values, refuse_collinear, select_columns
+from lateo.latent.measurements import Measurements, distinct_rows
+from lateo.latent.reading import measure, read_values, refuse_collinear, select_columns
 from lateo.latent.schema import CovarianceName
 from lateo.latent.state import State
 from lateo.records import Notice
 from lateo.source import Sources
+from lateo.tables.cells import quoted
 from lateo.tables.read import Sheet, read_table
 
-_LARGEST_WEIGHT = 1e15
+_LARGEST_WEIGHT, _FARTHEST_SCORED = 1e15, 1e100
+# A row stands out if it is this many SDs away and holds this share of a column's variance.
+_EXTREME_DISTANCE, _EXTREME_SHARE = 6, 0.25
 
 
 class MixtureState(State):
@@ -37,7 +40,7 @@ class Rows:
     weights: Floats | None
     """Of all the rows."""
     informative: Bools | None
-    """Marks the rows that have a weight and a value, unless all do. The others are assigned but not fitted."""
+    """Marks the rows that have a weight and a value, unless all do. The others are only assigned."""
     seconds: float
     plans: tuple[Plan, ...] = ()
     start: tuple[Floats, Floats, Floats] | None = None
@@ -62,7 +65,11 @@ def read(sources: Sources, options: MixtureOptions, runner: Runner) -> Rows:
             "columns", f"The model has {len(state.columns)} columns: {', '.join(state.columns)}."
         )
     seconds = 1e-3 + 2e-8 * sheet.height * len(state.parameters)
-    return Rows(state.measurements(values), ids, weights, None, seconds, state=state)
+    data = state.measurements(values)
+    column, row, distance = _farthest(data)
+    if distance > _FARTHEST_SCORED:
+        raise sheet.error("The number is too far from the fitted data to be scored.", row, positions[column])
+    return Rows(data, ids, weights, None, seconds, state=state)
 
 
 def _to_fit(
@@ -73,7 +80,7 @@ def _to_fit(
     weights: Floats | None,
     options: MixtureOptions,
 ) -> Rows:
-    informative = ~np.isnan(values).all(axis=0)
+    informative = np.asarray(~np.isnan(values).all(axis=0))
     if empty := int(np.count_nonzero(~informative)):
         message = (
             f"{empty:,} of the rows have no value in any modelled column (the first is row "
@@ -92,6 +99,14 @@ def _to_fit(
             None if weights is None else weights[informative],
         )
         everything = data.of_other(values)
+
+    column, row, distance = _farthest(everything)
+    if weights is None and distance**2 > max(_EXTREME_DISTANCE**2, _EXTREME_SHARE * data.rows):
+        message = (
+            f"Row {sheet.row(row)} of {quoted(data.names[column])} lies far from all the others. If it is a "
+            "mistake or a code for missing, empty the cell: components collapse onto such rows."
+        )
+        sheet.source.notices.append(Notice(code="extreme_row", message=message))
 
     counts, structures = _counts(sheet, data, options), options.structures
     if any(structure.shape == "full" for structure in structures):
@@ -112,6 +127,13 @@ def _to_fit(
         seconds += max(plan.error_budget.total_seconds for plan in plans)
     marks = None if everything is data else informative
     return Rows(everything, ids, weights, marks, seconds, plans, _start(options, data.dimensions))
+
+
+def _farthest(data: Measurements) -> tuple[int, int, float]:
+    """The column, row and distance in SDs of the cell that lies farthest from its column's centre."""
+    reach = np.fmax(np.fmax.reduce(data.values, 1, initial=0), -np.fmin.reduce(data.values, 1, initial=0))
+    column = int(reach.argmax())
+    return column, int((np.abs(data.values[column]) == reach[column]).argmax()), float(reach[column])
 
 
 def _counts(sheet: Sheet, data: Measurements, options: MixtureOptions) -> list[int]:
@@ -150,7 +172,7 @@ def _check_total(sheet: Sheet, weights: Floats, components: int, options: Mixtur
         problem = f"{meaning}, too few to fit. Scale them to add up to the size of the sample."
         raise sheet.error(problem, None, options.weight_column)
     if (weights % 1).any():
-        message = f"{meaning}. Errors and BIC take that as the size of the sample, which is wrong for survey weights."
+        message = f"{meaning}. Errors and BIC take that as the sample size. Survey weights are not that."
         sheet.source.notices.append(Notice(code="fractional_weights", message=message))
 
 

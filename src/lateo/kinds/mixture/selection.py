@@ -97,5 +97,5 @@ def _doubt(model: Mixture, fit: Fit, runner: Runner) -> float:
         runner.tick()
         last = min(first + _ROWS_AT_ONCE, model.family.rows)
         logs = np.log(model.assign(fit.parameters[0], first, last).probability)
-        penalty -= 2 * (logs.sum() if model.weights is None else logs @ model.weights[first:last])
+        penalty -= 2 * float(logs.sum() if model.weights is None else logs @ model.weights[first:last])
     return penalty

@@ -30,7 +30,7 @@ def points_artifact(data: Measurements, assignments: Table) -> Table:
     """For figures: evenly spaced rows, with the first modelled columns as `x1`, `x2` and so on."""
     rows = np.linspace(0, data.rows - 1, min(data.rows, _POINTS_KEPT)).round().astype(np.int64)
     values = data.values[:_COLUMNS_KEPT, rows].T * data.scale[:_COLUMNS_KEPT] + data.centre[:_COLUMNS_KEPT]
-    about = {
+    about: Table = {
         name: assignments[name] for name in ("row", "id", "component", "probability") if name in assignments
     }
     return take(about, rows) | {f"x{number}": column for number, column in enumerate(values.T, 1)}
