@@ -52,6 +52,7 @@ class Client:
 
     def __init__(self, url: str | None = None, key: str | None = None, retry_seconds: float = 120) -> None:
         self._connection = Connection(url, key, retry_seconds)
+        self.url = self._connection.url
         self._send = self._connection.send
 
     def __enter__(self) -> Self:
@@ -61,7 +62,7 @@ class Client:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Client({self._connection.url!r})"
+        return f"Client({self.url!r})"
 
     def close(self) -> None:
         self._connection.close()

@@ -45,6 +45,12 @@ class Result:
         check_exports(self.kind, [name])
         get_kind(self.kind).export(name, [self], Path(path))
 
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained HTML file with the results, figures, provenance and methods."""
+        from lateo.report import render_report
+
+        Path(path).write_text(render_report(self), "utf-8")
+
     def __str__(self) -> str:
         return display.as_text(self)
 

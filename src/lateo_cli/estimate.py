@@ -85,6 +85,7 @@ def fit(
     format: Format = "csv",
     tables: Tables = None,
     exports: Exports = None,
+    report: Report = False,
     as_json: Json = False,
 ) -> None:
     """Estimate in this process, with no service."""
@@ -95,7 +96,7 @@ def fit(
 
         request = read_request(kind, inputs or [], options or [], label, tags or [], encoding, worksheet)
         requests = read_sheet(sheet, request) if sheet else [request]
-        output = Output(out, format, tables or [], exports or [], as_json)
+        output = Output(out, format, tables or [], exports or [], as_json, report)
         output.prepare(request.kind, [sheet, *(path for each in requests for path in each.paths())])
         if sheet:
             local.run_batch(requests, threads, output)

@@ -26,6 +26,7 @@ def run_job(request: Request, threads: int | None, output: Output) -> None:
         for name, path in output.table_paths(result.tables):
             _write(result.tables[name], output.format, path)
         _export([result], output)
+        _report(result, output.report_paths())
         if output.folder is not None and "state" in result.artifacts:
             _write(result.artifacts["state"], "parquet", output.folder / STATE_FILE)
     output.conclude(_document(request) | {"result": _summary(result)}, result.__str__)
@@ -42,6 +43,8 @@ def run_batch(requests: Sequence[Request], threads: int | None, output: Output) 
                 jobs.append(_document(request))
             except LateoError as error:
                 jobs.append(_document(request) | {"status": "failed", "error": describe(error)})
+            else:
+                _report(results[-1], output.report_paths(done + 1))
     for name, path in output.table_paths(dict.fromkeys(name for each in results for name in each.tables)):
         owned = [(None, each.label, each.tables[name]) for each in results if name in each.tables]
         _write(stack(owned), output.format, path)
@@ -79,6 +82,12 @@ def _export(results: Sequence[Result], output: Output) -> None:
     for name, path in output.export_paths():
         with replacing(path) as draft:
             get_kind(results[0].kind).export(name, results, draft)
+
+
+def _report(result: Result, paths: Sequence[Path]) -> None:
+    for path in paths:
+        with replacing(path) as draft:
+            result.report(draft)
 
 
 def _document(request: Request) -> dict[str, Any]:

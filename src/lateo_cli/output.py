@@ -19,7 +19,7 @@ from lateo_cli.terminal import Code, say
 Document = Mapping[str, Any]
 """A job as the service describes it."""
 
-RESULT_FILE, STATE_FILE, REPORT_FILE = "result.json", "state.parquet", "report.html"
+RESULT_FILE, STATE_FILE = "result.json", "state.parquet"
 _FAILURES_SHOWN = 20
 
 
@@ -62,6 +62,11 @@ class Output:
 
     def export_paths(self) -> list[tuple[str, Path]]:
         return [(name, self.folder / name) for name in self.exports] if self.folder else []
+
+    def report_paths(self, number: int | None = None) -> list[Path]:
+        """Where a job's report goes, if one was asked for. `number` is its place in a batch."""
+        name = "report.html" if number is None else f"report-{number}.html"
+        return [self.folder / name] if self.report and self.folder else []
 
     def conclude(self, document: Document, summary: Callable[[], str]) -> None:
         """Write `result.json`, last of all the files, and print."""

@@ -12,7 +12,7 @@ from lateo.connection import as_error
 from lateo.errors import InputError
 from lateo.kinds import get_kind
 from lateo.wire import Batch, Job, JobSummary
-from lateo_cli.output import REPORT_FILE, Output
+from lateo_cli.output import Output
 from lateo_cli.request import Request
 from lateo_cli.terminal import Code, progress_bar, say
 
@@ -88,9 +88,11 @@ def _deliver_job(client: Client, job: Job, output: Output) -> None:
         client.download(job, f"tables/{name}", path, format=output.format)
     for name, path in output.export_paths():
         client.download(job, f"exports/{name}", path)
-    if output.report and output.folder:
-        client.download(job, "report", output.folder / REPORT_FILE)
-    output.conclude(json.loads(job.model_dump_json()), lambda: f"{client.result(job)}\nJob: {job.id}")
+    for path in output.report_paths():
+        client.download(job, "report", path)
+    output.conclude(
+        json.loads(job.model_dump_json()), lambda: f"{client.result(job)}\nJob: {client.url}/jobs/{job.id}"
+    )
 
 
 def _deliver_batch(client: Client, batch: Batch, output: Output) -> None:
@@ -107,9 +109,9 @@ def _deliver_batch(client: Client, batch: Batch, output: Output) -> None:
                 raise
     for name, path in output.export_paths() if kinds else []:
         client.download(batch, f"exports/{name}", path, partial=True)
-    for job in jobs if output.report and output.folder else []:
-        if job.status == "succeeded" and output.folder:
-            client.download(job, "report", output.folder / f"{job.id}.{REPORT_FILE}")
+    for number, job in enumerate(jobs, 1):
+        for path in output.report_paths(number) if job.status == "succeeded" else []:
+            client.download(job, "report", path)
     output.conclude_batch(batch.id, [job.model_dump(mode="json") for job in jobs])
 
 

@@ -41,6 +41,12 @@ def test_one_table_is_written_in_another_format(service, command, tmp_path):
     assert pl.read_parquet(tmp_path / "fits.parquet")["stop_reason"].to_list() == ["converged"]
 
 
+@both
+def test_a_report_is_written_on_request(service, command, tmp_path):
+    run(service, command, "abo", "-i", COUNTS, "--label", "S-17", "--report", "--out", tmp_path)
+    assert "S-17" in (tmp_path / "report.html").read_text()
+
+
 def test_both_commands_print_the_same_json(service):
     local, remote = (
         json.loads(run(service, command, "abo", "-i", json.dumps(CLARKE), "-o", "seed=3", "--json").stdout)[

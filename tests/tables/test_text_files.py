@@ -98,6 +98,7 @@ def test_what_surrounds_a_table_is_skipped_with_a_warning(saved, content):
         (CLEAN.replace("\nb", "\nSubtotal,,1.5\nb"), "total", 3, None),
         (CLEAN.replace("1200", "12\nd,e,1\nf,g,2") + ",,14.25\n", "sum of the rows", 7, None),
         ("x,y\n1,5\n2,6\n0,1\n1,0\n4,12\n", "sum of the rows", 6, None),
+        ("id,x\na,30\nb,40\nAll sites,70\n", "sum of the rows", 4, None),
         (HEADER + ",,mm\n" + BODY, "units", 2, None),
         ("1.5,2\n2.5,3\n", "looks like data", 1, None),
         (BODY, "looks like data", 1, None),

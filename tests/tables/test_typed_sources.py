@@ -97,7 +97,12 @@ def test_a_worksheet_keeps_its_row_numbers_under_a_title(saved):
 
 @pytest.mark.parametrize(
     ("cell", "cause"),
-    [(datetime.date(2020, 3, 1), "date"), (datetime.time(1, 1), "date or time"), ("#DIV/0!", "not a number")],
+    [
+        (datetime.date(2020, 3, 1), "date"),
+        (datetime.time(1, 1), "date or time"),
+        ("#DIV/0!", "not a number"),
+        ("=B2*2", "UNCALCULATED"),
+    ],
 )
 def test_what_excel_made_of_a_cell_is_refused(saved, cell, cause):
     sheet = read_table(saved(workbook(data=[["id", "x"], ["a", 1], ["b", cell]])))

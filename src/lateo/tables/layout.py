@@ -24,6 +24,7 @@ _TOTAL_BELOW = re.compile(
     r"((grand|sub)[ _-]?)?totals?(:.*| \(.*)?|gesamt|totaal|totale|合计|合計|итого", re.I
 )
 _SUMMARY = re.compile(r"(total .*|sum|summe|mean|average):?", re.I)
+_POOLED = re.compile(r"(all|overall|combined|pooled|both)\b.*", re.I)
 _NOTE_MARK = re.compile(r"[#†‡©]\s|```|\*+\s?[^\W\d]{2}|\(\d+ \w+.*\)$")
 _PROSE = re.compile(r"[^\W\d]{2}: |\S+ \S+ \S")
 _ROWS_SHOWN = 3
@@ -93,29 +94,34 @@ def keep_data(
     return (frame, rows) if keep.all() else (frame.filter(keep), rows[keep])
 
 
-def refuse_unlabelled_total(sheet: Sheet) -> None:
-    """A last row that holds the sum of each column, and no label."""
-    if sheet.height < 5:
-        return
-    totals = []
-    for column in map(pl.Series, sheet.cells):
-        if (last := column[-1]) is None:
-            continue
-        if isinstance(last, str) and not NUMBER.fullmatch(last):
-            return
-        if column.dtype == pl.String:
-            # A total is at least as long as its terms, which spares most columns their conversion.
-            if len(last) < len(column[-2] or "") - 1 or (len(last) == 1 and sheet.height > 1000):
+def refuse_sum_row(sheet: Sheet) -> None:
+    """A last row that holds the sum of each column, with no label or one such as "All"."""
+    sums, labelled = [], False
+    for column in map(pl.Series, sheet.cells) if sheet.height >= 3 else ():
+        last = column[-1]
+        if isinstance(last, str) and _POOLED.fullmatch(last):
+            labelled = True
+        elif last is not None:
+            if (total := _ending_sum(column)) is None:
                 return
-            column = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        if column[-1] is None or not math.isclose(column[:-1].fill_nan(None).sum(), column[-1], rel_tol=1e-6):
-            return
-        totals.append(column[-1])
-    # One small whole number equals such a sum by chance too often.
-    if sum(map(bool, totals)) > 1 or any(
-        abs(total) > 50 or total % 1 for total in totals if sheet.height > 5
-    ):
+            sums.append(total)
+    # Small whole numbers in a short table equal such sums by chance too often.
+    telling = sum(map(bool, sums)) > 1 or any(abs(total) > 50 or total % 1 for total in sums)
+    if telling and (labelled or sheet.height >= 5):
         raise sheet.error("This row is the sum of the rows above it. Delete it.", sheet.height - 1)
+
+
+def _ending_sum(column: pl.Series) -> float | None:
+    """The column's last value, if it is the sum of the others."""
+    if column.dtype == pl.String:
+        # A long column's total has several digits, which spares most columns their conversion.
+        if not NUMBER.fullmatch(column[-1]) or (len(column[-1]) == 1 and len(column) > 1000):
+            return None
+        column = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    last: float | None = column[-1]
+    return (
+        last if last is not None and math.isclose(column[:-1].fill_nan(0).sum(), last, rel_tol=1e-6) else None
+    )
 
 
 def filled_cells(row: Row) -> int:

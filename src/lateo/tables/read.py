@@ -13,7 +13,7 @@ import polars as pl
 from lateo.source import Source
 from lateo.tables.cells import as_text
 from lateo.tables.delimited import Delimited, NotNumbers
-from lateo.tables.layout import Request, refuse_unlabelled_total
+from lateo.tables.layout import Request, refuse_sum_row
 from lateo.tables.open import container, open_text, refuse_larger
 from lateo.tables.sheet import Sheet, refuse_sparse
 
@@ -40,7 +40,7 @@ def read_table(
     if not sheet.height:
         raise _no_rows(source)
     if sheet.is_written and header is None:
-        refuse_unlabelled_total(sheet)
+        refuse_sum_row(sheet)
     source.unused_columns = [sheet.name(position) for position in range(len(sheet.columns))]
     return sheet
 

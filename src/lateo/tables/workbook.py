@@ -18,6 +18,7 @@ from lateo.tables.sheet import Sheet, refuse_sparse
 
 MAX_WORKBOOK_BYTES = 1 << 30
 _NOTES = re.compile(r"read[ _-]?me|notes?|info(rmation)?|about|instructions|metadata|legend|cover", re.I)
+_UNCALCULATED = re.compile(rb'(<c r="\w+"(?: s="\d+")?)>(<f>[^<]*</f>)<v ?(?:/>|></v>)')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
 _FAULTS = (
     fastexcel.FastExcelError,
@@ -71,7 +72,7 @@ def _load(request: Request) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _prepared(source: Source) -> bytes:
-    """The workbook with its error cells, such as #DIV/0!, retyped as text: fastexcel reads them as empty."""
+    """With errors such as #DIV/0!, and formulas with no value, as text: fastexcel reads them as empty."""
     copy = io.BytesIO()
     with zipfile.ZipFile(file_of(source)) as original, zipfile.ZipFile(copy, "w") as prepared:
         original.getinfo("xl/workbook.xml")
@@ -80,6 +81,7 @@ def _prepared(source: Source) -> bytes:
             if name.startswith("xl/worksheets/"):
                 _check_extent(source, content)
                 content = content.replace(b' t="e">', b' t="str">').replace(b' t="e" ', b' t="str" ')
+                content = _UNCALCULATED.sub(rb'\1 t="str">\2<v>#UNCALCULATED</v>', content)
             prepared.writestr(name, content)
     return copy.getvalue()
 
