@@ -31,7 +31,8 @@ def connected(data_dir: Path | None = None, migrating: bool = False) -> Iterator
         if migrating:
             migrate(store.database)
         elif not is_current(store.database):
-            raise LateoError("The database's schema is not this version's. Run `lateo migrate`.")
+            name = store.database.engine.url.database
+            raise LateoError(f"The database {name} is new, or another version's. Run `lateo migrate`.")
         yield store
     except DATABASE_UNAVAILABLE as error:
         raise SystemExit(f"lateo: The database is unavailable: {error.__cause__ or error}") from None

@@ -17,12 +17,16 @@ from kombu.utils.json import dumps, loads
 from lateo_store.ids import new_id
 
 _WAIT_SECONDS = 1
+_MOST_WAITING = 64
 
 
 class Channel(virtual.Channel):
     def _put(self, queue: str, message: Any, **_: Any) -> None:
         folder = self._folder(queue)
         pipe = _pipe(folder)
+        # Every message says the same, so more than a few waiting would only slow their readers.
+        if len(list(folder.glob("*.message"))) >= _MOST_WAITING:
+            return
         draft = folder / new_id()
         draft.write_text(dumps(message))
         draft.rename(draft.with_suffix(".message"))

@@ -9,7 +9,7 @@ from lateo_service.auth import SESSION, SESSION_COOKIE, link_purpose
 from lateo_store import keys
 from tests.service.conftest import ORIGIN
 from tests.service.deployment import eventually
-from tests.service.jobs import accepted, drill, refusal
+from tests.service.jobs import CLARKE, accepted, drill, refusal
 
 
 @pytest.fixture
@@ -23,9 +23,14 @@ def routes(lateo):
     """Each `/v1` route of the OpenAPI document, aimed at things of the default project."""
     batch = accepted(lateo, {"jobs": [drill()]}, wait=60)
     ids = {"batch_id": batch["id"], "job_id": batch["job_ids"][0], "file_id": lateo.upload("x")["file"]}
+    reported = {"job_id": accepted(lateo, CLARKE, wait=200)["id"]}
     names = {"tables": "draws", "artifacts": "state", "exports": "totals.txt"}
     return [
-        (method.upper(), path.format(**ids, name=names.get(path.split("/")[-2])), "{" in path)
+        (
+            method.upper(),
+            path.format(**reported if path.endswith("/report") else ids, name=names.get(path.split("/")[-2])),
+            "{" in path,
+        )
         for path, operations in lateo.get("/openapi.json").json()["paths"].items()
         for method in operations
         if path.startswith("/v1/")
@@ -47,7 +52,7 @@ def test_every_route_refuses_another_projects_key(lateo, api, routes):
     for method, path, names_something in routes:
         if names_something:
             refusal(api.http.request(method, path, headers={"Prefer": "wait=1"}), 404)
-            if method == "GET" and not path.endswith("/report"):
+            if method == "GET":
                 lateo.get(path)
     theirs = lateo.run("drill", {})
     assert api.get("/v1/jobs", search=theirs["id"]).json()["jobs"] == []
@@ -59,9 +64,8 @@ def test_every_route_refuses_another_projects_key(lateo, api, routes):
 def test_a_read_only_key_changes_nothing(lateo, routes):
     viewer = lateo.new_project("default", read_only=True)
     for method, path, _ in routes:
-        if not path.endswith("/report"):
-            reads = (method == "GET" and not path.endswith("/secret")) or path.endswith("/links")
-            assert viewer.http.request(method, path).status_code == (200 if reads else 403), path
+        reads = (method == "GET" and not path.endswith("/secret")) or path.endswith("/links")
+        assert viewer.http.request(method, path).status_code == (200 if reads else 403), path
 
 
 def test_a_link_reads_one_job_until_it_expires_or_its_key_is_revoked(lateo, api, stranger):

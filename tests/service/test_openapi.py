@@ -18,6 +18,12 @@ CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,"
     "response_schema_conformance,negative_data_rejection,ignored_auth"
 )
+# A batch's entries are checked as single jobs are, and trying every field of every kind is the slow part.
+KINDS_COVERED_ONCE = """
+[[operations]]
+include-name = "POST /v1/batches"
+phases.coverage.enabled = false
+"""
 
 
 def test_the_committed_document_is_current():
@@ -49,7 +55,8 @@ def test_schemathesis_finds_nothing(tmp_path):
         ]
         options += ["--generation-deterministic", "--suppress-health-check", "all", "--warnings", "off"]
         done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout[-8000:] + done.stderr
+        print(done.stdout)
+        assert done.returncode == 0, done.stderr
 
     # PostgreSQL is the stricter database. No webhook host is listed, so a made-up URL is never called.
     with Postgres() as postgres, Deployment(tmp_path, database_url=postgres.url(), **LIGHT) as lateo:
@@ -65,4 +72,5 @@ def test_schemathesis_finds_nothing(tmp_path):
         fuzz("--config-file", "known.toml", "run", "--include-method", "GET")
         lateo.stop(workers)
         # A job that never runs has an endless stream of events, and without workers nothing is ready.
-        fuzz("run", "--exclude-path-regex", "/events$|/readyz")
+        (tmp_path / "once.toml").write_text(KINDS_COVERED_ONCE)
+        fuzz("--config-file", "once.toml", "run", "--exclude-path-regex", "/events$|/readyz")

@@ -1,23 +1,33 @@
 """The schema, S3, backups and retention."""
 
+import json
 import shutil
 import subprocess
 import time
 
 import httpx
+import numpy as np
+import polars as pl
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from polars.testing import assert_frame_equal
 from sqlalchemy import inspect, update
 
+from lateo import fit
+from lateo.columns import to_frame
+from lateo.kinds.kind import Outcome
 from lateo_migrations import is_current, migrate
 from lateo_store.database import Database
 from lateo_store.housekeeping import tidy
+from lateo_store.ids import new_id
+from lateo_store.results import StoredResult, pack
 from lateo_store.schema import jobs, metadata
 from lateo_store.settings import Settings
 from lateo_store.store import Store
 from tests.service.deployment import Deployment
 from tests.service.jobs import (
+    CLARKE,
     CLARKE_FREQUENCIES,
     LONG,
     accepted,
@@ -141,3 +151,23 @@ def test_on_s3_the_api_and_the_workers_share_no_disk(lateo, tmp_path):
             assert [path for path in tmp_path.glob("*/scratch/**/*") if path.is_file()] == []
             s3.stop()
             refusal(on_s3.http.post("/v1/files", content="x"), 503)
+
+
+@pytest.mark.parametrize("repeats", [0, 1, 50])
+def test_tables_of_any_size_come_back_as_they_were_stored(tmp_path, repeats):
+    store = Deployment(tmp_path).store
+    migrate(store.database)
+    table = {
+        "number": np.array([0.1 + 0.2, np.nan, -np.inf] * repeats),
+        "unknown": np.full(3 * repeats, np.nan),
+        "small": np.array([1, 2, 3] * repeats, dtype=np.int8),
+        "flag": np.array([True, False, True] * repeats),
+        "nullable": pl.Series([2**62 + 1, None, 0] * repeats, dtype=pl.Int64),
+        "text": ["007", None, "=\0é"] * repeats,
+    }
+    result = fit("abo", CLARKE["input"])
+    packed = pack(store, "job", new_id(), Outcome(result.fit, {"t": table}, [], []), result.provenance)
+    stored = StoredResult(store, "job", "abo", None, packed.contents)
+    assert_frame_equal(stored.frame("t"), to_frame(table), check_exact=True)
+    shown = json.loads(stored.summary().model_dump_json())["tables"]["t"]["rows"]
+    assert [row["number"] for row in shown] == ([0.1 + 0.2, None, None] * repeats)[:100]
