@@ -76,6 +76,12 @@ class Measurements:
         values /= self.scale[:, None]
         return replace(self, values=values)
 
+    def farthest(self) -> tuple[int, int, float]:
+        """The column, row and distance in SDs of the cell that lies farthest from its column's centre."""
+        reach = np.fmax(np.fmax.reduce(self.values, 1, initial=0), -np.fmin.reduce(self.values, 1, initial=0))
+        column = int(reach.argmax())
+        return column, int((np.abs(self.values[column]) == reach[column]).argmax()), float(reach[column])
+
     def seconds_per_density(self, full: bool) -> float:
         """Roughly what one row's Gaussian density and statistics take, for one component."""
         d = self.dimensions

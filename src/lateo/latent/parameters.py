@@ -18,6 +18,8 @@ from lateo.latent.schema import ErrorBudget
 from lateo.records import Notice
 
 _INTERVALS = {"real": real_interval, "positive": positive_interval, "probability": probability_interval}
+# The information's condition number is the square of the correlations'. At 1e-6, errors were off by 1%.
+_THINNEST = 2e-6
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,9 @@ def by_information(
     estimate = fit.model.in_user_units(fit.parameters)[0]
     if not fit.sound[0]:
         return without_errors(estimate)
-    if excuse := budget.excuse():
-        return Estimates(
-            without_errors(estimate).summary, None, [Notice(code="errors_skipped", message=excuse)]
-        )
+    if excuse := budget.excuse() or _too_thin(fit):
+        warning = Notice(code="errors_skipped", message=excuse)
+        return Estimates(without_errors(estimate).summary, None, [warning])
     information = observed_information(fit.model, fit.parameters, runner)
     errors = information.errors()[0] * factor
     limits = np.full((2, len(errors)), np.nan)
@@ -49,6 +50,21 @@ def by_information(
         places = [quantity.place for quantity in quantities if quantity.range == name]
         limits[:, places] = interval(estimate[places], errors[places])
     return Estimates(Summary(estimate, errors, *limits), information)
+
+
+def _too_thin(fit: Fit) -> str | None:
+    for constraint, span in fit.model.spans:
+        if constraint == "covariance":
+            rows, columns = np.tril_indices(int(np.sqrt(2 * (span.stop - span.start))))
+            lower = np.zeros((rows[-1] + 1,) * 2)
+            lower[rows, columns] = fit.parameters[0, span]
+            deviations = np.sqrt(lower.diagonal())
+            if np.linalg.eigvalsh(lower / deviations / deviations[:, None])[0] < _THINNEST:
+                return (
+                    "Some columns are so nearly collinear within a component that rounding would spoil the "
+                    "standard errors. Leave one out, or set `uncertainty: bootstrap`."
+                )
+    return None
 
 
 def by_bootstrap(fit: Fit, count: int, settings: Settings, runner: Runner) -> Estimates:

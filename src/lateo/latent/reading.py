@@ -7,7 +7,7 @@ import numpy as np
 
 from lateo.arrays import Floats
 from lateo.errors import InputError, LimitError
-from lateo.latent.measurements import Measurements
+from lateo.latent.measurements import Measurements, distinct_rows
 from lateo.latent.schema import MAX_COLUMNS
 from lateo.records import Notice
 from lateo.tables.cells import MISSING, NUMBER, name_key, quoted
@@ -21,6 +21,9 @@ _CAMEL_ID = re.compile(r".*[a-z]I[dD]")
 # Squares of values, and their sums, must fit a float.
 _LARGEST, _SMALLEST_RANGE = 1e100, 1e-100
 _COLLINEAR = 1e-9
+# A row stands out if it is this many SDs away and holds this share of a column's variance.
+_EXTREME_DISTANCE, _EXTREME_SHARE = 6, 0.25
+_FEW_VALUES = 5
 _ROWS_TO_TELL = 20
 _NAMES_COMPARED = 2000
 
@@ -125,6 +128,28 @@ def refuse_collinear(sheet: Sheet, data: Measurements) -> None:
             None,
             last,
         )
+
+
+def point_out_traps(sheet: Sheet, data: Measurements, weights: Floats | None = None) -> None:
+    """Warn of what components are apt to collapse onto."""
+    column, row, distance = data.farthest()
+    if weights is None and distance**2 > max(_EXTREME_DISTANCE**2, _EXTREME_SHARE * data.rows):
+        message = (
+            f"Row {sheet.row(row)} of {quoted(data.names[column])} lies far from all the others. If it is a "
+            "mistake or a code for missing, empty the cell: components collapse onto such rows."
+        )
+        sheet.source.notices.append(Notice(code="extreme_row", message=message))
+    coded = [
+        quoted(name)
+        for name, values in zip(data.names, data.values, strict=True)
+        if distinct_rows(values[None], _FEW_VALUES + 1) <= min(_FEW_VALUES, data.rows / 5)
+    ]
+    if coded:
+        message = (
+            f"There are {_FEW_VALUES} or fewer distinct values in {', '.join(coded[:10])}. Components "
+            "collapse onto such values, so leave codes and labels out, with `columns`."
+        )
+        sheet.source.notices.append(Notice(code="few_values", message=message))
 
 
 def _named_like_id(name: str) -> bool:

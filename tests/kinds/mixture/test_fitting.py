@@ -132,6 +132,19 @@ def test_the_bootstrap_agrees_with_the_information():
     np.testing.assert_allclose(*errors, rtol=0.25)
 
 
+@pytest.mark.parametrize("gaps", [0, 5])
+def test_errors_of_nearly_collinear_columns_are_right_or_null(gaps):
+    def errors(share):
+        values = blobs(300)
+        values[:gaps, 1] = np.nan
+        values[:, 1] = values[:, 0] + share * values[:, 1]
+        return fit(values, components=2, restarts=8).tables["parameters"]
+
+    first_column = (pl.col("column") == "x1") & (pl.col("column_2").fill_null("x1") == "x1")
+    np.testing.assert_allclose(*(errors(each).filter(first_column)["se"] for each in (1, 0.005)), rtol=1e-3)
+    assert errors(3e-4)["se"].count() == 0
+
+
 def test_costly_errors_are_skipped_until_forced(monkeypatch):
     monkeypatch.setattr("lateo.latent.schema._ERROR_SECONDS", 0)
     skipped, forced = (fit(blobs(), components=2, force_errors=force) for force in (False, True))

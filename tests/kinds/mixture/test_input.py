@@ -68,8 +68,9 @@ def test_scoring_refuses_what_it_would_ignore():
         lateo.fit("mixture", FRAME.drop("b"), model_from=earlier)
 
 
-def test_an_extreme_row_is_pointed_out():
-    assert "extreme_row" not in codes(fit(FRAME))
+def test_what_components_collapse_onto_is_pointed_out():
+    assert not {"extreme_row", "few_values"} & codes(fit(FRAME))
+    assert "few_values" in codes(fit(FRAME.with_columns(sex=SHUFFLED % 2)))
     assert any("Row 7 of 'b' lies far" in each.message for each in fit(with_cell(-9999)).warnings)
 
 

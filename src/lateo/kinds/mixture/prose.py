@@ -21,7 +21,7 @@ def headline(result: Result) -> str:
     probabilities = result.tables["assignments"]["probability"]
     rows, count = f"{len(probabilities):,} rows", len(weights)
     share = (probabilities >= _SURE).sum() / len(probabilities)
-    sure = f"{share:.0%} of the rows are assigned with a probability of {_SURE} or more."
+    sure = f"Of the rows, {share:.0%} are assigned with a probability of {_SURE} or more."
     if result.fit.stop_reason == "not_refitted":
         return f"{rows} were scored under an earlier job's {count}-component mixture. {sure}"
     if result.fit.stop_reason == "degenerate":
@@ -32,9 +32,9 @@ def headline(result: Result) -> str:
     choice = f", the best of {models} models by {_criterion(result)}" if models > 1 else ""
     if count == 1:
         return f"The {rows} are described by a single Gaussian{choice}."
-    shares = ", ".join(f"{weight:.1%}" for weight in weights[:_WEIGHTS_NAMED])
-    more = " and so on" if count > _WEIGHTS_NAMED else ""
-    return f"The {rows} are described by {count} components{choice}, with weights {shares}{more}. {sure}"
+    *others, last = (f"{weight:.1%}" for weight in weights)
+    shares = f"{', '.join(others[:_WEIGHTS_NAMED])} and {last if count <= _WEIGHTS_NAMED + 1 else 'so on'}"
+    return f"The {rows} are described by {count} components{choice}, with weights {shares}. {sure}"
 
 
 def methods(result: Result) -> str:

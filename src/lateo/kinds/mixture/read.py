@@ -13,17 +13,14 @@ from lateo.kinds.mixture.plan import Plan
 from lateo.kinds.mixture.schema import LIMITS, MixtureOptions, MixturePrior
 from lateo.latent import given
 from lateo.latent.measurements import Measurements, distinct_rows
-from lateo.latent.reading import measure, read_values, refuse_collinear, select_columns
+from lateo.latent.reading import measure, point_out_traps, read_values, refuse_collinear, select_columns
 from lateo.latent.schema import CovarianceName
 from lateo.latent.state import State
 from lateo.records import Notice
 from lateo.source import Sources
-from lateo.tables.cells import quoted
 from lateo.tables.read import Sheet, read_table
 
 _LARGEST_WEIGHT, _FARTHEST_SCORED = 1e15, 1e100
-# A row stands out if it is this many SDs away and holds this share of a column's variance.
-_EXTREME_DISTANCE, _EXTREME_SHARE = 6, 0.25
 
 
 class MixtureState(State):
@@ -66,7 +63,7 @@ def read(sources: Sources, options: MixtureOptions, runner: Runner) -> Rows:
         )
     seconds = 1e-3 + 2e-8 * sheet.height * len(state.parameters)
     data = state.measurements(values)
-    column, row, distance = _farthest(data)
+    column, row, distance = data.farthest()
     if distance > _FARTHEST_SCORED:
         raise sheet.error("The number is too far from the fitted data to be scored.", row, positions[column])
     return Rows(data, ids, weights, None, seconds, state=state)
@@ -100,14 +97,7 @@ def _to_fit(
         )
         everything = data.of_other(values)
 
-    column, row, distance = _farthest(everything)
-    if weights is None and distance**2 > max(_EXTREME_DISTANCE**2, _EXTREME_SHARE * data.rows):
-        message = (
-            f"Row {sheet.row(row)} of {quoted(data.names[column])} lies far from all the others. If it is a "
-            "mistake or a code for missing, empty the cell: components collapse onto such rows."
-        )
-        sheet.source.notices.append(Notice(code="extreme_row", message=message))
-
+    point_out_traps(sheet, everything, weights)
     counts, structures = _counts(sheet, data, options), options.structures
     if any(structure.shape == "full" for structure in structures):
         refuse_collinear(sheet, data)
@@ -127,13 +117,6 @@ def _to_fit(
         seconds += max(plan.error_budget.total_seconds for plan in plans)
     marks = None if everything is data else informative
     return Rows(everything, ids, weights, marks, seconds, plans, _start(options, data.dimensions))
-
-
-def _farthest(data: Measurements) -> tuple[int, int, float]:
-    """The column, row and distance in SDs of the cell that lies farthest from its column's centre."""
-    reach = np.fmax(np.fmax.reduce(data.values, 1, initial=0), -np.fmin.reduce(data.values, 1, initial=0))
-    column = int(reach.argmax())
-    return column, int((np.abs(data.values[column]) == reach[column]).argmax()), float(reach[column])
 
 
 def _counts(sheet: Sheet, data: Measurements, options: MixtureOptions) -> list[int]:

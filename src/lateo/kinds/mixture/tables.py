@@ -47,7 +47,9 @@ def cautions(model: Mixture, fit: Fit, estimates: Estimates) -> list[Notice]:
         )
         return [Notice(code="small_component", message=message)]
     information = estimates.information
-    if information is not None and counts.min() * information.observed_share.min() < _FEWEST_ROWS:
+    if information is None or model.components == 1 or information.not_identified().any():
+        return []
+    if counts.min() * information.observed_share.min() < _FEWEST_ROWS:
         message = (
             "The components overlap too much for these rows to pin them down, so the intervals may be too "
             "narrow. Check them with `uncertainty: bootstrap`, or fit fewer components."
