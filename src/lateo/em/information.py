@@ -108,25 +108,27 @@ def oakes(model: Model[Any], parameters: Floats, directions: Floats, runner: Run
 
 def feasible_directions(model: Model[Any], parameters: Floats) -> Floats:
     """(block, parameter, direction), each scaled to its parameter. One that a block lacks is zero there."""
-    scales = np.ones_like(parameters)
-    balances = []
-    for constraint, span in model.spans:
-        if constraint in ("simplex", "positive"):
-            scales[:, span] = parameters[:, span]
-        elif constraint == "covariance":
-            rows, columns = np.tril_indices(int(np.sqrt(2 * (span.stop - span.start))))
-            deviations = np.sqrt(parameters[:, span][:, rows == columns])
-            scales[:, span] = deviations[:, rows] * deviations[:, columns]
-        if model.fixed is not None:
-            scales[:, span] *= ~model.fixed[span]
-        if constraint == "simplex":
-            balances.append(span)
+    scales = np.where(model.non_negative, parameters, 1 if model.fixed is None else ~model.fixed)
     directions = scales[:, :, None] * np.eye(model.size)
     blocks = np.arange(len(parameters))
-    for span in balances:
-        # What one probability gains, the largest loses. That leaves the largest no direction of its own.
-        directions[blocks, span.start + scales[:, span].argmax(axis=1), span] -= scales[:, span]
+    for constraint, span in model.spans:
+        if constraint == "simplex":
+            # What one probability gains, the largest loses. That leaves the largest no direction of its own.
+            directions[blocks, span.start + scales[:, span].argmax(axis=1), span] -= scales[:, span]
+        elif constraint == "covariance":
+            directions[:, span, span] = _covariance_moves(parameters[:, span]) * scales[:, None, span]
     return directions[:, :, directions.any(axis=(0, 1))]
+
+
+def _covariance_moves(triangles: Floats) -> Floats:
+    """L E Lᵀ for Σ = L Lᵀ and each unit E. A step in one entry would be large against a thin direction."""
+    size = int(np.sqrt(2 * triangles.shape[1]))
+    rows, columns = np.tril_indices(size)
+    lower = np.zeros((len(triangles), size, size))
+    lower[:, rows, columns] = triangles
+    root = np.linalg.cholesky(lower)
+    left, right = root[:, rows], root[:, columns]
+    return np.asarray(left[:, :, rows] * right[:, :, columns] + left[:, :, columns] * right[:, :, rows]) / 2
 
 
 def diagonalise(complete: Floats, missing: Floats, directions: Floats) -> Information:
