@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
 _OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -16,7 +15,9 @@ _OFFLINE = [
 ]
 
 # A worker may have to compile a kind's kernels first.
-expect.set_options(timeout=120_000)
+_COMPILING_MILLISECONDS = 240_000
+
+expect.set_options(timeout=20_000)
 
 
 @contextmanager
@@ -31,6 +32,16 @@ def sign_in(page, key):
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
+def job_id(page):
+    return page.url.rpartition("/")[2]
+
+
+def download(page, control):
+    with page.expect_download() as started:
+        control.click()
+    return started.value
+
+
 def wait_for_figures(page):
-    expect(page.locator(".answer")).to_be_visible()
+    expect(page.locator(".answer")).to_be_visible(timeout=_COMPILING_MILLISECONDS)
     expect(page.locator(".figure[aria-busy]")).to_have_count(0)

@@ -1,5 +1,6 @@
 """One job: its page, and the figures and pages of tables that the page then asks for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -49,10 +50,10 @@ def show_job(job_id: str, store: TheStore, caller: Reader) -> Response:
     job = jobs.get_summary(store, caller.project_id, job_id)
     kind = get_kind(job.kind)
     if job.status != "succeeded":
-        climbs = convergence_so_far([])
-        return page(
-            "job_without_result.html", caller, job=job, kind=kind, figure=climbs, ended=job.status in ENDED
-        )
+        ended = job.status in ENDED
+        climbed = not ended or jobs.get_history_json(store, caller.project_id, job_id) != b"[]"
+        figure = convergence_so_far([]) if climbed else None
+        return page("job_without_result.html", caller, job=job, kind=kind, figure=figure, ended=ended)
     stored = jobs.get_result(store, caller.project_id, job_id)
     result = stored.result()
     return page(
@@ -86,7 +87,7 @@ def draw_figure(
     pick: Annotated[tuple[int, ...], Query()] = (),
     window: Annotated[tuple[FiniteFloat, FiniteFloat] | None, Query()] = None,
 ) -> Response:
-    figures: list[Figure]
+    figures: Iterable[Figure]
     if jobs.get_summary(store, caller.project_id, job_id).status == "succeeded":
         figures = figures_of(jobs.get_result(store, caller.project_id, job_id).result())
     else:

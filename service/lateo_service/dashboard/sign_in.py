@@ -14,7 +14,7 @@ from lateo_store import keys
 from lateo_store.store import Store
 
 _SESSION_SECONDS = 12 * 3600
-_OWN_PAGE = re.compile(r"(/[\w-]+)*/?(\?.*)?", re.ASCII)
+_OWN_PAGE = re.compile(r"/(\w[\w/-]*)?(\?.*)?", re.ASCII)
 
 router = page_router()
 _FROM_OWN_PAGE = [Depends(refuse_other_sites)]
@@ -50,7 +50,7 @@ def sign_out(base_url: BaseUrl) -> Response:
 
 
 def _signed_in(caller: keys.Caller, base_url: str, wanted: str) -> Response:
-    response = RedirectResponse(wanted if wanted and _OWN_PAGE.fullmatch(wanted) else "/", 303)
+    response = RedirectResponse(wanted if _OWN_PAGE.fullmatch(wanted) else "/", 303)
     token = caller.sign(SESSION, int(time.time()) + _SESSION_SECONDS)
     response.set_cookie(SESSION_COOKIE, token, _SESSION_SECONDS, **_cookie_flags(base_url))
     return response

@@ -125,7 +125,7 @@ def _lines(climbs: list[tuple[History, Floats]], best: int | None, distance: boo
                 "legendgroup": role,
                 "legendrank": list(_ROLES).index(role),
                 "showlegend": False,
-                "hovertemplate": f"Start {history.restart}, {ending}<br>%{{y:,.9~g}} at %{{x}}<extra></extra>",
+                "hovertemplate": f"Start {history.restart}, {ending}<br>%{{y:,.9~g}}<extra></extra>",
             }
         )
     return lines

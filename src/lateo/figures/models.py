@@ -6,11 +6,11 @@ from lateo.figures.figure import Figure, Plot, View
 from lateo.figures.style import INK, axis, colour, marker, plot, text
 
 
-def model_choice(models: pl.DataFrame, size: str, family: str | None = None) -> list[Figure]:
-    """BIC, or the ELBO where there is one, against the column `size`. One candidate makes no figure."""
+def model_choice(models: pl.DataFrame, size: str, family: str | None = None, criterion: str = "bic") -> list[Figure]:
+    """The criterion, or else the ELBO, against the column `size`. One candidate makes no figure."""
     if models.height < 2:
         return []
-    score, better = ("elbo", "higher") if models["elbo"].count() else ("bic", "lower")
+    score, better = ("elbo", "higher") if models["elbo"].count() else (criterion, "lower")
 
     def draw(_: View) -> Plot:
         families = models.partition_by(family, maintain_order=True) if family else [models]

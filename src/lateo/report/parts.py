@@ -1,6 +1,7 @@
 """The parts of a result that the report and the dashboard both show."""
 
 import re
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -31,9 +32,10 @@ class Fact(NamedTuple):
     tone: Literal["good", "doubtful", "bad", ""] = ""
 
 
-def figures_of(result: Result) -> list[Figure]:
-    own: list[Figure] = get_kind(result.kind).module("figures").figures(result)
-    return own if result.fit.stop_reason == "not_refitted" else [*own, convergence(result)]
+def figures_of(result: Result) -> Iterator[Figure]:
+    yield from get_kind(result.kind).module("figures").figures(result)
+    if result.fit.stop_reason != "not_refitted":
+        yield convergence(result)
 
 
 def facts(fit: FitSummary) -> list[Fact]:
@@ -52,7 +54,7 @@ def facts(fit: FitSummary) -> list[Fact]:
         found.append(Fact("Left to gain", f"≤ {fit.optimality_gap:.2g}", "log units, a proven bound"))
     if fit.missing_information is not None:
         found.append(
-            Fact("Missing information", f"{fit.missing_information:.0%}", "against complete data, at most")
+            Fact("Missing information", f"{fit.missing_information:.0%}", "at most, for any estimate")
         )
     return found
 
@@ -90,7 +92,7 @@ def _signed(value: float) -> str:
 
 def _prose(message: str) -> Markup:
     """A message with its `names` set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _words(name: str) -> str:

@@ -8,13 +8,14 @@ import polars as pl
 from lateo.arrays import Floats
 from lateo.figures.estimates import interval_chart
 from lateo.figures.figure import Choice, Figure, Plot, Spec, View
-from lateo.figures.style import GREY, INK, empty, named_axis, plot, text
+from lateo.figures.style import INK, RULE, empty, named_axis, plot, text
 from lateo.figures.thinning import broken
 from lateo.result import Result
 
 _ROWS_SHOWN = 16
 _POPULATIONS_COMPARED = 4
-_LOCI_NUMBERED = 16
+_LOCI_NARROW = 12
+_LOCI_NUMBERED = 20
 _LOCI_NAMED = 60
 _STRONG_LOD = 2
 _COMPLETE = 0.995
@@ -39,7 +40,7 @@ def figures(result: Result) -> list[Figure]:
                 "Each diamond is a pair of loci, and its number is the measure × 100.",
                 partial(_linkage, result),
                 [populations, Choice("Measure", ["D′", "r²"], in_report=True)],
-                wide=result.tables["loci"].height > 12,
+                wide=result.tables["loci"].height > _LOCI_NARROW,
             )
         )
     return found
@@ -78,7 +79,7 @@ def _linkage(result: Result, view: View) -> Plot:
     fills = (
         _haploview(values, pairs["lod"].to_numpy()) if measure == "d_prime" else _shades(values, (27, 39, 51))
     )
-    edge = {"color": GREY, "width": 0.5 if len(loci) <= _LOCI_NAMED else 0}
+    edge = {"color": RULE, "width": 1 if len(loci) <= _LOCI_NAMED else 0}
     data: list[Spec] = [
         _diamonds(x[fills == fill], y[fills == fill]) | {"fillcolor": fill, "line": edge}
         for fill in sorted(set(fills))
@@ -108,8 +109,8 @@ def _linkage(result: Result, view: View) -> Plot:
         if measure == "d_prime"
         else "Darker is a higher r²."
     )
-    height = 406 if len(loci) <= 12 else int(np.clip(120 - 1000 * y.min() / len(loci), 260, 600))
-    return plot(data, names, depth, height, note, showlegend=False)
+    aspect = (0.7 - y.min()) / len(loci)
+    return plot(data, names, depth, 400 if len(loci) <= _LOCI_NARROW else 640, note, showlegend=False, meta={"aspect": aspect})
 
 
 def _diamonds(x: Floats, y: Floats) -> Spec:

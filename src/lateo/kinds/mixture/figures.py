@@ -25,7 +25,8 @@ def figures(result: Result) -> list[Figure]:
     clusters = Figure("clusters", "Clusters", caption, partial(_clusters, result), choices)
     if "models" not in result.tables:
         return [clusters]
-    return [clusters, *model_choice(result.tables["models"], "components", "covariance")]
+    criterion = result.provenance.options["criterion"]
+    return [clusters, *model_choice(result.tables["models"], "components", "covariance", criterion)]
 
 
 def _columns(result: Result) -> list[str]:
@@ -79,7 +80,7 @@ def _points(points: pl.DataFrame, index: int, name: str) -> Spec:
         "y": own["y"],
         "mode": "markers",
         "name": name,
-        "legendgroup": index,
+        "legendgroup": index + 1,
         "marker": marker(index, size=3.5 if crowded else 6, opacity=0.5 if crowded else 0.75),
         "hovertext": [
             f"{text(row)}: component {index + 1}, probability {probability:.3f}"
@@ -100,7 +101,7 @@ def _ellipse(index: int, mean: Floats, covariance: Floats) -> Spec:
         "y": y,
         "mode": "lines",
         "line": line,
-        "legendgroup": index,
+        "legendgroup": index + 1,
         "showlegend": False,
         "hoverinfo": "skip",
     }

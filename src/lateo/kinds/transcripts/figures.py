@@ -24,9 +24,9 @@ def figures(result: Result) -> list[Figure]:
     return [
         Figure(
             "abundance",
-            "Most abundant",
+            "Most reads",
             "Estimated reads with their 95% intervals.",
-            partial(_most_abundant, result),
+            partial(_most_reads, result),
             choices,
         ),
         Figure(
@@ -45,7 +45,7 @@ def _rows(result: Result, view: View) -> pl.DataFrame:
     return rows.select(pl.col(name).alias("name"), "count", "se", "ci_low", "ci_high", "flag")
 
 
-def _most_abundant(result: Result, view: View) -> Plot:
+def _most_reads(result: Result, view: View) -> Plot:
     top = _rows(result, view).sort("count", descending=True, maintain_order=True).head(_ROWS_SHOWN)
     return interval_chart({"Reads": top}, "name", "count", "Reads")
 
@@ -72,7 +72,9 @@ def _uncertainty(result: Result, view: View) -> Plot:
     ]
     ends = rows["count"].to_numpy()[[0, -1]]
     dotted = {"color": MUTED, "dash": "dot", "width": 1.5}
-    data.append({"x": ends, "y": ends**-0.5, "mode": "lines", "name": "Counting noise", "line": dotted})
+    reads, total = np.geomspace(ends[0], ends[1], 50), result.tables["fits"].filter(sample=view["Sample"])["reads"][0]
+    binomial = np.sqrt(np.maximum(1 / reads - 1 / total, 0))
+    data.append({"x": reads, "y": binomial, "mode": "lines", "name": "Counting noise", "line": dotted})
     ticks = {
         "type": "log",
         "dtick": 1 if np.log10(ends[1] / ends[0]) > 3 else "D2",
@@ -80,7 +82,7 @@ def _uncertainty(result: Result, view: View) -> Plot:
     }
     return plot(
         data,
-        axis("Reads", **ticks),
+        axis("Reads", tickformat=",~r", **ticks),
         axis("Standard error ÷ reads", tickformat=",.3~p", **ticks),
         406,
         f"An even sample of the {rows.height:,} with a standard error." * (rows.height > MOST_POINTS),

@@ -2,6 +2,7 @@
 "use strict";
 
 const PLOT_CONFIG = { displayModeBar: false, responsive: true, showTips: false, typesetMathJax: false };
+const LABEL_ROOM = 90;
 const MOVES = { left: [-0.5, -0.5], right: [0.5, 0.5], in: [0.25, -0.25], out: [-0.5, 0.5] };
 
 function setUpFigure(figure) {
@@ -29,7 +30,9 @@ function setUpFigure(figure) {
     if (plot.data.length) {
       // On a touch screen a drag must scroll the page.
       if (matchMedia("(pointer: coarse)").matches) plot.layout.dragmode = false;
-      area.style.height = `${plot.layout.height}px`;
+      // A plot of fixed shape needs less height on a narrow screen.
+      const needed = LABEL_ROOM + area.clientWidth * (plot.layout.meta?.aspect ?? Infinity);
+      area.style.height = `${Math.min(plot.layout.height, needed)}px`;
       delete plot.layout.height;
       const first = !area.on;
       await Plotly.react(area, plot.data, plot.layout, PLOT_CONFIG);
