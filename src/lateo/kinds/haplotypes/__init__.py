@@ -21,8 +21,8 @@ KINDS = (
     Kind(
         name="haplotypes",
         title="Haplotype frequencies",
-        description="Haplotype frequencies, phases and linkage disequilibrium from unphased SNP, HLA or other "
-        "genotypes.",
+        description="Haplotype frequencies, phases and linkage disequilibrium from unphased SNP, HLA or "
+        "other genotypes.",
         package=__name__,
         input=HaplotypesInput,
         options=HaplotypesOptions,

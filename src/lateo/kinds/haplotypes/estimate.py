@@ -56,7 +56,11 @@ def estimate(cohort: Cohort, options: HaplotypesOptions, runner: Runner) -> Outc
             "draws": np.array([model.sampler.draws for model in sampled]),
         }
     warnings = _warnings(cohort, populations, labels, options)
-    return conclude(summary, settings, tables, warnings, bootstraps=options.replicates(BOOTSTRAPS) or None)
+    settled = {
+        "bootstraps": options.replicates(BOOTSTRAPS) or None,
+        "smooth_phases": options.smooths(len(cohort.genotypes.loci)),
+    }
+    return conclude(summary, settings, tables, warnings, None, **settled)
 
 
 def _settings(cohort: Cohort, options: HaplotypesOptions) -> Settings:
@@ -70,30 +74,26 @@ def _settings(cohort: Cohort, options: HaplotypesOptions) -> Settings:
 def _warnings(
     cohort: Cohort, populations: list[Population], labels: Table, options: HaplotypesOptions
 ) -> list[Notice]:
+    warnings = []
     tables = [population.tables["frequencies"] for population in populations]
     rare = np.array([table["frequency"][table["expected_count"] < RARE_COPIES].sum() for table in tables])
+    if (sparse := rare > _MUCH_IN_RARE_HAPLOTYPES).any():
+        message = (
+            f"Over {_MUCH_IN_RARE_HAPLOTYPES:.0%} of the chromosomes{where(sparse, labels)} have a haplotype "
+            f"with fewer than {RARE_COPIES} copies. Those frequencies and their carriers' phases are "
+            "unreliable. Fewer loci or more samples would help."
+        )
+        warnings.append(Notice(code="many_rare_haplotypes", message=message))
     limit = LIMITS["haplotypes_with_errors"]
-    by_information = options.uncertainty == "information" and not options.replicates()
-    phased = sum(len(np.unique(population.phases["sample"])) for population in populations)
-    unexplained = cohort.genotypes.typed.sum() - phased
-    findings = {
-        "many_rare_haplotypes": (
-            rare > _MUCH_IN_RARE_HAPLOTYPES,
-            f"Haplotypes with fewer than {RARE_COPIES} copies make up {rare.max():.0%} of the chromosomes{{}}. "
-            "Their frequencies and their carriers' phases are unreliable. Fewer loci or more samples would help.",
-        ),
-        "errors_omitted": (
-            np.array([len(table["se"]) > limit for table in tables]) & by_information,
-            f"Only the {limit:,} commonest haplotypes have standard errors{{}}. Set `uncertainty` to `bootstrap` "
-            "to get them all.",
-        ),
-    }
-    warnings = [
-        Notice(code=code, message=message.format(where(marked, labels)))
-        for code, (marked, message) in findings.items()
-        if marked.any()
-    ]
-    if unexplained:
+    cut = np.array([len(table["se"]) > limit for table in tables])
+    if cut.any() and options.uncertainty == "information" and not options.replicates():
+        message = (
+            f"Only the {limit:,} commonest haplotypes have standard errors{where(cut, labels)}. Set "
+            "`uncertainty` to `bootstrap` to get them all."
+        )
+        warnings.append(Notice(code="errors_omitted", message=message))
+    phased = sum(np.count_nonzero(np.bincount(population.phases["sample"])) for population in populations)
+    if unexplained := cohort.genotypes.typed.sum() - phased:
         message = (
             f"No pair of the estimated haplotypes explains {unexplained:,} of the samples that did not count "
             "towards the frequencies. They have no phase."

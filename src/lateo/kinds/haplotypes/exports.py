@@ -38,8 +38,8 @@ def write_phased_vcf(results: Sequence[Result], path: Path) -> None:
         pl.col("chromosome").fill_null(_UNPLACED),
         pl.col("position").fill_null(pl.col("place") + 1).cast(pl.Int64),
     )
-    records = records.sort(pl.col("place").min().over("chromosome"), "position", "place").to_dicts()
-    sites = [_site(record, spelt[record["place"]]) for record in records]
+    records = records.sort(pl.col("place").min().over("chromosome"), "position", "place")
+    sites = [_site(record, spelt[record["place"]]) for record in records.to_dicts()]
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{line}\n" for line in _header(results[0], sites, phases["id"]))
         for fixed, numbers in sites:
@@ -54,7 +54,7 @@ def _likeliest(result: Result, named: bool) -> pl.DataFrame:
     prefix = f"{result.label or result.job_id}:" if named else ""
     best = result.tables["phases"].unique("id", keep="first", maintain_order=True)
     return best.select(
-        prefix + pl.col("id").str.replace_all(r"[\t\r\n]", " ").alias("id"),
+        (prefix + pl.col("id")).str.replace_all(r"[\t\r\n]", " ").alias("id"),
         pl.col("haplotype_1", "haplotype_2").cast(pl.String),
         pl.col("posterior").cast(pl.Float64),
     )
@@ -82,8 +82,8 @@ def _header(result: Result, sites: list[tuple[list[str], pl.Series]], ids: pl.Se
         f"##source=lateo {result.provenance.version}",
         *(f"##contig=<ID={name}>" for name in dict.fromkeys(fixed[0] for fixed, _ in sites)),
         *(f'##ALT=<ID={symbol[1:-1]},Description="A named allele">' for symbol in dict.fromkeys(symbols)),
-        '##FORMAT=<ID=GT,Number=1,Type=String,Description="The likeliest phase, with missing alleles imputed">',
-        '##FORMAT=<ID=PPH,Number=1,Type=Float,Description="Posterior probability of the whole haplotype pair">',
+        '##FORMAT=<ID=GT,Number=1,Type=String,Description="Likeliest phase; missing alleles imputed">',
+        '##FORMAT=<ID=PPH,Number=1,Type=Float,Description="Posterior of the whole haplotype pair">',
         "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *ids]),
     ]
 

@@ -5,7 +5,7 @@ A *call* is all that a sample's typing says about one locus: the pairs of allele
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -46,10 +46,15 @@ class Catalogue:
             self.size += len(call)
         return self._numbers[call]
 
-    def arrays(self) -> tuple[Ints, Codes]:
-        """Where each call's ordered pairs start, and those pairs."""
-        starts = np.cumsum([0, *map(len, self._numbers)])
-        return starts, np.array([pair for call in self._numbers for pair in call], np.int32).reshape(-1, 2)
+    def sorted(self) -> tuple[Codes, Ints, Codes]:
+        """Each call's new number, where each one's ordered pairs then start, and those pairs.
+
+        Sorted numbers make the fit the same whatever the format and the order of the rows.
+        """
+        calls = sorted(self._numbers)
+        numbers = np.argsort([self._numbers[call] for call in calls]).astype(np.int32)
+        pairs = np.array([pair for call in calls for pair in call], np.int32).reshape(-1, 2)
+        return numbers, np.cumsum([0, *map(len, calls)]), pairs
 
 
 @dataclass(frozen=True)
@@ -62,17 +67,12 @@ class Genotypes:
     call_starts: Ints
     call_pairs: Codes
 
-    def take(self, rows: Ints | slice) -> "Genotypes":
-        calls = np.ascontiguousarray(self.calls[:, rows])
-        return self.like(self.loci, calls, self.haploid[rows], self.weights[rows])
+    def take(self, rows: Ints) -> "Genotypes":
+        calls = self.calls.take(rows, axis=1)
+        return replace(self, calls=calls, haploid=self.haploid[rows], weights=self.weights[rows])
 
-    def at(self, loci: Sequence[int]) -> "Genotypes":
-        return self.like(
-            [self.loci[each] for each in loci], self.calls[list(loci)], self.haploid, self.weights
-        )
-
-    def like(self, loci: Sequence[Locus], calls: Codes, haploid: Bools, weights: Floats) -> "Genotypes":
-        return Genotypes(loci, calls, haploid, weights, self.call_starts, self.call_pairs)
+    def at(self, loci: Ints) -> "Genotypes":
+        return replace(self, loci=[self.loci[each] for each in loci.tolist()], calls=self.calls[loci])
 
     def merged(self) -> tuple["Genotypes", Ints]:
         """The distinct rows, sorted so that those that begin alike are together, and where each row went."""
@@ -80,11 +80,11 @@ class Genotypes:
         keys[:, 0], keys[:, 1:] = self.haploid, self.calls.T
         firsts, places = distinct_rows(keys)
         rows = self.take(firsts)
-        return self.like(self.loci, rows.calls, rows.haploid, np.bincount(places, self.weights)), places
+        return replace(rows, weights=np.asarray(np.bincount(places, self.weights), float)), places
 
     def unmerged(self) -> "Genotypes":
         """With each row in a class of its own, so that the rows may be in any order."""
-        apart = self.like(self.loci, self.calls, self.haploid, self.weights)
+        apart = replace(self)
         vars(apart)["forks"] = np.full(len(self.weights), -1, np.int32)
         return apart
 
@@ -114,6 +114,14 @@ class Genotypes:
     def one_copy(self) -> float:
         """The frequency of one chromosome of the lightest row."""
         return float(self.weights.min()) / self.chromosomes
+
+    def names(self, haplotypes: Codes) -> list[str]:
+        """Of (haplotype, locus) alleles."""
+        spelt = [
+            np.array(["", *locus.alleles], object)[alleles].tolist()
+            for locus, alleles in zip(self.loci, haplotypes.T, strict=True)
+        ]
+        return list(map(JOINER.join, zip(*spelt, strict=True)))
 
     def rough_frequencies(self, locus: int) -> Floats:
         """Of allele 0 and the locus's own, with each call shared evenly among its pairs. None is quite 0."""

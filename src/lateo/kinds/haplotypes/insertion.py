@@ -9,11 +9,10 @@ import numpy as np
 from lateo.arrays import Floats, Ints
 from lateo.em.model import Stage, Staged
 from lateo.kinds.haplotypes import LIMITS
-from lateo.kinds.haplotypes.genotypes import Codes, Genotypes, distinct_rows
+from lateo.kinds.haplotypes.genotypes import Codes, Genotypes
 from lateo.kinds.haplotypes.model import Counting, Haplotypes
-from lateo.kinds.haplotypes.pairs import Lineage, Pairs, TooManyPairs
+from lateo.kinds.haplotypes.pairs import Lineage, Pairs, TooManyPairs, partners_in, union
 from lateo.kinds.haplotypes.sampling import Sampled, Sampler
-from lateo.kinds.haplotypes.search_kernels import partners
 
 T = TypeVar("T")
 Stages: TypeAlias = Generator[Stage, Floats, T]
@@ -25,7 +24,7 @@ _GROWTH, _FEW_PAIRS, _INSERTION_STEPS = 3, 4000, 4
 # Pairs this much less likely than a genotype's best are trimmed.
 _TRIM = 1e-4
 _REPAIRS, _REPAIR_STEPS = 8, 6
-_LEAST_PULL, _MOST_PARTNER_ALLELES = 0.1, 20_000_000
+_LEAST_PULL, _GROWING = 0.1, 1.001
 _UNNAMED_SHARE = 1e-9
 
 
@@ -110,7 +109,7 @@ class Insertion(Staged):
         # Growing outwards from a random place keeps neighbours, which say most of each other, together.
         loci = len(self.genotypes.loci)
         order = np.abs(np.arange(loci) - rng.uniform(-0.5, loci - 0.5)).argsort()
-        genotypes, places = self.genotypes.at(order.tolist()).merged()
+        genotypes, places = self.genotypes.at(order).merged()
         pairs, lineage, frequencies = Pairs.root(genotypes), Lineage(), np.ones(1)
         while pairs.depth < loci:
             budget = min(max(_FEW_PAIRS, _GROWTH * len(pairs)), LIMITS["pairs"] // 8)
@@ -149,31 +148,16 @@ class Insertion(Staged):
         frequencies = found.frequencies / found.frequencies.sum()
         likelihoods = found.pairs.chances(frequencies)[1]
         pulls = 2 * genotypes.weights * ~genotypes.haploid / likelihoods / genotypes.chromosomes
-        order = np.argsort(-frequencies, kind="stable")
-        candidates, gradients = partners(
-            genotypes.calls,
-            genotypes.call_starts,
-            genotypes.call_pairs,
-            pulls,
-            found.haplotypes[order],
-            frequencies[order],
-            _LEAST_PULL,
-            _MOST_PARTNER_ALLELES // len(genotypes.loci),
-        )
-        known = len(frequencies)
-        both = np.vstack([found.haplotypes, candidates])
-        firsts, places = distinct_rows(both.astype(np.uint16))
-        growing = np.bincount(places[known:], gradients, len(firsts)) > 1.001
-        new = firsts[growing & (firsts >= known)]
-        frequencies = np.append(frequencies, genotypes.one_copy * rng.uniform(0.1, 0.3, len(new)))
-        return _Found(np.vstack([found.haplotypes, both[new]]), frequencies / frequencies.sum(), found.pairs)
+        candidates, rows, known = partners_in(genotypes, pulls, found.haplotypes, frequencies, _LEAST_PULL)
+        haplotypes, places = union(found.haplotypes, candidates)
+        kept = np.bincount(places, pulls[rows] * frequencies[known], len(haplotypes)) > _GROWING
+        kept[: len(frequencies)] = True
+        seeds = genotypes.one_copy * rng.uniform(0.1, 0.3, kept.sum() - len(frequencies))
+        return _Found(haplotypes[kept], np.append(frequencies, seeds) / (1 + seeds.sum()), found.pairs)
 
 
 def _with_start(haplotypes: Codes, start: Start) -> tuple[Codes, Floats]:
     """The haplotypes, then any others that the user named; and the user's frequencies for them all."""
-    both = np.vstack([haplotypes, start[0]])
-    firsts, places = distinct_rows(both)
-    shares = np.full(len(firsts), _UNNAMED_SHARE / len(firsts))
-    shares[places[len(haplotypes) :]] += start[1]
-    order: Ints = firsts.argsort()
-    return both[firsts[order]], shares[order] / shares.sum()
+    haplotypes, places = union(haplotypes, start[0])
+    shares = np.bincount(places, start[1], len(haplotypes)) + _UNNAMED_SHARE / len(haplotypes)
+    return haplotypes, shares / shares.sum()

@@ -34,7 +34,8 @@ class Stack(Counting):
         self.sets, first_rows, blocks = np.unique(entries[0], return_index=True, return_inverse=True)
         widest = max((genotypes.loci[locus] for locus in np.unique(sets)), key=lambda each: len(each.alleles))
         haploid = genotypes.call_pairs[genotypes.call_starts[entries[1]], 1] == ABSENT
-        rows = genotypes.like([widest] * 2, np.ascontiguousarray(entries[1:]), haploid, weights).unmerged()
+        calls = np.ascontiguousarray(entries[1:])
+        rows = replace(genotypes, loci=[widest] * 2, calls=calls, haploid=haploid, weights=weights).unmerged()
 
         roots = np.column_stack([blocks + 1, (blocks + 1) * ~haploid]).astype(np.int32)
         pairs, lineage, count = (
@@ -66,6 +67,7 @@ class Stack(Counting):
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def solved(self, settings: Settings, runner: Runner, restarts: int, tolerance: float) -> Fit:
+        """Of the job's settings only the seed applies. A tight tolerance asks for exact zeros too."""
         own = Settings(settings.seed, restarts, tolerance, first_fit=None)
         fit = search(self, own, runner)
         return settle_boundaries(fit, own, runner) if tolerance < 1e-6 else fit
@@ -110,7 +112,7 @@ def nearest_pairs(loci: int) -> Ints:
     """(pair, 2): all pairs of loci or, past the limit, those within as many places as it allows."""
     first, second = np.triu_indices(loci, 1)
     reach = (np.bincount(second - first, minlength=1).cumsum() <= LIMITS["locus_pairs"]).sum()
-    return np.column_stack([first, second])[second - first < reach]
+    return np.asarray(np.column_stack([first, second])[second - first < reach])
 
 
 def fit_linkage(genotypes: Genotypes, locus_pairs: Ints, settings: Settings, runner: Runner) -> Floats:

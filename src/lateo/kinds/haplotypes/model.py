@@ -37,7 +37,7 @@ class Counting(Model[Floats]):
             uniforms = rng.random((1 + len(_COOLING), len(self.weights)))
             counts = anneal(*self.pairs.arrays, self.weights, self.size, _COOLING, uniforms)
             shares = counts + self.weights.min() * rng.uniform(0.1, 0.3, self.size)
-        return shares / shares.sum()
+        return np.asarray(shares / shares.sum())
 
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
         frequencies = np.ascontiguousarray(parameters)

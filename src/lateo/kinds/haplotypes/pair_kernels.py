@@ -38,7 +38,7 @@ def sprout(
                 a, b = call_pairs[option, 0], call_pairs[option, 1]
                 for pair in range(starts[parent], starts[parent + 1]):
                     children[pairs[pair, 0], a] = children[pairs[pair, 1], b] = 0
-    room = min(children.size, len(children) + np.count_nonzero(children == 0))
+    room = min(children.size, len(children) + int(np.count_nonzero(children == 0)))
     parents, alleles = np.empty(room, np.int64), np.empty(room, np.int64)
     count = 0
     for haplotype in range(1, len(children)):

@@ -10,7 +10,8 @@ from lateo.arrays import Floats, Ints
 from lateo.errors import LimitError
 from lateo.kinds.haplotypes import LIMITS
 from lateo.kinds.haplotypes import pair_kernels as kernels
-from lateo.kinds.haplotypes.genotypes import ABSENT, Codes, Genotypes
+from lateo.kinds.haplotypes.genotypes import ABSENT, Codes, Genotypes, distinct_rows
+from lateo.kinds.haplotypes.search_kernels import partners
 
 _NO_UNIFORMS = np.empty(0)
 
@@ -60,7 +61,7 @@ class Pairs:
         """Each pair's posterior probability, and each class's likelihood."""
         padded, owners = np.append(1.0, frequencies), self.owners
         joint = self.ways * padded[self.members[:, 0]] * padded[self.members[:, 1]]
-        likelihoods = np.bincount(owners, joint, len(self.starts) - 1)
+        likelihoods = np.asarray(np.bincount(owners, joint, len(self.starts) - 1), float)
         return joint / np.where(likelihoods > 0, likelihoods, 1)[owners], likelihoods
 
     def likeliest(self, frequencies: Floats) -> Codes:
@@ -147,6 +148,28 @@ class Lineage:
         for level, (parents, alleles) in reversed(list(enumerate(self._levels))):
             haplotypes[:, level], places = alleles[places], parents[places]
         return haplotypes, places
+
+
+def partners_in(
+    genotypes: Genotypes, pulls: Floats, haplotypes: Codes, frequencies: Floats, least: float
+) -> tuple[Codes, Ints, Ints]:
+    """Partners that would complete genotypes, with each one's row and the haplotype that it completes.
+
+    A haplotype is tried in a row if its frequency times the row's pull is at least `least`.
+    """
+    order = np.argsort(-frequencies, kind="stable")
+    calls = genotypes.calls, genotypes.call_starts, genotypes.call_pairs
+    room = 3 * LIMITS["pairs"] // len(genotypes.loci)
+    found, sources = partners(*calls, pulls, haplotypes[order], frequencies[order], least, room)
+    return found, sources[:, 0], order[sources[:, 1]]
+
+
+def union(haplotypes: Codes, others: Codes) -> tuple[Codes, Ints]:
+    """The distinct `haplotypes` and then those of `others` that are new; and where each of `others` is."""
+    both = np.vstack([haplotypes, others])
+    firsts, places = distinct_rows(both.astype(np.min_scalar_type(both.max())))
+    order = firsts.argsort()
+    return both[firsts[order]], order.argsort()[places[len(haplotypes) :]]
 
 
 def ragged_take(starts: Ints, lists: Ints) -> tuple[Ints, Ints]:

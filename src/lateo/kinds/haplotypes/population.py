@@ -18,6 +18,7 @@ from lateo.kinds.haplotypes.read import Cohort
 from lateo.kinds.haplotypes.sampling import Sampled
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.kinds.haplotypes.significance import equilibrium
+from lateo.kinds.haplotypes.smoothing import smoothed
 from lateo.kinds.haplotypes.solution import Solution, solve
 from lateo.kinds.haplotypes.uncertainty import Uncertainty, uncertainty
 
@@ -35,7 +36,8 @@ class Population:
     chromosomes: float
     tables: dict[str, Arrays]
     phases: Arrays
-    """`sample` is a row of the cohort; `first` and `second` count rows of `frequencies` from 1, or are 0."""
+    """`sample` is a row of the cohort; `first` and `second` count `names` from 1, or are 0."""
+    names: list[str]
 
 
 def analyse(
@@ -49,22 +51,27 @@ def analyse(
     spread = uncertainty(solution, options, settings, runner)
     alleles = fit_alleles(merged, spread.information is not None, settings, runner)
     test = equilibrium(samples, solution, alleles, options, settings, runner)
+    better = smoothed(solution) if options.smooths(len(merged.loci)) else None
+    haplotypes, pairs, posteriors = better or (solution.haplotypes, solution.pairs, solution.posteriors)
+    names = merged.names(haplotypes)
     tables = {
-        "frequencies": _frequencies(solution, spread),
+        "frequencies": _frequencies(solution, names[: len(solution.kept)], spread),
         "alleles": _alleles(merged, alleles),
         "linkage": _linkage(merged, settings, runner),
         "equilibrium": {name: np.array([value]) for name, value in test.items()},
     }
 
     most = max(2, LIMITS["phases"] // len(members))
-    phases = [_phases(solution.pairs, solution.posteriors, counted, classes, options.min_posterior, most)]
+    phases = [_phases(pairs, posteriors, counted, classes, options.min_posterior, most)]
     if len(others := np.flatnonzero(members & (everyone.weights == 0) & everyone.typed)):
         merged, classes = everyone.take(others).merged()
         pairs = solution.pairs_of(merged)
         posteriors = pairs.chances(solution.frequencies)[0]
         phases.append(_phases(pairs, posteriors, others, classes, options.min_posterior, most))
-    fit = replace(solution.fit, tied=solution.arbitrary.any(keepdims=True))
-    return Population(fit, _weakest_axis(spread.information), samples.chromosomes, tables, joined(phases))
+    fit = replace(solution.fit, tied=np.array([solution.arbitrary.any()]))
+    return Population(
+        fit, _weakest_axis(spread.information), samples.chromosomes, tables, joined(phases), names
+    )
 
 
 def joined(tables: list[Arrays]) -> Arrays:
@@ -79,12 +86,12 @@ def _weakest_axis(information: Information | None) -> Information | None:
     return Information(information.axes.any(keepdims=True).astype(float), share)
 
 
-def _frequencies(solution: Solution, spread: Uncertainty) -> Arrays:
+def _frequencies(solution: Solution, names: list[str], spread: Uncertainty) -> Arrays:
     copies = solution.frequencies * solution.genotypes.chromosomes
     others = solution.genotypes.chromosomes - copies
     rare = (copies < RARE_COPIES) | (others < RARE_COPIES)
     table = {
-        "haplotype": np.array(solution.names, object),
+        "haplotype": np.array(names, object),
         "frequency": solution.frequencies,
         "se": spread.errors,
         "ci_low": spread.low,

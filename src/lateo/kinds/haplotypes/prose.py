@@ -35,8 +35,8 @@ def methods(result: Result) -> str:
     algorithm = "the EM algorithm (Dempster, Laird and Rubin 1977; Excoffier and Slatkin 1995)"
     if options["method"] == "mcem":
         algorithm = (
-            "ascent-based Monte Carlo EM (Caffo, Jank and Jones 2005), with phases sampled by a particle filter "
-            "(Fearnhead and Clifford 2003)"
+            "ascent-based Monte Carlo EM (Caffo, Jank and Jones 2005), with phases sampled by a particle "
+            "filter (Fearnhead and Clifford 2003)"
         )
     sentences = [
         "Haplotype frequencies were estimated by maximum likelihood under Hardy–Weinberg proportions with "
@@ -46,6 +46,11 @@ def methods(result: Result) -> str:
     ]
     if any(history.stages for history in result.history):
         sentences.append("Loci were inserted progressively, and unlikely haplotype pairs trimmed on the way.")
+    if options["smooth_phases"]:
+        sentences.append(
+            "Samples with a haplotype of their own were phased by the other samples' frequencies, with new "
+            "haplotypes weighted as mosaics of common ones (Li and Stephens 2003)."
+        )
     if options["fields"]:
         sentences.append(f"Allele names were cut to {options['fields']} fields.")
     if options["weight_column"]:
@@ -64,13 +69,13 @@ def methods(result: Result) -> str:
         )
     if result.tables["linkage"].height:
         sentences.append(
-            "r² and D′ (Lewontin 1964; Hedrick 1987) come from a separate fit to each pair of loci, and linkage "
-            "equilibrium was tested by the likelihood ratio (Slatkin and Excoffier 1996)"
+            "r² and D′ (Lewontin 1964; Hedrick 1987) come from a separate fit to each pair of loci, and "
+            "linkage equilibrium was tested by the likelihood ratio (Slatkin and Excoffier 1996)"
             + (f", with {options['permutations']:,} permutations." if options["permutations"] else ".")
         )
     if "comparison" in result.tables and (count := result.tables["comparison"]["permutations"][0]):
         sentences.append(
-            f"The groups were compared by their likelihood ratio, against {count:,} permutations of the labels; "
-            "intervals for differences follow Newcombe (1998)."
+            f"The groups were compared by their likelihood ratio, against {count:,} permutations of the "
+            "labels; intervals for differences follow Newcombe (1998)."
         )
     return " ".join(sentences)

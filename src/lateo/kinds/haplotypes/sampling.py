@@ -51,8 +51,8 @@ class Step(NamedTuple):
 class Sampled(Model[Step]):
     """One start's model. Its E-step is exact for a genotype with no more pairs than draws.
 
-    The number of draws grows by a third after any step whose gain could be noise, and the fit ends when the gain is
-    surely small (Caffo, Jank and Jones 2005, JRSS B 67:235).
+    The number of draws grows by a third after any step whose gain could be noise, and the fit ends when
+    the gain is surely small (Caffo, Jank and Jones 2005, JRSS B 67:235).
     """
 
     stochastic = True

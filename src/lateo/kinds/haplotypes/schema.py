@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, Field
 
 from lateo.kinds.schema import FileReference, Options, Schema, TableInput
 
+_MOST_LOCI_UNSMOOTHED = 10
+
 
 def _as_texts(value: Any) -> Any:
     """Codes and names are text, even when a command line has taken `0` for a number."""
@@ -20,8 +22,8 @@ Texts = Annotated[list[str], BeforeValidator(_as_texts)]
 
 class HaplotypesInput(Schema):
     genotypes: TableInput = Field(
-        description="A table with a row for each sample and one or two columns for each locus, or a VCF, PED, "
-        "BED or PLINK .raw file"
+        description="A table with a row for each sample and one or two columns for each locus, or a VCF, "
+        "PED, BED or PLINK .raw file"
     )
     map: FileReference | None = Field(None, description="The MAP file of a PED file")
     bim: FileReference | None = Field(None, description="The BIM file of a BED file")
@@ -52,8 +54,8 @@ class HaplotypesOptions(Options):
     )
     missing: Texts | None = Field(
         None,
-        description="Codes for a missing allele, beyond the usual ones. An empty list says that codes such as "
-        "0 are alleles",
+        description="Codes for a missing allele, beyond the usual ones. An empty list says that codes such "
+        "as 0 are alleles",
         examples=[["0"]],
     )
     layout: Literal["auto", "two_columns", "one_column", "dosage"] = Field(
@@ -81,3 +83,11 @@ class HaplotypesOptions(Options):
     min_posterior: float = Field(
         1e-6, ge=0, le=1, description="List a sample's other phases down to this posterior probability"
     )
+    smooth_phases: bool | None = Field(
+        None,
+        description="Phase a sample that has a haplotype of its own by the other samples' haplotypes. "
+        f"The default is to do so with more than {_MOST_LOCI_UNSMOOTHED} loci",
+    )
+
+    def smooths(self, loci: int) -> bool:
+        return loci > _MOST_LOCI_UNSMOOTHED if self.smooth_phases is None else self.smooth_phases

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lateo.arrays import Floats, Ints
-from lateo.jit import kernel
+from lateo.arrays import Bools, Floats, Ints
+from lateo.jit import kernel, vector_kernel
 from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
 
 # One more copy of a haplotype that has n multiplies the likelihood by about n + 0.4, up to a constant.
@@ -58,11 +58,11 @@ def partners(
     frequencies: Floats,
     least: float,
     room: int,
-) -> tuple[Codes, Floats]:
-    """What each haplotype's partner would be in each row of (locus, row) `calls`, and the row's pull on it.
+) -> tuple[Codes, Ints]:
+    """The partners that haplotypes would need in the rows of `calls`, and each one's row and haplotype.
 
-    The pull is `pulls[row]` times the haplotype's frequency. Haplotypes come commonest first, and are tried
-    while the pull is at least `least`. Where the row is untyped, the partner repeats the haplotype.
+    Haplotypes come commonest first, and are tried while their frequency times `pulls[row]` is at least
+    `least`. Where the row is untyped, the partner repeats the haplotype.
     """
     size, loci = haplotypes.shape
     # A set of bits for each allele marks the haplotypes that have it, so a row tests 64 at a time.
@@ -78,7 +78,7 @@ def partners(
         for locus in range(loci):
             having[firsts[locus] + haplotypes[each, locus], each >> 6] |= 1 << (each & 63)
 
-    found, found_pulls = np.empty((room, loci), np.int32), np.empty(room)
+    found, sources = np.empty((room, loci), np.int32), np.empty((room, 2), np.int64)
     fitting, allowed = np.empty(words, np.int64), np.zeros(words, np.int64)
     count = 0
     for row in range(len(pulls)):
@@ -110,6 +110,32 @@ def partners(
                         ):
                             if call_pairs[option, 0] == allele:
                                 found[count, locus] = call_pairs[option, 1]
-                    found_pulls[count] = pulls[row] * frequencies[each]
+                    sources[count, 0], sources[count, 1] = row, each
                     count += 1
-    return found[:count], found_pulls[:count]
+    return found[:count], sources[:count]
+
+
+@vector_kernel
+def mosaic_chances(
+    haplotypes: Codes, untyped: Bools, templates: Codes, shares: Floats, switch: float, mutation: float
+) -> Floats:
+    """The chance of each haplotype as an imperfect mosaic of (locus, template) alleles, by the forward rule.
+
+    `untyped` alleles are summed over, and set in place to that of the likeliest template so far.
+    """
+    chances, copying = np.ones(len(haplotypes)), np.empty(len(shares))
+    for each in range(len(haplotypes)):
+        for template in range(len(shares)):
+            copying[template] = shares[template]
+        for locus in range(len(templates)):
+            if untyped[each, locus]:
+                haplotypes[each, locus] = templates[locus, copying.argmax()]
+            allele, unlike = haplotypes[each, locus], 1.0 if untyped[each, locus] else mutation
+            total = 0.0
+            for template in range(len(shares)):
+                copying[template] *= 1.0 if templates[locus, template] == allele else unlike
+                total += copying[template]
+            chances[each] *= total
+            for template in range(len(shares)):
+                copying[template] = (1 - switch) / total * copying[template] + switch * shares[template]
+    return chances

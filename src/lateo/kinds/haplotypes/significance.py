@@ -73,8 +73,7 @@ def _permute_loci(
             calls[:, alike] = rng.permuted(calls[:, alike], axis=1)
         shuffled = replace(people, calls=calls)
         merged = shuffled.take(np.flatnonzero(shuffled.typed)).merged()[0]
-        fit = solve(merged, own, runner, options.method == "mcem").fit
-        return fit.objective
+        return solve(merged, own, runner, options.method == "mcem").fit.objective
 
     seconds = 2e-3 + 1e-6 * people.calls.size
     return _p_value(repeat("permuting loci", log_likelihood, count + 1, seconds, runner)[:, 0], 1e-3)
@@ -86,9 +85,11 @@ def comparison(
     """The likelihood ratio for separate frequencies in each group, against permutations of the labels."""
     merged, classes = samples.merged()
     aside = replace(settings.aside(_GROUPS), restarts=min(settings.restarts, 4))
-    pooled = solve(merged, aside, runner, options.method == "mcem")
-    populations, size, width = int(groups.max()) + 1, len(pooled.frequencies), len(merged.weights)
-    pass_seconds = Counting(pooled.pairs, merged.weights, size).seconds_per_step * populations
+    solution = solve(merged, aside, runner, options.method == "mcem")
+    pooled, fit = solution.listed, solution.fit
+    populations, size, width = int(groups.max()) + 1, pooled.size, len(merged.weights)
+    null, start = pooled.expect(fit.parameters, np.zeros(1, np.int64))[1], pooled.reopened(fit.parameters)
+    pass_seconds = pooled.seconds_per_step * populations
     together = max(1, int(_SECONDS_PER_PASS / pass_seconds))
     seconds = pass_seconds * TYPICAL_PASSES + 2e-8 * samples.weights.sum()
     count = options.permutations
@@ -109,10 +110,9 @@ def comparison(
         offsets = np.arange(together * populations) * width
         layout = np.column_stack([0 * offsets, np.full_like(offsets, width), offsets])
         model = Counting(pooled.pairs, np.concatenate(tables), size, layout)
-        reached = climb(model, np.tile(pooled.frequencies, (model.blocks, 1)), briefly, runner).objective
+        reached = climb(model, start.repeat(model.blocks, axis=0), briefly, runner).objective
         return np.asarray(2 * (reached.reshape(together, -1).sum(axis=1) - null))
 
-    null = merged.weights @ np.log(pooled.pairs.chances(pooled.frequencies)[1])
     found = repeat("permuting groups", statistics, count // together + 1, together * seconds, runner).ravel()
     return {
         "populations": [populations],
@@ -129,8 +129,8 @@ def _individuals(weights: Floats) -> tuple[Ints, Floats]:
         return rows, weights
     if weights.sum() > LIMITS["permuted_individuals"]:
         message = (
-            f"permutations: The weights add up to more than the {LIMITS['permuted_individuals']:,} individuals "
-            "that can be permuted. Set `permutations` to 0."
+            f"permutations: The weights add up to more than the {LIMITS['permuted_individuals']:,} "
+            "individuals that can be permuted. Set `permutations` to 0."
         )
         raise LimitError(message, "/options/permutations")
     return rows.repeat(weights.astype(np.int64)), np.ones(int(weights.sum()))

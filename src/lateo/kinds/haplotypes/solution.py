@@ -13,10 +13,10 @@ from lateo.em.kernels import CONVERGED
 from lateo.em.runner import Runner
 from lateo.em.search import search
 from lateo.em.settings import Settings
-from lateo.kinds.haplotypes.genotypes import JOINER, UNTYPED, Codes, Genotypes, distinct_rows
+from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes, Genotypes
 from lateo.kinds.haplotypes.insertion import Insertion, Start, enumerated
 from lateo.kinds.haplotypes.model import Haplotypes
-from lateo.kinds.haplotypes.pairs import Pairs, TooManyPairs, pairs_among, too_many_pairs
+from lateo.kinds.haplotypes.pairs import Pairs, TooManyPairs, pairs_among, too_many_pairs, union
 from lateo.kinds.haplotypes.sampling import Sampled
 
 # In copies of a haplotype. Dropping one this rare costs less log-likelihood than that. Monte Carlo EM
@@ -50,17 +50,16 @@ class Solution:
         return self.pairs.chances(self.frequencies)[0]
 
     @cached_property
-    def names(self) -> list[str]:
-        spelt = [
-            np.array(["", *locus.alleles], object)[alleles].tolist()
-            for locus, alleles in zip(self.genotypes.loci, self.haplotypes.T, strict=True)
-        ]
-        return list(map(JOINER.join, zip(*spelt, strict=True)))
-
-    @cached_property
     def arbitrary(self) -> Bools:
         """Marks haplotypes that others could replace at no cost, which the information alone cannot see."""
         return self._differ_between_starts() | self._unshared() | self._untyped_somewhere()
+
+    def copies_by_genotype(self) -> "csr_array[np.float64]":
+        """(genotype, 1 + haplotype): the expected number of copies."""
+        pairs = self.pairs
+        copies = (self.posteriors * self.genotypes.weights[pairs.owners]).repeat(2)
+        shape = len(pairs.starts) - 1, len(self.kept) + 1
+        return csr_array((copies, pairs.members.flatten(), 2 * pairs.starts), shape)
 
     def pairs_of(self, others: Genotypes) -> Pairs:
         """The pairs of these haplotypes that explain merged genotypes from outside the fit."""
@@ -73,14 +72,14 @@ class Solution:
         # Starts that are this level cannot be half a standard error apart on one optimum.
         allowed = 0.45 * np.sqrt(np.maximum(self.frequencies, self.genotypes.one_copy) / chromosomes)
         differ = np.zeros(len(self.kept), np.bool_)
-        for each in np.flatnonzero(fit.reached[:, 0] > fit.reached.max() - _LEVEL):
+        for each in np.flatnonzero(fit.reached[:, 0] > fit.reached.max() - _LEVEL).tolist():
             model, (frequencies,) = fit.starts[each].model, fit.starts[each].parameters
             if model is fit.model:
                 theirs = frequencies[self.kept]
             else:
                 assert isinstance(model, Haplotypes | Sampled)
-                places = distinct_rows(np.vstack([self.haplotypes, model.haplotypes]))[1]
-                theirs = np.bincount(places[len(differ) :], frequencies, len(places))[places[: len(differ)]]
+                places = union(self.haplotypes, model.haplotypes)[1]
+                theirs = np.asarray(np.bincount(places, frequencies, len(differ))[: len(differ)], float)
             differ |= np.abs(theirs - self.frequencies) > allowed
         return differ
 
@@ -99,11 +98,7 @@ class Solution:
         typed = self.genotypes.calls != UNTYPED
         if not len(typed := typed[varied & ~typed.all(axis=1)]):
             return np.zeros(len(self.kept), np.bool_)
-        pairs = self.pairs
-        own = (self.posteriors * self.genotypes.weights[pairs.owners]).repeat(2)
-        shape = len(pairs.starts) - 1, len(self.kept) + 1
-        copies = csr_array((own, pairs.members.ravel(), 2 * pairs.starts), shape)
-        seen = (copies.T @ typed.T)[1:].min(axis=1)
+        seen = (self.copies_by_genotype().T @ typed.T)[1:].min(axis=1)
         return np.asarray(seen < 1e-3 * self.frequencies * self.genotypes.chromosomes)
 
 

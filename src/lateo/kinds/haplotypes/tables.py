@@ -25,7 +25,7 @@ def phases_table(cohort: Cohort, labels: Table, populations: list[Population]) -
             for side in ("first", "second")
         }
         pieces.append(population.phases | numbers)
-        names += population.tables["frequencies"]["haplotype"].tolist()
+        names += population.names
     phased = np.bincount(np.concatenate([piece["sample"] for piece in pieces]), minlength=len(cohort.ids))
     rest = np.flatnonzero(phased == 0)
     pieces.append({"sample": rest, "first": 0 * rest, "second": 0 * rest, "posterior": rest * np.nan})

@@ -19,7 +19,7 @@ DOSAGE = re.compile(r"[012]([.,]0*)?")
 _SEPARATOR = re.compile(r"\s*[/|]\s*|\s+")
 
 
-def from_alleles(sheet: Sheet, locus: Locus, columns: tuple[int, ...]) -> Typings:
+def from_alleles(sheet: Sheet, columns: list[int], locus: Locus) -> Typings:
     """With two columns a locus, a slash separates the candidates for one allele."""
     (first, left), (second, right) = (_cells(sheet, column) for column in columns)
     combined, by_sample = distinct_codes(first * len(right) + second)
@@ -27,7 +27,7 @@ def from_alleles(sheet: Sheet, locus: Locus, columns: tuple[int, ...]) -> Typing
     return Typings(locus, distinct, by_sample, lambda text, row, side: sheet.error(text, row, columns[side]))
 
 
-def from_genotypes(sheet: Sheet, locus: Locus, column: int, missing: list[str]) -> Typings:
+def from_genotypes(sheet: Sheet, column: int, missing: list[str], locus: Locus) -> Typings:
     """With one column a locus, a slash separates the two alleles, unless the cells are GL strings."""
     codes, cells = _cells(sheet, column)
     gl_strings = any(map(GL_GENOTYPE.search, cells))
@@ -49,7 +49,7 @@ def from_genotypes(sheet: Sheet, locus: Locus, column: int, missing: list[str]) 
 
 
 def from_dosages(
-    sheet: Sheet, locus: Locus, column: int, alleles: tuple[str, str], missing: list[str]
+    sheet: Sheet, column: int, alleles: tuple[str, str], missing: list[str], locus: Locus
 ) -> Typings:
     """The cells count copies of the second of `alleles`."""
 
@@ -79,14 +79,14 @@ def genes_of(sheet: Sheet, column: int, missing: list[str]) -> tuple[Ints, dict[
     return codes, genes
 
 
-def from_gene(sheet: Sheet, locus: Locus, column: int, codes: Ints, parts: dict[int, str]) -> Typings:
+def from_gene(sheet: Sheet, column: int, codes: Ints, parts: dict[int, str], locus: Locus) -> Typings:
     numbers = {part: number for number, part in enumerate(dict.fromkeys(["", *parts.values()]))}
     renumbered = np.array([numbers[parts.get(code, "")] for code in range(codes.max() + 1)])
     return _parsed(sheet, locus, column, renumbered[codes], list(numbers), _gl_locus, [])
 
 
 def _gl_locus(text: str) -> Typing:
-    """A GL string's `|` separates genotypes, `+` their two copies, and `/` candidates (Milius et al. 2013)."""
+    """In a GL string, `|` separates genotypes, `+` copies, and `/` candidates (Milius et al. 2013)."""
     genotypes = [[copy.strip() for copy in genotype.split("+")] for genotype in text.split("|")]
     if any(len(copies) > 2 for copies in genotypes):
         raise ValueError("has more than two copies of a gene.")

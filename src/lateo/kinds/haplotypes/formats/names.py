@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from lateo.errors import InputError
 from lateo.kinds.haplotypes.genotypes import JOINER
+from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.tables.cells import MISSING, quoted
 
-BASES = frozenset("ACGTacgt")
-
+_BASES, _NO_BASE = frozenset("ACGTacgt"), frozenset("0Nn")
 _USUALLY_MISSING = re.compile(r"\*+|\?+|-{2,}")
 # Each of these is an allele in some files and a missing value in others.
 _DOUBTFUL = re.compile(r"0+(:0+)*|-|-[19]|-99+|unknown|missing|blank|undetermined|no ?call|n\.?[dt]\.?", re.I)
@@ -42,13 +42,14 @@ class Naming:
     fields: int | None
 
     @staticmethod
-    def of(texts: Collection[str], declared: list[str] | None, fields: int | None) -> "Naming":
-        """`texts` are all of a file's alleles, which show what a 0 or an N can be."""
-        missing = set(declared or ())
-        present = {_without_decimals(text) for text in texts if not is_missing(text)}
-        if declared is None and present & BASES and present <= BASES | {"0", "N", "n"}:
-            missing |= {"0", "N", "n"}
-        return Naming(frozenset(missing), declared is None and not present <= {"0", "1"}, fields)
+    def of(texts: Collection[str], own_codes: Collection[str], options: HaplotypesOptions) -> "Naming":
+        """`texts` are all of a file's alleles, which show what 0 or N can be. `own_codes` mean missing."""
+        missing = {*own_codes, *(options.missing or ())}
+        present = {_without_decimals(text) for text in texts if not is_missing(text)} - missing
+        if present & _BASES and present <= _BASES | _NO_BASE and options.missing != []:
+            missing |= _NO_BASE
+        doubts = options.missing is None and not present <= {"0", "1"}
+        return Naming(frozenset(missing), doubts, options.fields)
 
     def candidates(self, texts: Iterable[str], refuse: Refuse) -> dict[str, frozenset[str]]:
         """The alleles that each of a locus's texts allows. A missing value has none."""
@@ -80,13 +81,13 @@ class Naming:
             return "leaves a gap in a list of alleles."
         if self.doubts and _DOUBTFUL.fullmatch(name):
             return (
-                f'could be an allele or a missing value. Set `missing` to ["{name}"] if it is missing, or to [] '
-                "if it is an allele."
+                f'could be an allele or a missing value. Set `missing` to ["{name}"] if it is missing, or to '
+                "[] if it is an allele."
             )
         if _DICTIONARY_CODE.fullmatch(name):
             return (
-                "is a typing code that needs an outside dictionary, such as the NMDP's. Expand it to a list of "
-                "alleles, as in 02:01/02:02, or add it to `missing`."
+                "is a typing code that needs an outside dictionary, such as the NMDP's. Expand it to a list "
+                "of alleles, as in 02:01/02:02, or add it to `missing`."
             )
         if _TIME_OF_DAY.fullmatch(name):
             return "looks like an allele that a spreadsheet has turned into a time. Restore it as text."
@@ -102,8 +103,8 @@ class Naming:
         if self._cut(group) != group or any(name == stem or name.startswith(f"{stem}:") for name in names):
             raise refuse(
                 text,
-                f"{quoted(group)} is a group of alleles. Cutting it, or matching it with its members, needs an "
-                "outside dictionary. Expand it to a list of alleles.",
+                f"{quoted(group)} is a group of alleles. Cutting it, or matching it with its members, needs "
+                "an outside dictionary. Expand it to a list of alleles.",
             )
 
     def _cut(self, name: str) -> str:
@@ -117,7 +118,7 @@ def _without_decimals(name: str) -> str:
 
 def _spellings(names: set[str]) -> dict[str, str]:
     """One spelling for each allele of a locus, where it has several: a and A, or HLA-A*01:01 and 01:01."""
-    if names <= BASES:
+    if names <= _BASES:
         # A with a alone is the classical notation for two alleles.
         classical = len(names) == 2 and len({name.upper() for name in names}) == 1
         return {name: name if classical else name.upper() for name in names}

@@ -43,9 +43,9 @@ def read_ped(source: Source, map_file: Source, options: HaplotypesOptions) -> Ty
     for locus, index in select(_included(variants), sheet.height, options, source):
         first = len(_PEDIGREE) + width * index
         if width == 2:
-            loci.append(columns.from_alleles(sheet, locus, (first, first + 1)))
+            loci.append(columns.from_alleles(sheet, [first, first + 1], locus))
         else:
-            loci.append(columns.from_genotypes(sheet, locus, first, [_NO_CALL]))
+            loci.append(columns.from_genotypes(sheet, first, [_NO_CALL], locus))
     return Typed(sample_ids(sheet, 1), _with_ploidy(loci, sheet), sheet, missing=(_NO_CALL,))
 
 
@@ -53,7 +53,7 @@ def read_bed(source: Source, bim: Source, fam: Source, options: HaplotypesOption
     from bed_reader import open_bed
 
     sheet = read_table(fam, header=_PEDIGREE, whitespace=True)
-    if len(sheet.columns) != len(_PEDIGREE) or len(sheet.cells) != len(_PEDIGREE):
+    if len(sheet.columns) != len(_PEDIGREE):
         raise sheet.error(f"A FAM file has {len(_PEDIGREE)} columns.", 0)
     fam.unused_columns.clear()
     count = 0
@@ -69,8 +69,8 @@ def read_bed(source: Source, bim: Source, fam: Source, options: HaplotypesOption
         by_variant = file.read(3) == BED_SIGNATURE + b"\x01"
     if not by_variant or path.stat().st_size != 3 + count * -(-sheet.height // 4):
         raise source.error(
-            f"This is not the BED file of {sheet.height:,} samples and {count:,} variants that the FAM and BIM "
-            "files describe. Write all three again with PLINK's --make-bed."
+            f"This is not the BED file of {sheet.height:,} samples and {count:,} variants that the FAM and "
+            "BIM files describe. Write all three again with PLINK's --make-bed."
         )
     with open_bed(path, iid_count=sheet.height, sid_count=count, num_threads=1) as bed:
         copies = bed.read(np.s_[:, [index for _, index in chosen]], dtype="int8")

@@ -63,8 +63,8 @@ def later_relatives(typed: Typed, options: HaplotypesOptions) -> Bools:
         seen |= known
     if related.any():
         treatment = {
-            "leave_out": "are phased, but do not count towards the frequencies. Set `relatives` to `count` to "
-            "count them",
+            "leave_out": "are phased, but do not count towards the frequencies. Set `relatives` to `count` "
+            "to count them",
             "count": "count as if they were unrelated, so the standard errors are too small",
         }[options.relatives]
         message = (

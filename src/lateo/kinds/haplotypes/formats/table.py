@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from lateo.errors import InputError
@@ -20,16 +21,18 @@ from lateo.tables.read import Sheet, read_table
 # Columns that often hold 0, 1 or 2, or a pair of letters, and are not loci unless `loci` says so.
 _ABOUT_SAMPLES = re.compile(
     r"sex|gender|male|female|pheno(type)?|status|(is_)?case|case_?control|control|cc|affect(ed|ion)(_status)?"
-    r"|disease|outcome|trait|resp(onse)?|y|group|pop(ulation)?|race|ethnicity|country|state|site|cent(re|er)"
-    r"|cohort|batch|plate|age|weight|count|n|smok(er|ing)|treatment|notes?|comments?|fid|pat|mat|father|mother"
+    r"|disease|outcome|trait|resp(onse)?|group|pop(ulation)?|race|ethnicity|country|state|site|cent(re|er)"
+    r"|cohort|batch|plate|age|weight|count|smok(er|ing)|treatment|notes?|comments?|fid|pat|mat|father|mother"
 )
 _MARKED_ALLELE = re.compile(r"(.+?)(?<!\bhla)(?:[._ -]*allele[._ -]*|[._ -]+(?:al?)?)([12]|(?-i:[ab]))", re.I)
 _BARE_ALLELE = re.compile(r"(.+?)([12])")
 _GENOTYPE = re.compile(r"[^/|]+[/|][^/|]+|[ACGTDI]{1,2}|[ACGT] [ACGT]|[AB]{2}|[MN]{2}|([a-z])\1", re.I)
-_SNP_GENOTYPE = re.compile(r"[ACGT][/|]?[ACGT]", re.I)
+_SNP_GENOTYPE = re.compile(r"[ACGTN0][/| ]?[ACGTN0]|\./\.", re.I)
 _PLINK_DOSAGE = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
+_ALLELE = re.compile(r"[ACGT]|(.+\*)?\d\d+:\d\d.*")
 _MEASUREMENT = re.compile(r"-?\d+[.,]\d{3}")
 _ROWS_SEEN = 200
+_HOMOZYGOTES_SURELY_SEEN = 10
 
 Reader = Callable[[Locus], Typings]
 
@@ -71,18 +74,19 @@ class _Layout:
 
     def loci(self) -> tuple[list[tuple[str, Reader]], bool]:
         """Each locus's name and reader, and whether its alleles' names are ours rather than the cells'."""
-        for layout, find in (
+        finders: list[tuple[str, Callable[[], list[tuple[str, Reader]]]]] = [
             ("two_columns", lambda: self._paired(_MARKED_ALLELE)),
             ("one_column", self._genotypes),
             ("dosage", self._dosages),
             ("two_columns", lambda: self._paired(_BARE_ALLELE)),
-        ):
+        ]
+        for layout, find in finders:
             if self.layout in ("auto", layout) and (found := find()):
                 return found, layout == "dosage"
         raise self.sheet.error(
-            f"No column looks like a locus; there are {some(self.sheet.columns)}. Give each locus two columns, "
-            "such as A.a1 and A.a2, or one that holds genotypes such as A/G or dosages of 0, 1 and 2. "
-            "`layout` and `loci` say which, where the cells leave it open."
+            f"No column looks like a locus; there are {some(self.sheet.columns)}. Give each locus two "
+            "columns, such as A.a1 and A.a2, or one that holds genotypes such as A/G or dosages of 0, 1 and "
+            "2. `layout` and `loci` say which, where the cells leave it open."
         )
 
     def _could_be_locus(self, name: str) -> bool:
@@ -122,7 +126,7 @@ class _Layout:
                 raise self._odd_column(stem, members)
         self.claimed.update(positions)
         return [
-            (stem, lambda locus, both=both: columns.from_alleles(self.sheet, locus, tuple(both)))  # type: ignore[misc]
+            (stem, partial(columns.from_alleles, self.sheet, both))
             for stem, both in sorted(pairs.values(), key=lambda each: each[1])
         ]
 
@@ -149,12 +153,18 @@ class _Layout:
             by_name[unmarked if unmarked in plain else name.casefold()].append(position)
         repeats = {key: (self.names[both[0]], both) for key, both in by_name.items() if len(both) > 1}
         paired = [position for _, both in repeats.values() for position in both]
-        # A column that has no twin, between those that do, has lost it.
-        between = range(min(paired, default=0), max(paired, default=0))
-        return repeats | {key: (self.names[one[0]], one) for key, one in by_name.items() if one[0] in between}
+
+        def lost_its_twin(position: int) -> bool:
+            return min(paired) < position < max(paired) or (
+                position > max(paired) and any(map(_ALLELE.fullmatch, self._values(position)[:1]))
+            )
+
+        return repeats and repeats | {
+            key: (self.names[one[0]], one) for key, one in by_name.items() if lost_its_twin(one[0])
+        }
 
     def _are_whole_genotypes(self, positions: list[int]) -> bool:
-        """snp_1 and snp_2 are two loci, if what they hold is genotypes or dosages and nothing else pairs up."""
+        """snp_1 and snp_2 are two loci if they hold genotypes or dosages, and nothing else pairs up."""
         if len(positions) > 2 or not all(re.fullmatch(r".*[^a][12]", self.names[each]) for each in positions):
             return False
         values = [value for position in positions for value in self._values(position)]
@@ -174,7 +184,8 @@ class _Layout:
             return []
         found: list[tuple[str, Reader]] = []
         for position in self._with_wanted(positions):
-            found += self._genes(position) or [(self.names[position], self._genotype_reader(position))]
+            whole = partial(columns.from_genotypes, self.sheet, position, self.missing)
+            found += self._genes(position) or [(self.names[position], whole)]
         return found
 
     def _any_diploid(self, positions: Iterable[int]) -> bool:
@@ -185,15 +196,12 @@ class _Layout:
         stems = self._stems(_BARE_ALLELE).values()
         return {position for _, both in stems if len(both) == 2 for position in both} >= set(positions)
 
-    def _genotype_reader(self, position: int) -> Reader:
-        return lambda locus: columns.from_genotypes(self.sheet, locus, position, self.missing)
-
     def _genes(self, position: int) -> list[tuple[str, Reader]]:
         if not any("^" in value for value in self._values(position)):
             return []
         codes, genes = columns.genes_of(self.sheet, position, self.missing)
         return [
-            (gene, lambda locus, parts=parts: columns.from_gene(self.sheet, locus, position, codes, parts))  # type: ignore[misc]
+            (gene, partial(columns.from_gene, self.sheet, position, codes, parts))
             for gene, parts in genes.items()
         ]
 
@@ -208,12 +216,22 @@ class _Layout:
             name, alleles = self.names[position], ("0", "1")
             if from_plink and (match := _PLINK_DOSAGE.fullmatch(name)):
                 name, alleles = match[1], (match[3] or f"not_{match[2]}", match[2])
+            elif not self.wanted and self.layout == "auto":
+                self._check_not_binary(position)
             if alleles[1] != "HET":
-                found.append((name, self._dosage_reader(position, alleles)))
+                found.append(
+                    (name, partial(columns.from_dosages, self.sheet, position, alleles, self.missing))
+                )
         return found
 
-    def _dosage_reader(self, position: int, alleles: tuple[str, str]) -> Reader:
-        return lambda locus: columns.from_dosages(self.sheet, locus, position, alleles, self.missing)
+    def _check_not_binary(self, position: int) -> None:
+        """Many heterozygotes, and none of one homozygote, are a yes-or-no column rather than a SNP."""
+        if (values := {*self._values(position)}) in ({"0", "1"}, {"1", "2"}):
+            codes, labels = self.sheet.categories(position)
+            ones = (codes == labels.index("1")).sum()
+            if {*labels} & {*"012"} == values and ones**2 / (4 * len(codes)) > _HOMOZYGOTES_SURELY_SEEN:
+                message = "Its two values do not look like dosages. Name the loci in `loci`, or set `layout`."
+                raise self.sheet.error(message, None, position)
 
 
 def _number(cell: str) -> float:

@@ -73,15 +73,16 @@ def distinct_codes(codes: Ints) -> tuple[list[int], Ints]:
 
 def number_calls(typed: Typed, options: HaplotypesOptions, source: Source) -> Genotypes:
     texts = [each.texts for each in typed.loci]
-    declared = [*typed.missing, *(options.missing or ())] if options.missing is not None else None
-    naming = Naming.of({text for each in texts for text in each} - {*typed.missing}, declared, options.fields)
-    naming = replace(naming, missing=naming.missing | {*typed.missing})
+    naming = Naming.of({text for each in texts for text in each}, typed.missing, options)
     catalogue = Catalogue()
     loci, calls = [], np.empty((len(typed.loci), len(typed.ids)), np.int32)
-    ploidy = np.zeros(len(typed.ids), np.int8)
+    ploidy = np.zeros(len(typed.ids), np.int64)
     for index, typings in enumerate(typed.loci):
         if typed.literal:
-            candidates = {text: frozenset({text} - naming.missing - {""}) for text in texts[index]}
+            candidates = {
+                text: frozenset({text} - {"", *typed.missing, *(options.missing or ())})
+                for text in texts[index]
+            }
         else:
             candidates = naming.candidates(texts[index], typings.refuse)
         alleles, numbers = _number_alleles(candidates, typings)
@@ -89,7 +90,8 @@ def number_calls(typed: Typed, options: HaplotypesOptions, source: Source) -> Ge
         calls[index] = _number_typings(typings, numbers, len(alleles), catalogue)[typings.by_sample]
         ploidy = _settle_ploidy(ploidy, typings, calls[index] != UNTYPED)
     source.notices += _notices(loci, ploidy == 1)
-    return Genotypes(loci, calls, ploidy == 1, np.ones(len(ploidy)), *catalogue.arrays())
+    renumbered, call_starts, call_pairs = catalogue.sorted()
+    return Genotypes(loci, renumbered[calls], ploidy == 1, np.ones(len(ploidy)), call_starts, call_pairs)
 
 
 def some(names: Iterable[str]) -> str:
@@ -116,8 +118,9 @@ def _number_alleles(
     if len(groups) > LIMITS["alleles"]:
         raise _too_large(typings, f"A locus may have {LIMITS['alleles']:,} alleles.")
     numbers = {name: number for number, group in enumerate(groups.values(), 1) for name in group}
-    by_text = {text: list({numbers[name] for name in names}) for text, names in candidates.items()}
-    return ["/".join(group) for group in groups.values()], {None: [ABSENT], **by_text}  # type: ignore[dict-item]
+    by_text: dict[str | None, list[int]] = {None: [ABSENT]}
+    by_text.update((text, list({numbers[name] for name in names})) for text, names in candidates.items())
+    return ["/".join(group) for group in groups.values()], by_text
 
 
 def _number_typings(
@@ -147,20 +150,20 @@ def _too_large(typings: Typings, message: str) -> LimitError:
     return LimitError(error.message, error.pointer, error.row, error.column)
 
 
-def _settle_ploidy(known: np.ndarray, typings: Typings, called: Bools) -> np.ndarray:
+def _settle_ploidy(known: Ints, typings: Typings, called: Bools) -> Ints:
     """Each sample's number of chromosomes, or 0 until it has a call."""
-    copies = np.array([2 - (typing[0][1] is None) for typing in typings.distinct], np.int8)
+    copies = np.array([2 - (typing[0][1] is None) for typing in typings.distinct])
     here = copies[typings.by_sample] * called
     if (clash := here * known == 2).any():
         sample = int(clash.argmax())
         raise typings.error(
-            f"This sample has {'one allele' if here[sample] == 1 else 'two alleles'} here, but not at an earlier "
-            "locus. One allele means one chromosome: write a homozygote's twice, and fit haploid and diploid "
-            "regions apart.",
+            f"This sample has {'one allele' if here[sample] == 1 else 'two alleles'} here, but not at an "
+            "earlier locus. One allele means one chromosome: write a homozygote's twice, and fit haploid and "
+            "diploid regions apart.",
             sample,
             0,
         )
-    return np.maximum(known, here)  # type: ignore[no-any-return]
+    return np.asarray(np.maximum(known, here))
 
 
 def _notices(loci: list[Locus], haploid: Bools) -> list[Notice]:
@@ -173,8 +176,8 @@ def _notices(loci: list[Locus], haploid: Bools) -> list[Notice]:
         notices.append(Notice(code="alleles_merged", message=message))
     if coarse := [name for locus in loci for name in _coarser_than_others(locus.alleles)]:
         message = (
-            f"Some alleles have fewer fields than others of the same family, and count as different from them: "
-            f"{some(coarse)}. Set `fields` to bring all to one resolution."
+            f"Some alleles have fewer fields than others of the same family, and count as different from "
+            f"them: {some(coarse)}. Set `fields` to bring all to one resolution."
         )
         notices.append(Notice(code="mixed_resolution", message=message))
     if len(chromosomes := dict.fromkeys(locus.chromosome for locus in loci if locus.chromosome)) > 1:

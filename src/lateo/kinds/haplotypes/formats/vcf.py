@@ -22,8 +22,7 @@ from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.cells import quoted
-from lateo.tables.delimited import MAX_LINE_CHARACTERS
-from lateo.tables.open import open_text
+from lateo.tables.open import MAX_LINE_CHARACTERS, open_text
 
 _FIXED = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 _HEADER = '##fileformat=VCFv4.2\n##contig=<ID=1>\n##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'

@@ -1,0 +1,73 @@
+"""Haplotype jobs beside haplo.em, from R's haplo.stats. The peer's time is its fit alone, with no errors."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import polars as pl
+
+import lateo
+from benchmarks import harness
+from benchmarks.haplotypes_data import share_phased_rightly, simulate
+
+REFERENCE = Path(os.environ.get("LATEO_REFERENCE_DIR", Path(__file__).parents[2] / "shared" / "reference"))
+HLA_SETS = ["hla_gap_DQR_DQA_DQB", "hla_1000g_eur_A_B_DRB1"]
+
+
+def haplo_em(path, folder, repeats=1):
+    """Its seconds, its log-likelihood and its phases."""
+    command = ["Rscript", Path(__file__).with_name("haplo_em.R"), path, folder / "phases.csv", str(repeats)]
+    seconds, log_likelihood = subprocess.run(command, check=True, capture_output=True).stdout.split()
+    return float(seconds), float(log_likelihood), pl.read_csv(folder / "phases.csv", infer_schema=False)
+
+
+def beside(measured, log_likelihood, peer):
+    return {"peer_seconds": peer[0], "ratio": peer[0] / measured.seconds, "gain": log_likelihood - peer[1]}
+
+
+def through_the_service(given, folder):
+    cases = [(5000, 12, 0.02, given.peer), (2000, 50, 0.0, given.peer), (2000, 50, 0.02, False)]
+    with harness.warm_service(warm=given.warm) as service:
+        for samples, snps, missing, with_peer in cases + [(100_000, 30, 0.02, False)] * given.large:
+            table, truth = simulate(int(samples * given.scale), snps, missing, given.seed)
+            table.write_csv(path := folder / "genotypes.csv")
+            repeats = 5 if samples < 10_000 else 1
+            measured = harness.end_to_end(service, "haplotypes", {"genotypes": path}, "frequencies", repeats)
+            fit = measured.value["result"]["fit"]
+            figures = {"stop": fit["stop_reason"], "log_likelihood": fit["log_likelihood"]}
+            figures["phased"] = share_phased_rightly(service.table(measured.value, "phases"), truth)
+            if with_peer:
+                peer = haplo_em(path, folder)
+                figures |= beside(measured, fit["log_likelihood"], peer)
+                figures["peer_phased"] = share_phased_rightly(peer[2], truth)
+            harness.report(
+                f"haplotypes: {table.height:,} × {snps} SNPs, {missing:.0%} missing", measured, **figures
+            )
+
+
+def through_the_library(given, folder):
+    for name in HLA_SETS:
+        if not (path := REFERENCE / "haplotypes" / f"{name}.csv").exists():
+            print(f"Skipped {name}: set LATEO_REFERENCE_DIR to the reference data.")
+            continue
+
+        def fit(path=path):
+            result = lateo.fit("haplotypes", path, restarts=10, uncertainty="none")
+            return result.fit.log_likelihood, result.tables["frequencies"]
+
+        fit()
+        measured = harness.measure(fit, 21)
+        figures = beside(measured, measured.value[0], haplo_em(path, folder, 21)) if given.peer else {}
+        harness.report(f"haplotypes: {name}, lateo.fit", measured, **figures)
+
+
+def main():
+    given = harness.arguments(__doc__, warm=True, peer=True, large=True, service=True)
+    with harness.scratch() as folder:
+        through_the_library(given, folder)
+        if given.service:
+            through_the_service(given, folder)
+
+
+if __name__ == "__main__":
+    main()

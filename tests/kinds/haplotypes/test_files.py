@@ -1,0 +1,152 @@
+"""VCF and PLINK files."""
+
+import gzip
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from bed_reader import to_bed
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lateo.em.runner import Runner
+from lateo.errors import InputError
+from lateo.kinds.haplotypes import HaplotypesOptions
+from lateo.kinds.haplotypes.read import read
+from lateo.source import Source
+from tests.kinds.haplotypes.twin import codes, fit, frequencies
+
+VCF = """##fileformat=VCFv4.2
+#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b c d
+chr1 100 rs1 A G . PASS . GT:DP 0/0:9 0|1:7 1/1:3 ./.
+chr1 200 . c T,CA . . DP=3 GT 0/0 1/0 2/. 0/1
+chr2 50 rs3 G T . low . GT 0/1 0/0 0/0 1/1
+""".replace(" ", "\t")
+SAME_TABLE = [
+    {"id": name, "x_1": x[0], "x_2": x[1], "y_1": y[0], "y_2": y[1]}
+    for name, x, y in [("a", "AA", "CC"), ("b", "AG", "CT"), ("c", "GG", ("CA", "")), ("d", "??", "CT")]
+]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "saved", [str.encode, lambda text: gzip.compress(text.encode()), lambda text: text.replace("\n", "\r\n")]
+)
+@pytest.mark.parametrize(
+    "choice", [{"region": "1"}, {"region": "chr1:100-200"}, {"loci": ["rs1", "chr1:200"]}]
+)
+def test_a_vcf_file_gives_its_tables_result(write, saved, choice):
+    result = fit(write("calls", saved(VCF)), **choice)
+    assert result.tables["frequencies"].equals(fit(SAME_TABLE).tables["frequencies"])
+    assert result.tables["phases"].equals(fit(SAME_TABLE).tables["phases"])
+    assert "phase_ignored" in codes(result)
+
+
+def test_a_whole_vcf_file_says_what_is_doubtful(write):
+    assert {"several_chromosomes", "filtered_records"} <= codes(fit(write("calls.vcf", VCF)))
+
+
+def test_a_haploid_call_is_one_chromosome(write):
+    lines = [*VCF.splitlines()[:2], "X 1 . A G . . . GT 1 0/0 0/0 .", "X 2 . C T . . . GT 1 0/0 0/0 1"]
+    result = fit(write("x.vcf", "\n".join(lines).replace(" ", "\t")))
+    assert frequencies(result) == pytest.approx({"A~C": 4 / 6, "G~T": 2 / 6})
+    assert result.tables["phases"].row(0)[1:] == ("a", "G~T", None, 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words", "row", "column"),
+    [
+        ("\t./.", "", "has 3 samples", 3, "d"),
+        ("2/.", "3/.", "ALT does not list", 4, "c"),
+        ("1/0", "1/0/0", "haploid or diploid", 4, "b"),
+        ("1/0", "", "haploid or diploid", 4, "b"),
+        ("1/0", "1", "one allele here", 4, "b"),
+        ("GT:DP", "DP", "no genotypes", 3, "FORMAT"),
+        ("200", "2e2", "not a position", 4, "POS"),
+        ("\td\n", "\ta\n", "in columns 10 and 13", 2, "a"),
+        ("\tFORMAT\ta\tb\tc\td", "", "and then the samples", 2, None),
+    ],
+)
+def test_a_fault_in_a_vcf_file_is_named_with_its_place(write, old, new, words, row, column):
+    with pytest.raises(InputError, match=words) as raised:
+        fit(write("bad.vcf", VCF.replace(old, new)))
+    assert (raised.value.row, raised.value.column) == (row, column)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.tuples(st.integers(22, len(VCF)), st.integers(0, 3), st.text("\t\n\0/|.:,019-é#", max_size=3)),
+        max_size=3,
+    )
+)
+def test_a_damaged_vcf_file_is_read_or_refused(tmp_path_factory, edits):
+    text = VCF
+    for place, length, new in edits:
+        text = text[:place] + new + text[place + length :]
+    (path := tmp_path_factory.getbasetemp() / "damaged.vcf").write_text(text, "utf-8")
+    with suppress(InputError):
+        genotypes = read({"genotypes": Source("genotypes", path)}, HaplotypesOptions(), Runner(1)).genotypes
+        assert genotypes.calls.max() < len(genotypes.call_starts) - 1
+
+
+PED = "f1 1 0 0 1 2 A A C C\nf1 2 0 0 2 1 G G T T\nf1 3 1 2 1 2 A G C T\nf2 1 0 0 2 1 A A 0 0\n"
+
+
+def test_a_pedigrees_children_are_phased_but_not_counted(write):
+    files = {"genotypes": write("s.ped", PED), "map": write("s.map", "1 x 0 10\n1 y 0 20\n")}
+    result = fit(files)
+    assert frequencies(result) == pytest.approx({"A~C": 4 / 6, "G~T": 2 / 6})
+    assert result.tables["phases"].row(2)[1:] == ("f1_3", "A~C", "G~T", 1)
+    assert "relatives" in codes(result)
+    assert frequencies(fit(files, relatives="count")) == pytest.approx({"A~C": 5 / 8, "G~T": 3 / 8})
+    assert fit(files, group_column="phenotype").tables["fits"]["population"].to_list() == ["1", "2"]
+
+
+@pytest.mark.parametrize(("chromosome", "share"), [("X", 3 / 5), ("23", 5 / 8), ("22", 5 / 8)])
+def test_a_males_x_is_one_chromosome_unless_the_calls_show_an_autosome(write, chromosome, share):
+    files = {
+        "genotypes": write("s.ped", PED),
+        "map": write("s.map", f"{chromosome} x 10\n{chromosome} y 20\n"),
+    }
+    result = fit(files, relatives="count")
+    assert frequencies(result)["A~C"] == pytest.approx(share)
+    assert ("heterozygous_haploid" in codes(result)) == (chromosome == "X")
+
+
+@pytest.mark.parametrize(
+    ("ped", "loci", "words"),
+    [(PED, 3, "3 loci need 12"), (PED.replace(" T T", " T"), 2, "row 2"), (PED, 0, "MAP file is needed")],
+)
+def test_a_ped_file_must_match_its_map(write, ped, loci, words):
+    beside = (
+        {"map": write("s.map", "".join(f"1 rs{each} 0 {each}\n" for each in range(loci)))} if loci else {}
+    )
+    with pytest.raises(InputError, match=words):
+        fit({"genotypes": write("s.ped", ped), **beside})
+
+
+def test_a_bed_file_gives_its_tables_result(tmp_path):
+    copies = np.array([[2, 2, 0], [1, 1, 1], [0, 0, 2], [1, np.nan, 0], [2, 1, 0]])
+    properties = {
+        "iid": list("abcde"),
+        "sid": ["x", "y", "z"],
+        "chromosome": ["1"] * 3,
+        "bp_position": [1, 2, 9],
+    }
+    to_bed(tmp_path / "s.bed", copies, properties | {"allele_1": list("ACG"), "allele_2": list("GTA")})
+    files = {"genotypes": tmp_path / "s.bed", "bim": tmp_path / "s.bim", "fam": tmp_path / "s.fam"}
+    calls = zip("abcde", ["AA", "AG", "GG", "AG", "AA"], ["CC", "CT", "TT", "", "CT"], strict=True)
+    table = fit([dict(zip(("id", "x", "y"), row, strict=True)) for row in calls])
+    assert fit(files, region="1:1-5").tables["phases"].equals(table.tables["phases"])
+    files["genotypes"].write_bytes(files["genotypes"].read_bytes()[:-1])
+    with pytest.raises(InputError, match="not the BED file of 5 samples and 3 variants"):
+        fit(files)

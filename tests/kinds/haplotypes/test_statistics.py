@@ -1,0 +1,151 @@
+"""Linkage, tests, groups and weights, against textbook formulas on haploid data and against each other."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from benchmarks.haplotypes_data import simulate
+from lateo.kinds import get_kind
+from lateo.kinds.haplotypes import LIMITS
+from tests.kinds.haplotypes import twin
+from tests.kinds.haplotypes.twin import codes, fit, frequencies
+
+
+def haploid_table(counts):
+    rows = [("ACGT"[a], "ACGT"[b]) for (a, b), count in np.ndenumerate(counts) for _ in range(count)]
+    return pl.DataFrame(rows, ["first", "second"], orient="row")
+
+
+def test_multi_allelic_linkage_and_the_test_of_equilibrium_match_a_contingency_table():
+    counts = np.array([[40, 12, 9, 14], [10, 31, 0, 20], [8, 11, 30, 15]])
+    result = fit(haploid_table(counts))
+    joint = counts / counts.sum()
+    p, q = joint.sum(axis=1, keepdims=True), joint.sum(axis=0)
+    d = joint - p * q
+    most = np.where(d > 0, np.minimum(p * (1 - q), (1 - p) * q), np.minimum(p * q, (1 - p) * (1 - q)))
+    g_test = stats.chi2_contingency(counts, lambda_="log-likelihood")
+    assert result.tables["linkage"].row(0)[3:] == pytest.approx(
+        (
+            stats.contingency.association(counts) ** 2,
+            (p * q * abs(d) / most).sum(),
+            g_test.statistic / np.log(100),
+        )
+    )
+    test = result.tables["equilibrium"].select("statistic", "df", "p_value").row(0)
+    assert test == pytest.approx((g_test.statistic, g_test.dof, g_test.pvalue), rel=1e-6, abs=0)
+    assert result.tables["frequencies"]["se"][0] == pytest.approx(np.sqrt(0.2 * 0.8 / 200))
+    assert "haploid_samples" in codes(result)
+
+
+def test_permuting_loci_agrees_with_the_chi_squared_distribution():
+    test = fit(haploid_table(np.array([[60, 45], [45, 55]])), permutations=300).tables["equilibrium"]
+    assert test["permutation_p_value"].item() == pytest.approx(test["p_value"].item(), abs=0.05)
+
+
+def test_sparse_haplotypes_get_a_permutation_p_value_only():
+    test = fit(simulate(60, 8, 0.02)[0], permutations=19).tables["equilibrium"]
+    assert test.select("p_value", "permutation_p_value").row(0) == (None, 0.05)
+
+
+def test_allele_frequencies_sum_over_ambiguous_typings():
+    samples = [[call] for call in [("1", "1")] * 9 + [("1", "2"), ("2", "3"), ("1/2", "3"), ("", "2")] * 5]
+    result = fit(twin.as_table(samples))
+    alleles, haplotypes = result.tables["alleles"], result.tables["frequencies"].sort("haplotype")
+    estimates = dict(alleles.select("allele", "frequency").rows())
+    assert twin.em_step(samples, estimates) == pytest.approx(estimates, abs=1e-6)
+    assert alleles["se"].to_list() == pytest.approx(haplotypes["se"].to_list(), rel=1e-4)
+    assert result.tables["linkage"].is_empty()
+
+
+def test_a_monomorphic_locus_has_no_linkage_and_no_error():
+    result = fit([{"a": "A/A", "b": call} for call in ("C/T", "C/C", "T/T")])
+    assert result.tables["linkage"].select("r2", "d_prime").row(0) == (None, None)
+    assert result.tables["alleles"].select("frequency", "se").row(0) == (1, None)
+    assert result.tables["equilibrium"].select("df", "p_value").row(0) == (0, None)
+
+
+def test_past_the_limit_only_near_loci_are_paired(monkeypatch):
+    monkeypatch.setitem(LIMITS, "locus_pairs", 8)
+    linkage = fit(simulate(50, 5)[0]).tables["linkage"]
+    assert [int(b[3:]) - int(a[3:]) for a, b in linkage.select("locus_1", "locus_2").rows()] == [1, 2] * 3 + [
+        1
+    ]
+
+
+@pytest.fixture(scope="module")
+def study():
+    table = simulate(300, 4, 0.02, seed=3)[0]
+    return table.with_columns(status=pl.Series(["case", "control", "control"] * 100))
+
+
+def test_each_group_is_fitted_as_it_would_be_alone(study):
+    result = fit(study, group_column="status")
+    assert result.tables["phases"]["id"].unique(maintain_order=True).equals(study["id"])
+    alone = {name: fit(study.filter(status=name)) for name in ("case", "control")}
+    for name, each in alone.items():
+        rows = result.tables["frequencies"].filter(population=name)
+        assert dict(rows.select("haplotype", "frequency").rows()) == pytest.approx(
+            frequencies(each), abs=1e-5
+        )
+    apart = sum(each.fit.log_likelihood for each in alone.values())
+    test = result.tables["comparison"].row(0, named=True)
+    assert test["statistic"] == pytest.approx(2 * (apart - fit(study).fit.log_likelihood), abs=0.1)
+    assert test["permutations"] == 999
+    assert test["p_value"] > 0.05
+    assert "no clear difference" in get_kind("haplotypes").headline(result)
+    assert "999 permutations" in get_kind("haplotypes").methods(result)
+
+
+def test_groups_that_differ_are_found_to():
+    cases, controls = np.array([[70, 20], [10, 100]]), np.array([[100, 30], [0, 70]])
+    table = pl.concat(
+        [
+            haploid_table(cases).with_columns(g=pl.lit("b")),
+            haploid_table(controls).with_columns(g=pl.lit("a")),
+        ]
+    )
+    result = fit(table, group_column="g", permutations=199)
+    g_test = stats.chi2_contingency([cases.ravel(), controls.ravel()], lambda_="log-likelihood")
+    assert result.tables["comparison"].select("statistic", "p_value").row(0) == pytest.approx(
+        (g_test.statistic, 0.005)
+    )
+    rows = result.tables["differences"].rows_by_key("haplotype", named=True, unique=True)
+    common, absent = rows["A~A"], rows["C~A"]
+    se = np.sqrt((0.35 * 0.65 + 0.25) / 200)
+    assert (common["population_1"], common["difference"], common["se"]) == pytest.approx(("b", -0.15, se))
+    assert (common["ci_low"], common["ci_high"]) == pytest.approx(
+        (-0.15 - 1.96 * se, -0.15 + 1.96 * se), abs=0.005
+    )
+    assert (absent["frequency_2"], absent["flag"]) == (0, "rare")
+    assert 0 < absent["ci_low"] < 0.05 < absent["ci_high"]
+
+
+def test_groups_may_come_from_a_table_in_any_order(study):
+    samples = pl.concat(
+        [study.select(sample="id", status="status"), pl.DataFrame({"sample": "x", "status": "other"})]
+    )
+    joined = fit({"genotypes": study.drop("status"), "samples": samples.reverse()}, permutations=0)
+    assert joined.tables["frequencies"].equals(fit(study, group_column="status").tables["frequencies"])
+    assert "samples_without_genotypes" in codes(joined)
+
+
+def test_a_weight_is_a_repeated_row(study):
+    counted = study.group_by(pl.exclude("id"), maintain_order=True).len("people")
+    weighted, whole = (
+        fit(counted, group_column="status", weight_column="people"),
+        fit(study, group_column="status"),
+    )
+    for name in ("frequencies", "alleles", "linkage", "equilibrium", "differences"):
+        assert weighted.tables[name].equals(whole.tables[name])
+    p_values = [result.tables["comparison"]["p_value"].item() for result in (weighted, whole)]
+    assert p_values[0] == pytest.approx(p_values[1], abs=0.07)
+
+
+def test_a_sample_that_does_not_count_is_still_phased():
+    calls = [("A/A", "C/C", 3), ("G/G", "T/T", 1.5), ("A/G", "C/T", 0), ("A/A", "T/T", 0), ("", "", 1)]
+    result = fit([dict(zip("abw", row, strict=True)) for row in calls], weight_column="w")
+    assert frequencies(result) == pytest.approx({"A~C": 2 / 3, "G~T": 1 / 3})
+    phases = result.tables["phases"].drop("population").rows()
+    assert phases[2:] == [("3", "A~C", "G~T", 1), ("4", None, None, None), ("5", None, None, None)]
+    assert {"unexplained_samples", "untyped_samples", "fractional_weights"} <= codes(result)
