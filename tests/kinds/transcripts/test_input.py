@@ -102,6 +102,7 @@ FAULTS = [
     (changed(SALMON, "classes", "\t9", "\tnan"), "classes", 7, "'nan' is not a number"),
     (changed(SALMON, "classes", "\t9", "\tnine"), "classes", 7, "'nine' is not a number"),
     (changed(SALMON, "classes", "\t9", "\t-9"), "classes", 7, "count of reads"),
+    (changed(SALMON, "classes", "\t9", "\t9e-300"), "classes", 7, "count of reads"),
     (changed(SALMON, "classes", "B.2", "C"), "classes", 5, "also in row 4"),
     (SALMON | {"classes": "1\n1\nC\n1\t0\t0\n"}, "classes", 4, "no reads"),
     (SALMON | {"classes": WEIGHTED.replace("0.25\t0.5", "0\t0")}, "classes", 7, "Every weight is zero"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Bools, Floats, Ints
 from lateo.errors import LimitError
 from lateo.kinds.transcripts.annotation import Lengths
 from lateo.kinds.transcripts.lines import Names, Numbers, outside
@@ -13,7 +13,8 @@ from lateo.kinds.transcripts.schema import LIMITS, MAX_READS
 from lateo.kinds.transcripts.sums import Matrix
 from lateo.source import Source
 
-NOT_A_COUNT = f"A count of reads must lie between 0 and {MAX_READS:,.0f}."
+_FEWEST_READS = 0.001
+NOT_A_COUNT = f"A count of reads must be 0, or lie between {_FEWEST_READS} and {MAX_READS:,.0f}."
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ def members_of(block: Numbers, sizes: Ints, transcripts: Names) -> np.ndarray:
     )
     block.refuse(outside(members, len(transcripts)), message, sizes)
     return members.astype(np.int32)
+
+
+def not_counts(reads: Floats) -> Bools:
+    return (reads != 0) & ((reads < _FEWEST_READS) | (reads > MAX_READS))
 
 
 def check_limit(source: Source, limit: str, size: float) -> None:

@@ -14,10 +14,11 @@ from lateo.kinds.transcripts.classes import (
     check_limit,
     from_runs,
     members_of,
+    not_counts,
     numbered,
 )
 from lateo.kinds.transcripts.lines import Lines, Names, open_lines, outside
-from lateo.kinds.transcripts.schema import LIMITS, MAX_READS
+from lateo.kinds.transcripts.schema import LIMITS
 from lateo.kinds.transcripts.sums import Matrix
 from lateo.source import Source, Sources
 from lateo.tables.read import read_batches
@@ -55,7 +56,7 @@ def read_kallisto(sources: Sources, runner: Runner) -> Classes:
         outside(counts.of_class, classes),
         f"This class is not among the {classes:,} in {class_file}. Is that truncated, or from another run?",
     )
-    counts.refuse((counts.reads < 0) | (counts.reads > MAX_READS), NOT_A_COUNT)
+    counts.refuse(not_counts(counts.reads), NOT_A_COUNT)
 
     samples = numbered(counts.samples)
     if "samples" in sources:

@@ -104,7 +104,9 @@ class Abundance(Model[list[Expectation]]):
         rates = newton_sweeps(
             self.likelihood, self.arrangement, costs, np.where(dying, 0, expectation.rates), aim
         )
-        return np.asarray(rates * self.likelihood.shared(rates)[1] / self.likelihood.total)
+        # If a class lost all its members the result is NaN, and the driver takes an EM step instead.
+        with np.errstate(invalid="ignore"):
+            return np.asarray(rates * self.likelihood.shared(rates)[1] / self.likelihood.total)
 
 
 class MaximumLikelihood(Abundance):

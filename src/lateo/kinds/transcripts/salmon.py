@@ -13,10 +13,11 @@ from lateo.kinds.transcripts.classes import (
     check_limit,
     from_runs,
     members_of,
+    not_counts,
     numbered,
 )
 from lateo.kinds.transcripts.lines import Lines, Names, Numbers, open_lines, outside
-from lateo.kinds.transcripts.schema import LIMITS, MAX_READS
+from lateo.kinds.transcripts.schema import LIMITS
 from lateo.source import Source
 
 
@@ -36,7 +37,7 @@ def read_salmon(source: Source, runner: Runner) -> Classes:
             sizes.append(_sizes(block, weighted))
             members.append(members_of(block, sizes[-1], transcripts))
             reads.append(block.at(block.widths - 1))
-            block.refuse((reads[-1] < 0) | (reads[-1] > MAX_READS), NOT_A_COUNT)
+            block.refuse(not_counts(reads[-1]), NOT_A_COUNT)
             if weighted:
                 weights.append(_weights(block, sizes[-1]))
             check_limit(source, "class_members", sum(map(len, members)))
