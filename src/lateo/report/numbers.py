@@ -8,6 +8,7 @@ import polars as pl
 
 # Their differences matter, however large they are.
 _OBJECTIVES = ("log_likelihood", "objective", "elbo", "bic", "icl")
+_PROBABILITIES = ("probability", "posterior")
 _DIGITS = 4
 _MOST_DECIMALS = 6
 
@@ -39,7 +40,7 @@ def formatted(table: pl.DataFrame) -> list[Column]:
         Column(
             column.name,
             column.dtype.is_numeric(),
-            [_cell(value, decimals.get(column.name, 0)) for value in values[column.name]],
+            [_cell(value, decimals.get(column.name, 0), column.name) for value in values[column.name]],
         )
         for column in table
     ]
@@ -52,13 +53,15 @@ def _magnitudes(values: list[float | None]) -> list[float]:
 def _decimals(name: str, values: list[float | None]) -> int:
     if name.endswith(_OBJECTIVES):
         return 3
+    if name.startswith(_PROBABILITIES):
+        return _DIGITS
     sizes = _magnitudes(values)
     if all(size.is_integer() for size in sizes):
         return 0
     return min(max(_DIGITS - 1 - math.floor(math.log10(median(sizes))), 1), _MOST_DECIMALS)
 
 
-def _cell(value: Any, decimals: int) -> Cell | None:
+def _cell(value: Any, decimals: int, name: str) -> Cell | None:
     match value:
         case None:
             return None
@@ -68,6 +71,8 @@ def _cell(value: Any, decimals: int) -> Cell | None:
             return Cell(
                 f"{value:,}".replace("-", "−") if abs(value) >= 10_000 else str(value).replace("-", "−")
             )
+        case float() if name.startswith(_PROBABILITIES) and 1 - 10.0**-decimals < value < 1:
+            return Cell(f">0.{'9' * decimals}", repr(value))
         case float():
             fits = value == 0 or (10.0 ** (1 - decimals) if decimals else 1) <= abs(value) < 1e15
             text = f"{value + 0.0:,.{decimals}f}" if fits and decimals < 16 else f"{value:#.2g}"

@@ -8,7 +8,7 @@ import polars as pl
 
 from lateo.arrays import Floats
 from lateo.figures.figure import Choice, Figure, Plot, Spec, View, Window
-from lateo.figures.style import BLUE, GREY, INK, VERMILION, axis, plot, text
+from lateo.figures.style import BLUE, GREY, INK, VERMILION, axis, empty, plot, text
 from lateo.figures.thinning import MOST_POINTS, broken, bucket_means, buckets
 from lateo.result import Result
 
@@ -65,8 +65,10 @@ def figures(result: Result) -> list[Figure]:
 
 def _genome(result: Result, view: View) -> Plot:
     segments = result.tables["segments"].filter(sample=view["Sample"])
-    lengths = result.tables["segments"].group_by("chromosome", maintain_order=True).agg(pl.col("end").max())
+    lengths = segments.group_by("chromosome", maintain_order=True).agg(pl.col("end").max())
     genome = Genome(lengths["chromosome"].to_list(), np.r_[0, lengths["end"].to_numpy().cumsum() / _MEGABASE])
+    if view["Region"] not in (_WHOLE, *genome.names):
+        return empty("This sample has no bins there.")
     region = -1 if view["Region"] == _WHOLE else genome.names.index(view["Region"])
     whole = (0, genome.edges[-1]) if region < 0 else (genome.edges[region], genome.edges[region + 1])
     low, high = view.within(whole, 100 / _MEGABASE)
