@@ -1,0 +1,78 @@
+"""Every emission family, by maximum likelihood and variational Bayes, under the driver's contract."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import digamma, gammaln
+
+from lateo.em.runner import Runner
+from lateo.kinds.hmm.build import build
+from lateo.kinds.hmm.read import read
+from lateo.kinds.hmm.schema import HmmOptions
+from lateo.latent.counts import NegativeBinomial, Poisson
+from lateo.source import Source
+from tests.contract import Case, ModelContract
+from tests.kinds.hmm import twin
+
+LENGTHS = [60, 1, 35, 20, 2, 12, 30, 9, 25, 16]
+
+
+def model_of(table, **options):
+    checked = HmmOptions(states=2, **options)
+    task = read({"data": Source("data", table)}, checked, Runner(1))
+    return build(task.series, 2, checked, lambda: None)
+
+
+class TestFamilies(ModelContract):
+    @pytest.fixture(params=twin.TRUTHS)
+    def case(self, request):
+        emission = request.param
+        table = twin.simulate(emission, LENGTHS, seed=2, missing=0.05)[0]
+        model, values, sequences = model_of(table, emission=emission), *table.select("x", "sequence").to_numpy().T
+
+        def objective(parameters, block):
+            initial, transition, own = np.split(model.in_user_units(parameters), [2, 6])
+            named = dict(zip(twin.TRUTHS[emission], np.split(own, len(twin.TRUTHS[emission])), strict=True))
+            logs = twin.log_emissions(emission, named, values)
+            return twin.forward(initial, transition.reshape(2, 2), logs, sequences)
+
+        return Case(model, objective)
+
+
+class TestVariational(ModelContract):
+    @pytest.fixture
+    def case(self):
+        table = twin.simulate("categorical", LENGTHS, seed=2, missing=0.05)[0]
+        priors = {"initial_concentration": 2, "transition_concentration": 0.5, "emission_concentration": 3}
+        model = model_of(table, emission="categorical", method="vb", prior=priors)
+        values, sequences = table.select("x", "sequence").to_numpy().T
+
+        def objective(parameters, block):
+            bound, geometric = 0, []
+            for own, prior in zip(np.split(parameters * len(values), [2, 4, 6, 9]), [2, 0.5, 0.5, 3, 3], strict=True):
+                logs = digamma(own) - digamma(own.sum())
+                expected_prior = gammaln(prior * len(own)) - len(own) * gammaln(prior) + (prior - 1) * logs.sum()
+                bound += expected_prior + stats.dirichlet(own).entropy()
+                geometric.append(np.exp(logs))
+            logs = twin.log_emissions("categorical", {"probability": geometric[3:]}, values)
+            return bound + twin.forward(geometric[0], np.array(geometric[1:3]), logs, sequences)
+
+        return Case(model, objective, has_errors=False)
+
+
+@given(st.floats(1e-3, 1e4), st.floats(1e-4, 50))
+def test_count_densities_match_scipy(mean, dispersion):
+    counts = np.unique(np.r_[0:40, np.round(mean * np.array([0.9, 0.97, 1, 1.02, 1.1, 30]))])
+    poisson = Poisson("x", counts, 1).log_table(np.array([[mean]]))[0, 0]
+    np.testing.assert_allclose(poisson, stats.poisson.logpmf(counts, mean), rtol=1e-9, atol=1e-9)
+    binomial = NegativeBinomial("x", counts, 1).log_table(np.array([[mean, dispersion]]))[0, 0]
+    expected = stats.nbinom.logpmf(counts, 1 / dispersion, 1 / (1 + dispersion * mean))
+    np.testing.assert_allclose(binomial, expected, rtol=1e-8, atol=1e-8)
+
+
+def test_a_vanishing_dispersion_is_poisson_even_for_large_counts():
+    counts = np.array([0, 3, 1e6 - 900, 1e6, 1e6 + 2500])
+    binomial = NegativeBinomial("x", counts, 1).log_table(np.array([[1e6, 1e-14]]))
+    np.testing.assert_allclose(binomial, Poisson("x", counts, 1).log_table(np.array([[1e6]])), rtol=1e-7)
