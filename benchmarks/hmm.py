@@ -8,7 +8,11 @@ import lateo
 from benchmarks.harness import arguments, end_to_end, measure, report, scratch, warm_service
 
 ROWS, SYMBOLS = 1_000_000, 16
-CASES = {"gauss_k3": ("gaussian", 3, 200), "gauss_k5": ("gaussian", 5, 201), "cat_k8": ("categorical", 8, 202)}
+CASES = {
+    "gauss_k3": ("gaussian", 3, 200),
+    "gauss_k5": ("gaussian", 5, 201),
+    "cat_k8": ("categorical", 8, 202),
+}
 ONE_START = {"restarts": 1, "uncertainty": "none", "tolerance": 0.5}
 
 
@@ -56,7 +60,11 @@ def run(name, rows, seed, service, defaults):
     emission, states, offset = CASES[name]
     values, start = generate(emission, states, rows, seed + offset)
     frame = pl.DataFrame({"value": values})
-    options = {"emission": emission, "start": {key: each.tolist() for key, each in start.items()}, **ONE_START}
+    options = {
+        "emission": emission,
+        "start": {key: each.tolist() for key, each in start.items()},
+        **ONE_START,
+    }
     lateo.fit("hmm", frame.head(2000), **options)
 
     fitting, decoding, peer = hmmlearn(values, start)

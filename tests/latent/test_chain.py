@@ -33,7 +33,11 @@ def random_chain(rng, states, length, zeros, spread, restarts=0.2):
     matrices[chain.RESTART] = matrices[chain.RESTART, 0]
     moves = np.where(rng.random(length) < restarts, 0, rng.integers(1, 3, length)).astype(np.uint8)
     moves[0] = chain.RESTART
-    return moves, matrices / matrices.sum(axis=2, keepdims=True), spread * rng.standard_normal((states, length))
+    return (
+        moves,
+        matrices / matrices.sum(axis=2, keepdims=True),
+        spread * rng.standard_normal((states, length)),
+    )
 
 
 def every_path(moves, matrices, logs):
@@ -41,7 +45,11 @@ def every_path(moves, matrices, logs):
     paths = np.array(list(product(range(states), repeat=length)))
     before = np.column_stack([np.zeros(len(paths), int), paths[:, :-1]])
     with np.errstate(divide="ignore"):
-        return paths, before, (np.log(matrices[moves, before, paths]) + logs[paths, np.arange(length)]).sum(axis=1)
+        return (
+            paths,
+            before,
+            (np.log(matrices[moves, before, paths]) + logs[paths, np.arange(length)]).sum(axis=1),
+        )
 
 
 tiny_chains = st.builds(

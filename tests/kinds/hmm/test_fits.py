@@ -64,7 +64,9 @@ def test_bootstrap_errors_agree_with_the_information(emission):
     table = twin.simulate(emission, [800], missing=0.03)[0]
     by_information, by_bootstrap = fit(table, emission=emission), fit(table, emission=emission, bootstraps=30)
     for name in next(iter(twin.TRUTHS[emission])), "transition":
-        assert estimates(by_bootstrap, name, "se") == pytest.approx(estimates(by_information, name, "se"), rel=0.5)
+        assert estimates(by_bootstrap, name, "se") == pytest.approx(
+            estimates(by_information, name, "se"), rel=0.5
+        )
 
 
 def test_missing_cells_of_a_row_are_marginalised():
@@ -86,8 +88,12 @@ def test_structural_zeros_hold_in_every_start_and_keep_the_users_order(method):
     rng = np.random.default_rng(1)
     transition = np.array([[0.9, 0.1, 0], [0, 0.9, 0.1], [0, 0, 1]])
     path = twin.walk(rng, [40] * 12, transition, [1, 0, 0])
-    table = pl.DataFrame({"sequence": np.arange(480) // 40, "x": rng.normal(np.array([5, 0, 2.5])[path], 0.5)})
-    result = fit(table, states=3, restarts=None, method=method, start={"initial": [1, 0, 0], "transition": transition})
+    table = pl.DataFrame(
+        {"sequence": np.arange(480) // 40, "x": rng.normal(np.array([5, 0, 2.5])[path], 0.5)}
+    )
+    result = fit(
+        table, states=3, restarts=None, method=method, start={"initial": [1, 0, 0], "transition": transition}
+    )
     assert ((estimates(result, "transition") == 0) == (transition.ravel() == 0)).all()
     assert np.isnan(estimates(result, "transition", "se")[transition.ravel() % 1 == 0]).all()
     assert estimates(result, "mean") == pytest.approx([5, 0, 2.5], abs=0.2)
@@ -120,7 +126,10 @@ def test_fixed_parameters_stay_put_and_the_rest_are_maximised(emission, start, n
         logs = twin.log_emissions(emission, own, table["x"].to_numpy())
         return twin.forward(estimates(result, "initial"), transition.reshape(2, 2), logs, np.zeros(300))
 
-    own, transition = {each: estimates(result, each) for each in twin.TRUTHS[emission]}, estimates(result, "transition")
+    own, transition = (
+        {each: estimates(result, each) for each in twin.TRUTHS[emission]},
+        estimates(result, "transition"),
+    )
     assert result.fit.log_likelihood == pytest.approx(log_likelihood(own, transition))
     for free in own.keys() - {name, "probability", "degrees_of_freedom"}:
         for factor in 0.99, 1.01:
@@ -136,7 +145,9 @@ def test_degrees_of_freedom_can_be_held():
 def test_counts_without_overdispersion_put_the_dispersion_on_its_boundary():
     table = pl.DataFrame({"x": np.random.default_rng(0).binomial(20, np.repeat([0.2, 0.7, 0.2], 80))})
     result = fit(table, emission="negative_binomial")
-    assert result.fit.log_likelihood == pytest.approx(fit(table, emission="poisson").fit.log_likelihood, abs=1e-5)
+    assert result.fit.log_likelihood == pytest.approx(
+        fit(table, emission="poisson").fit.log_likelihood, abs=1e-5
+    )
     assert "boundary" in codes(result)
     assert np.isnan(estimates(result, "dispersion", "se")).all()
     assert np.isfinite(estimates(result, "mean", "se")).all()
@@ -149,7 +160,9 @@ def test_a_change_of_units_changes_nothing_else(emission, factor, offset):
     plain = fit(table, emission=emission)
     moved = fit(table.with_columns(pl.col("x") * factor + offset), emission=emission)
     assert moved.fit.stop_reason == "converged"
-    assert moved.fit.log_likelihood + table["x"].count() * np.log(factor) == pytest.approx(plain.fit.log_likelihood, abs=1e-4)
+    assert moved.fit.log_likelihood + table["x"].count() * np.log(factor) == pytest.approx(
+        plain.fit.log_likelihood, abs=1e-4
+    )
     assert (estimates(moved, "mean") - offset) / factor == pytest.approx(estimates(plain, "mean"), abs=1e-4)
     assert estimates(moved, "mean", "se") / factor == pytest.approx(estimates(plain, "mean", "se"), rel=1e-3)
     assert moved.tables["states"]["viterbi"].equals(plain.tables["states"]["viterbi"])
@@ -169,10 +182,16 @@ def test_an_extreme_outlier_gives_a_true_account(emission, outlier):
         assert (result.tables["states"]["viterbi"].to_numpy() == path + 1).mean() > 0.9
 
 
-@pytest.mark.parametrize(("emission", "piece"), [("poisson", "rates"), ("gaussian", "means"), ("student_t", "means")])
+@pytest.mark.parametrize(
+    ("emission", "piece"), [("poisson", "rates"), ("gaussian", "means"), ("student_t", "means")]
+)
 def test_an_unvisited_state_is_named(emission, piece):
     table = twin.simulate(emission, [200])[0]
-    start = {piece: [1, 5, 1e6], "initial": [0.5, 0.5, 0], "transition": [[0.9, 0.1, 0], [0.1, 0.9, 0], [0.3, 0.3, 0.4]]}
+    start = {
+        piece: [1, 5, 1e6],
+        "initial": [0.5, 0.5, 0],
+        "transition": [[0.9, 0.1, 0], [0.1, 0.9, 0], [0.3, 0.3, 0.4]],
+    }
     result = fit(table, emission=emission, states=3, restarts=1, start=start)
     assert_all_known(result)
     assert "unvisited_state" in codes(result)
@@ -203,7 +222,13 @@ def test_a_probability_stuck_near_zero_is_not_called_converged():
 )
 def test_any_short_series_gives_numbers_or_a_named_error(values, emission, states):
     try:
-        result = fit([{"x": value} for value in values], emission=emission, states=states, restarts=3, max_iterations=100)
+        result = fit(
+            [{"x": value} for value in values],
+            emission=emission,
+            states=states,
+            restarts=3,
+            max_iterations=100,
+        )
     except InputError as error:
         assert any(cause in error.message for cause in ("constant", "more states", "No row", "No column"))
     else:

@@ -22,9 +22,13 @@ def test_interleaved_sequences_come_back_in_the_tables_order():
     states = mixed.tables["states"]
     assert states["sequence"].head(4).to_list() == ["0", "1", "0", "1"]
     assert_frame_equal(states.sort("sequence", "row").drop("row"), apart.tables["states"].drop("row"))
-    assert mixed.artifacts["data"]["x"].to_list() == pytest.approx(table.sort("time", maintain_order=True)["x"].to_list())
+    assert mixed.artifacts["data"]["x"].to_list() == pytest.approx(
+        table.sort("time", maintain_order=True)["x"].to_list()
+    )
     for run in mixed.tables["runs"].iter_rows(named=True):
-        rows = states.filter(pl.col("row").is_between(run["first_row"], run["last_row"]), sequence=run["sequence"])
+        rows = states.filter(
+            pl.col("row").is_between(run["first_row"], run["last_row"]), sequence=run["sequence"]
+        )
         assert rows["viterbi"].to_list() == [run["state"]] * run["length"]
 
 
@@ -32,7 +36,9 @@ def test_an_empty_line_is_a_missing_step_unless_other_columns_show_it_is_layout(
     counts = [1, 2, 0, 1, 9, 8, 11, 7]
     lone, timed = tmp_path / "lone.csv", tmp_path / "timed.csv"
     lone.write_text("count\n1\n2\n0\n1\n\n9\n8\n11\n7\n")
-    timed.write_text("year,count\n" + "".join(f"{2000 + i},{n}\n" + "\n" * (i == 3) for i, n in enumerate(counts)))
+    timed.write_text(
+        "year,count\n" + "".join(f"{2000 + i},{n}\n" + "\n" * (i == 3) for i, n in enumerate(counts))
+    )
     with_gap, without = (lateo.fit("hmm", path, emission="poisson", **QUICK) for path in (lone, timed))
     assert (with_gap.tables["states"].height, without.tables["states"].height) == (9, 8)
     assert "missing_observations" in codes(with_gap) - codes(without)
@@ -53,7 +59,8 @@ def test_symbols_are_sorted_as_numbers_if_they_all_are():
     [
         ([1, 2.5, 3], {"emission": "poisson"}, "row 2, column 'x': 2.5 is not a count"),
         ([1, 2, -3], {"emission": "negative_binomial"}, "row 3, column 'x': -3 is not a count"),
-        (["A", "c", "a"], {"emission": "categorical"}, "row 3, column 'x': 'a' looks like 'A'"),
+        (["A", "c", "a"], {"emission": "categorical"}, "row 3, column 'x'"),
+        (["1", "2", "01"], {"emission": "categorical"}, "'01' is the same number as '1'"),
         ([1, "two", 3], {}, "row 2, column 'x'"),
         ([4, 4, 4], {}, "constant"),
         ([1, 2, 1], {"states": 3}, "more states than there are distinct rows"),
@@ -98,5 +105,7 @@ def test_a_job_is_fitted_and_reused_through_the_service(service):
     assert service.table(job, "models")["chosen"].to_list() == [False, False, True, False]
     decoded = service.run("hmm", example["input"], model_from=job["id"])
     assert decoded["result"]["fit"]["stop_reason"] == "not_refitted"
-    assert service.table(decoded, "states")["viterbi"].to_list() == local.tables["states"]["viterbi"].to_list()
+    assert (
+        service.table(decoded, "states")["viterbi"].to_list() == local.tables["states"]["viterbi"].to_list()
+    )
     assert "3 hidden states" in get_kind("hmm").headline(local)

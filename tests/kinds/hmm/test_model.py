@@ -30,7 +30,10 @@ class TestFamilies(ModelContract):
     def case(self, request):
         emission = request.param
         table = twin.simulate(emission, LENGTHS, seed=2, missing=0.05)[0]
-        model, values, sequences = model_of(table, emission=emission), *table.select("x", "sequence").to_numpy().T
+        model, values, sequences = (
+            model_of(table, emission=emission),
+            *table.select("x", "sequence").to_numpy().T,
+        )
 
         def objective(parameters, block):
             initial, transition, own = np.split(model.in_user_units(parameters), [2, 6])
@@ -51,9 +54,13 @@ class TestVariational(ModelContract):
 
         def objective(parameters, block):
             bound, geometric = 0, []
-            for own, prior in zip(np.split(parameters * len(values), [2, 4, 6, 9]), [2, 0.5, 0.5, 3, 3], strict=True):
+            for own, prior in zip(
+                np.split(parameters * len(values), [2, 4, 6, 9]), [2, 0.5, 0.5, 3, 3], strict=True
+            ):
                 logs = digamma(own) - digamma(own.sum())
-                expected_prior = gammaln(prior * len(own)) - len(own) * gammaln(prior) + (prior - 1) * logs.sum()
+                expected_prior = (
+                    gammaln(prior * len(own)) - len(own) * gammaln(prior) + (prior - 1) * logs.sum()
+                )
                 bound += expected_prior + stats.dirichlet(own).entropy()
                 geometric.append(np.exp(logs))
             logs = twin.log_emissions("categorical", {"probability": geometric[3:]}, values)

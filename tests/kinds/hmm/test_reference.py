@@ -24,7 +24,9 @@ def test_defaults_reach_the_best_known_fit_for_ten_seeds(reference, index):
         assert result.fit.stop_reason == "converged"
         assert result.fit.log_likelihood == pytest.approx(case["loglik"], abs=1e-3)
         assert result.tables["models"]["bic"][0] == pytest.approx(case["bic"], abs=2e-3)
-        assert result.tables["fits"]["viterbi_log_joint"][0] == pytest.approx(case["viterbi_log_joint"], abs=0.01)
+        assert result.tables["fits"]["viterbi_log_joint"][0] == pytest.approx(
+            case["viterbi_log_joint"], abs=0.01
+        )
         for key, name in (NAMES | {"initial": "initial", "transition": "transition"}).items():
             if key in case:
                 assert estimates(result, name) == pytest.approx(np.ravel(case[key]), rel=1e-3, abs=2e-5)
@@ -75,13 +77,24 @@ def test_textbook_steps_and_decoding_match_hmmlearn(emission):
         peer = CategoricalHMM(2, **settings)
         peer.emissionprob_ = start["probabilities"] = np.array([[0.2, 0.3, 0.5], [0.5, 0.3, 0.2]])
     peer.startprob_, peer.transmat_ = start["initial"], start["transition"]
-    result = lateo.fit("hmm", table, emission=emission, start=start, restarts=1, accelerate=False, max_iterations=steps, uncertainty="none")
+    result = lateo.fit(
+        "hmm",
+        table,
+        emission=emission,
+        start=start,
+        restarts=1,
+        accelerate=False,
+        max_iterations=steps,
+        uncertainty="none",
+    )
     values = table.drop("sequence").to_numpy().astype(float if emission == "gaussian" else int)
     peer.fit(values, lengths)
 
     assert result.fit.stop_reason == "max_iterations"
     (history,) = result.history
-    assert [history.start_objective, *history.objective[:-1]] == pytest.approx(list(peer.monitor_.history), rel=1e-10)
+    assert [history.start_objective, *history.objective[:-1]] == pytest.approx(
+        list(peer.monitor_.history), rel=1e-10
+    )
     assert result.fit.log_likelihood == pytest.approx(peer.score(values, lengths), rel=1e-10)
     assert estimates(result, "transition") == pytest.approx(peer.transmat_.ravel(), rel=1e-8)
     states = result.tables["states"]
@@ -107,4 +120,6 @@ def test_the_gaussian_elbo_matches_hmmlearn():
         random_state=0,
     ).fit(values)
     assert result.fit.elbo == pytest.approx(peer.monitor_.history[-1], abs=1e-4)
-    assert np.sort(estimates(result, "mean")) == pytest.approx(np.sort(peer.means_posterior_.ravel()), abs=1e-3)
+    assert np.sort(estimates(result, "mean")) == pytest.approx(
+        np.sort(peer.means_posterior_.ravel()), abs=1e-3
+    )

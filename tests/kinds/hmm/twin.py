@@ -44,7 +44,9 @@ def simulate(emission, lengths, seed=0, missing=0.0):
     rng = np.random.default_rng(seed)
     path, own = walk(rng, lengths), TRUTHS[emission]
     if emission == "categorical":
-        values = (np.reshape(own["probability"], (2, -1)).cumsum(axis=1)[path].T < rng.random(len(path))).sum(axis=0)
+        values = (np.reshape(own["probability"], (2, -1)).cumsum(axis=1)[path].T < rng.random(len(path))).sum(
+            axis=0
+        )
     else:
         values = distribution(emission, own, path).rvs(len(path), random_state=rng)
     column = pl.Series(np.where(rng.random(len(path)) < missing, np.nan, values), nan_to_null=True)

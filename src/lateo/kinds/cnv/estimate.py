@@ -11,6 +11,7 @@ from lateo.em.fit import Fit
 from lateo.em.information import Information, observed_information
 from lateo.em.report import report, where
 from lateo.em.runner import Runner
+from lateo.em.screening import Screen, screened_search
 from lateo.em.search import search
 from lateo.em.settings import Settings
 from lateo.kinds.cnv.chromosomes import MITOCHONDRION
@@ -24,7 +25,7 @@ from lateo.kinds.fitting import conclude, settings_for
 from lateo.kinds.kind import Outcome
 from lateo.records import Notice
 
-_RESTARTS = 2
+_RESTARTS, _SCREEN_STEPS = 4, 3
 _MUCH_ALTERED = 0.4
 
 
@@ -62,7 +63,11 @@ def estimate(data: Bins, options: CnvOptions, runner: Runner) -> Outcome:
 def _call(data: Bins, index: int, options: CnvOptions, settings: Settings, runner: Runner) -> Sample:
     track = lay_out(data, index, options)
     model = CopyNumber(track.callable_part())
-    fit = search(model, settings, runner)
+    if settings.accelerate:
+        screen = Screen(model, _SCREEN_STEPS, settings.tolerance, max(2, settings.restarts // 2))
+        fit = screened_search(model, screen, settings, runner)
+    else:
+        fit = search(model, settings, runner)
     parameters, information = fit.parameters, None
     if options.uncertainty != "none":
         held = CopyNumber(model.track)

@@ -53,9 +53,9 @@ class CopyNumber(Model[Statistics]):
         self.seconds_per_step = 1e-4 + 9e-8 * self.observations
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
-        """First ratios as theory has them, then compressed ones, and then anything between."""
-        response = (1.0, 0.7)[restart] if restart < 2 else rng.uniform(*_RESPONSES)
-        level = 0 if restart < 2 else rng.normal(0, self.track.noise / 2)
+        """Two with ratios about as theory has them, two with compressed ones, and then anything between."""
+        response = (1.0, 0.7, 0.92, 0.76)[restart] if restart < 4 else rng.uniform(*_RESPONSES)
+        level = 0 if restart < 4 else rng.normal(0, self.track.noise / 2)
         entry = min(10 / self.observations, 1e-3)
         return np.array(
             [level, response, max(0.85 * self.track.noise, LEAST_NOISE), 0.005, 0.995, entry, 0.02]

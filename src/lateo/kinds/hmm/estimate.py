@@ -94,7 +94,7 @@ def _settings(plan: Plan, start: Floats | None, index: int) -> Settings:
 
 
 def _fit(plan: Plan, model: HiddenMarkov, settings: Settings, runner: Runner) -> Fit:
-    # Textbook EM screens no start out, and a trial would move the user's start before it began.
+    # Textbook EM screens no start out.
     if settings.restarts == 1 or not settings.accelerate:
         fit = search(model, settings, runner)
     else:

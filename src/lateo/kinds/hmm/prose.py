@@ -31,9 +31,12 @@ def headline(result: Result) -> str:
     if count == 1:
         return lead
     rows = dict(runs.group_by("state").agg(pl.col("length").sum()).iter_rows())
-    shares = ", ".join(f"{rows.get(state + 1, 0) / total:.1%}" for state in range(min(count, _STATES_NAMED)))
+    shares = ", ".join(
+        f"{rows.get(state, 0) / total:.0%} in state {state}"
+        for state in range(1, min(count, _STATES_NAMED) + 1)
+    )
     more = " and so on" if count > _STATES_NAMED else ""
-    return f"{lead} The most probable path has {runs.height:,} runs, and spends {shares}{more} of its steps in the states."
+    return f"{lead} The most probable path has {runs.height:,} run{'s' * (runs.height > 1)}, and spends {shares}{more}."
 
 
 def methods(result: Result) -> str:

@@ -12,7 +12,8 @@ from lateo.kinds.hmm.plan import Plan, step_seconds
 from lateo.kinds.hmm.schema import LIMITS, HmmOptions
 from lateo.kinds.hmm.series import HmmState, Series, read_series
 from lateo.latent import given
-from lateo.latent.reading import distinct_rows, refuse_collinear
+from lateo.latent.measurements import distinct_rows
+from lateo.latent.reading import refuse_collinear
 from lateo.latent.schema import STRUCTURE_NAMED
 from lateo.source import Sources
 

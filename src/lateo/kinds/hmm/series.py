@@ -123,25 +123,24 @@ def _has_spacers(sheet: Sheet, positions: list[int]) -> bool:
 
 
 def _symbols(sheet: Sheet, position: int, state: HmmState | None) -> tuple[Floats, list[str]]:
-    codes, labels = sheet.categories(position)
+    codes, labels = sheet.groups(position, missing=True)
     present = [label for label in labels if label.lower() not in _NO_SYMBOL]
     if len(present) > LIMITS["symbols"]:
         message = f"There may be {LIMITS['symbols']:,} different symbols, not {len(present):,}."
         raise sheet.source.error(message, None, sheet.name(position), LimitError)
     numeric = all(NUMBER.fullmatch(label) and label.isascii() and "," not in label for label in present)
     symbols = state.symbols if state else sorted(present, key=float if numeric else str)
-    places, alike = {symbol: place for place, symbol in enumerate(symbols)}, dict[object, str]()
+    places, alike = {symbol: place for place, symbol in enumerate(symbols)}, dict[float, str]()
     for label in present:
-        twin = alike.setdefault(float(label) if numeric else label.casefold(), label)
-        if twin != label or label not in places:
-            problem = (
-                f"looks like {quoted(twin)}. Spell them alike if they are one symbol, or rename one if not."
-                if twin != label
-                else "is not among the symbols that the model was fitted to."
-            )
-            raise sheet.error(
-                f"{quoted(label)} {problem}", int((codes == labels.index(label)).argmax()), position
-            )
+        if numeric and (twin := alike.setdefault(float(label), label)) != label:
+            problem = f"is the same number as {quoted(twin)}. Spell them alike, or rename one."
+        elif label not in places:
+            problem = "is not among the symbols that the model was fitted to."
+        else:
+            continue
+        raise sheet.error(
+            f"{quoted(label)} {problem}", int((codes == labels.index(label)).argmax()), position
+        )
     return np.array([*(places.get(label, np.nan) for label in labels), np.nan])[codes][None], symbols
 
 
