@@ -89,11 +89,12 @@ class Faults:
 
 def persistently(send, *arguments, **options):
     """As a careful client does: the same request again, until it gets an answer."""
-    while True:
+    for _ in range(300):
         with suppress(httpx.TransportError):
             if (response := send(*arguments, **options)).status_code not in (429, 503):
                 return response.raise_for_status().json()
         time.sleep(0.2)
+    raise TimeoutError("The service did not come back.")
 
 
 def main():

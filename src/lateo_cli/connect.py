@@ -1,6 +1,8 @@
 """Opening the store for a command, with plain words for whatever is wrong with the set-up."""
 
 import os
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,9 +16,13 @@ from lateo_store.logs import configure_logs
 from lateo_store.settings import Settings
 from lateo_store.store import Store
 
+_PATIENCE_SECONDS = 60
+
 
 @contextmanager
-def connected(data_dir: Path | None = None, migrating: bool = False) -> Iterator[Store]:
+def connected(
+    data_dir: Path | None = None, migrating: bool = False, patient: bool = False
+) -> Iterator[Store]:
     if data_dir is not None:
         # In the environment, so that workers inherit it.
         os.environ["LATEO_DATA_DIR"] = str(data_dir)
@@ -28,6 +34,8 @@ def connected(data_dir: Path | None = None, migrating: bool = False) -> Iterator
     configure_logs(settings)
     try:
         store = Store(settings)
+        if patient:
+            _wait_for_database(store)
         if migrating:
             migrate(store.database)
         elif not is_current(store.database):
@@ -38,3 +46,20 @@ def connected(data_dir: Path | None = None, migrating: bool = False) -> Iterator
         raise SystemExit(f"lateo: The database is unavailable: {error.__cause__ or error}") from None
     except (LateoError, OSError) as error:
         raise SystemExit(f"lateo: {error}") from None
+
+
+def _wait_for_database(store: Store) -> None:
+    """After a power cut, a server and its database start together."""
+    deadline, told = time.monotonic() + _PATIENCE_SECONDS, False
+    while time.monotonic() < deadline:
+        try:
+            return store.database.engine.connect().close()
+        except DATABASE_UNAVAILABLE as error:
+            if not told:
+                print(
+                    f"lateo: Waiting for the database: {error.__cause__ or error}",
+                    file=sys.stderr,
+                    flush=True,
+                )
+            told = True
+        time.sleep(0.5)

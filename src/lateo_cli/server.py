@@ -37,7 +37,7 @@ def serve(
     from lateo_cli.connect import connected
     from lateo_worker.supervisor import supervised
 
-    with connected(data_dir, migrating=True) as store:
+    with connected(data_dir, migrating=True, patient=True) as store:
         listener, url = _listen(host, port)
         key = _first_key(store)
         with supervised(store.settings, _worker_counts(store.settings)):
@@ -56,7 +56,7 @@ def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -
     from lateo_cli.connect import connected
     from lateo_service.server import run_api
 
-    with connected(data_dir) as store:
+    with connected(data_dir, patient=True) as store:
         run_api(store, _listen(host, port)[0])
 
 
@@ -71,10 +71,10 @@ def worker(
     from lateo_cli.connect import connected
     from lateo_worker.supervisor import supervised
 
-    stop = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    with connected(data_dir) as store:
+    with connected(data_dir, patient=True) as store:
+        stop = Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
         counts = {
             each: count for each, count in _worker_counts(store.settings).items() if lane in (None, each)
         }

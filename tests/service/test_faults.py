@@ -263,9 +263,13 @@ def test_postgresql_restarted(lateo, watched, gate, tmp_path):
         assert refusal(lateo.submit(drill()), 503)["code"] == "database_unavailable"
         assert lateo.http.get("/healthz").status_code == 200
         assert "lateo_database_up 0" in lateo.get("/metrics").text
+        lateo.stop(lateo.api)
+        lateo.api = lateo.start("api")
+        eventually(lambda: "Waiting for the database" in lateo.log_path.read_text())
         time.sleep(LEASE)
     finally:
         lateo.postgres.start()
+    lateo.wait_until_ready()
     ends_undisturbed(lateo, finishing)
     time.sleep(LEASE)
     (tmp_path / "later").touch()
