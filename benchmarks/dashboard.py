@@ -45,7 +45,9 @@ def transcripts(rows, rng):
 
 def abo(rows, rng):
     counts = rng.multinomial(500, [0.36, 0.08, 0.03, 0.53], rows // 10)
-    table = pl.DataFrame(counts, ["A", "B", "AB", "O"]).with_columns(population=pl.format("p{}", pl.int_range(pl.len())))
+    table = pl.DataFrame(counts, ["A", "B", "AB", "O"]).with_columns(
+        population=pl.format("p{}", pl.int_range(pl.len()))
+    )
     return {"counts": table}, {}, "covariance"
 
 

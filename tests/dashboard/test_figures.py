@@ -46,13 +46,19 @@ def snps(loci, groups):
 
 
 def series():
-    return pl.DataFrame({"^x.*$": RNG.normal(3 * STEPS), "*": RNG.normal(size=6000), "run": ["b", "a"] * 3000})
+    return pl.DataFrame(
+        {"^x.*$": RNG.normal(3 * STEPS), "*": RNG.normal(size=6000), "run": ["b", "a"] * 3000}
+    )
 
 
 def genomes():
     bins = pl.DataFrame(get_kind("cnv").example["input"]["bins"])
-    quiet = bins.filter(pl.col("chromosome") != "chr2").with_columns(log2=pl.when(pl.col("log2") > -0.4).then("log2"))
-    return pl.concat([quiet.with_columns(sample=pl.lit("quiet")), bins.with_columns(sample=pl.lit("altered"))])
+    quiet = bins.filter(pl.col("chromosome") != "chr2").with_columns(
+        log2=pl.when(pl.col("log2") > -0.4).then("log2")
+    )
+    return pl.concat(
+        [quiet.with_columns(sample=pl.lit("quiet")), bins.with_columns(sample=pl.lit("altered"))]
+    )
 
 
 UNUSUAL = {
@@ -72,9 +78,14 @@ UNUSUAL = {
     "variational, one column": lambda: example("mixture", method="vb", columns=["cd4"], restarts=4),
     "odd names, interleaved": lambda: lateo.fit("hmm", series(), sequence_column="run", states=2, restarts=2),
     "symbols": lambda: lateo.fit(
-        "hmm", [{"base": base} for base in [*"ACGTTTAT" * 9, None, *"GCGGCCA" * 9]], emission="categorical", states=2
+        "hmm",
+        [{"base": base} for base in [*"ACGTTTAT" * 9, None, *"GCGGCCA" * 9]],
+        emission="categorical",
+        states=2,
     ),
-    "decoded": lambda: lateo.fit("hmm", get_kind("hmm").example["input"], model_from=example("hmm", states=1)),
+    "decoded": lambda: lateo.fit(
+        "hmm", get_kind("hmm").example["input"], model_from=example("hmm", states=1)
+    ),
     "samples with gaps": lambda: lateo.fit("cnv", genomes(), sample_column="sample"),
 }
 
@@ -95,7 +106,11 @@ def test_every_view_is_a_valid_plot(case):
 
 def test_bars_and_intervals_are_the_tables_and_an_unknown_interval_is_not_drawn():
     result = example("transcripts")
-    rows = result.tables["abundance"].filter(pl.col("count") > 0).sort("count", descending=True, maintain_order=True)
+    rows = (
+        result.tables["abundance"]
+        .filter(pl.col("count") > 0)
+        .sort("count", descending=True, maintain_order=True)
+    )
     known = rows.drop_nulls("ci_low")
     bars, intervals = drawn(result, "abundance")["data"]
     assert bars["x"] == rows["count"].to_list()

@@ -32,7 +32,9 @@ def error_at(page, pointer):
 def test_the_example_as_text_gives_the_examples_result(page, api, run, kind):
     page.goto(f"/new/{kind.name}?example=true")
     options = page.locator("[data-option]").evaluate_all("all => all.map(each => each.dataset.option)")
-    assert set(kind.options.model_fields) - set(options) <= {"method", "bootstraps"}, "only these may offer no choice"
+    assert set(kind.options.model_fields) - set(options) <= {"method", "bootstraps"}, (
+        "only these may offer no choice"
+    )
     assert run()["options"] == kind.example.get("options", {})
     pasted = api.job(job_id(page), wait=300)
     inline = api.run(kind.name, kind.example["input"], **kind.example.get("options", {}))

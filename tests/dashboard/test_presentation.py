@@ -15,7 +15,10 @@ from lateo.report.numbers import formatted
 
 
 def texts(**columns):
-    return {column.name: [cell and cell.text for cell in column.cells] for column in formatted(pl.DataFrame(columns))}
+    return {
+        column.name: [cell and cell.text for cell in column.cells]
+        for column in formatted(pl.DataFrame(columns))
+    }
 
 
 @given(st.integers(1, 10**7), st.integers(2, 500))
@@ -49,7 +52,9 @@ def test_a_label_has_no_markup_and_loses_only_its_middle(name):
     assert unescape(label) == (name if len(name) <= 21 else f"{name[:10]}…{name[-10:]}")
 
 
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False, width=32), min_size=1))
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False, width=32), min_size=1)
+)
 def test_no_number_is_shown_with_fewer_than_two_digits(values):
     for column in texts(estimate=values, se=values[::-1]), texts(estimate=values):
         shown = [float(each.replace(",", "").replace("−", "-")) for each in column["estimate"]]
@@ -67,4 +72,9 @@ def test_an_estimate_is_as_precise_as_its_error():
 
 
 def test_a_probability_is_never_rounded_to_certainty_or_to_nothing():
-    assert texts(probability=[0.5, 0.999999, 1.0, 3e-12])["probability"] == ["0.5000", ">0.9999", "1.0000", "3.0e−12"]
+    assert texts(probability=[0.5, 0.999999, 1.0, 3e-12])["probability"] == [
+        "0.5000",
+        ">0.9999",
+        "1.0000",
+        "3.0e−12",
+    ]

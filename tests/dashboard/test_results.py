@@ -129,7 +129,9 @@ def test_zooming_a_thinned_genome_brings_single_bins(page, api):
     page.mouse.up()
     expect(genome.locator(".note")).to_be_empty()
     wait_for_figures(page)
-    assert genome.locator(".scatterlayer .trace").first.locator(".point").count() == pytest.approx(1200, abs=30)
+    assert genome.locator(".scatterlayer .trace").first.locator(".point").count() == pytest.approx(
+        1200, abs=30
+    )
     genome.get_by_role("button", name="Reset").press("Enter")
     expect(genome.locator(".note")).to_contain_text("up to 3 neighbouring bins")
     genome.get_by_role("button", name="Zoom in").press("Enter")
@@ -171,7 +173,9 @@ def test_a_failed_job_says_why_and_can_be_deleted(page, api):
 
 
 def test_the_list_is_searched_filtered_and_paged(page, api):
-    requests = [{"kind": "abo", "input": CLARKE, "label": f"S-{n}", "tags": {"plate": f"p{n % 2}"}} for n in range(30)]
+    requests = [
+        {"kind": "abo", "input": CLARKE, "label": f"S-{n}", "tags": {"plate": f"p{n % 2}"}} for n in range(30)
+    ]
     api.submit({"jobs": requests}, wait=200)
     page.reload()
     labels = page.locator(".jobs tbody a")

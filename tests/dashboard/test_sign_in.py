@@ -18,7 +18,10 @@ def guest(service):
 
 
 def test_a_key_gives_a_guarded_cookie_and_leads_to_the_page_that_was_wanted(guest, api):
-    assert guest.get("/new/abo?example=true").headers["location"] == "/sign-in?next=%2Fnew%2Fabo%3Fexample%3Dtrue"
+    assert (
+        guest.get("/new/abo?example=true").headers["location"]
+        == "/sign-in?next=%2Fnew%2Fabo%3Fexample%3Dtrue"
+    )
     assert "unknown" in guest.post("/sign-in", data={"key": "wrong"}).text
     assert not guest.cookies
     response = guest.post("/sign-in", data={"key": f" {api.key}\n", "next": "/new/abo?example=true"})
@@ -31,7 +34,9 @@ def test_a_key_gives_a_guarded_cookie_and_leads_to_the_page_that_was_wanted(gues
     assert guest.get("/").headers["location"] == "/sign-in"
 
 
-@pytest.mark.parametrize("wanted", ["//x.example", "/\\x.example", "https://x.example", "/\t/x.example", "?a"])
+@pytest.mark.parametrize(
+    "wanted", ["//x.example", "/\\x.example", "https://x.example", "/\t/x.example", "?a"]
+)
 def test_signing_in_never_leads_to_another_site(guest, api, wanted):
     assert guest.post("/sign-in", data={"key": api.key, "next": wanted}).headers["location"] == "/"
 
@@ -59,7 +64,13 @@ def test_a_link_signs_in_once_and_the_cookie_dies_with_its_key(guest, api, servi
 def test_another_projects_job_is_not_found(guest, api, service):
     id = service.new_project().run("abo", CLARKE)["id"]
     guest.post("/sign-in", data={"key": api.key})
-    for path in ("/jobs/{}", "/jobs/{}/tables/fits", "/jobs/{}/figures/surface", "/new/abo?again={}", "/v1/jobs/{}/report"):
+    for path in (
+        "/jobs/{}",
+        "/jobs/{}/tables/fits",
+        "/jobs/{}/figures/surface",
+        "/new/abo?again={}",
+        "/v1/jobs/{}/report",
+    ):
         assert guest.get(path.format(id)).status_code == 404
     assert id not in guest.get("/").text
 

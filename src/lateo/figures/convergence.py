@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_STARTS = 200
 _MOST_ITERATIONS = 300
+_LEAST_RISE = 0.001
 _TITLE = "Convergence"
 _CAPTION = "One line for each start. Starts that end at the same height agree."
 _SCALE = Choice("Scale", ["Objective", "Distance from the best"])
@@ -34,7 +35,7 @@ def convergence(result: "Result") -> Figure:
         fits = fits.sort("chosen", descending=True, maintain_order=True)
     naming = fits.columns[1 : fits.columns.index("log_likelihood")]
     rows = {
-        f"{row['fit']}: {', '.join(f'{column} {row[column]}' for column in naming)}": row
+        f"{row['fit']} ({', '.join(f'{column} {row[column]}' for column in naming)})": row
         for row in fits.filter(fits["fit"].is_in(list(traced - {None}))).iter_rows(named=True)
     }
     objective = "ELBO" if result.fit.method == "vb" else "Log-likelihood"
@@ -67,7 +68,6 @@ def _climbs(histories: Sequence[History], view: View, objective: str, best: int 
         return empty("No iterations have been recorded.")
     distance = view["Scale"] != "Objective"
     y_title = f"{objective} below the best" if distance else objective
-    y_scale = {"type": "log", "exponentformat": "e"} if distance else {}
     data: list[Spec] = []
     axes: Spec = {}
     for panel, (title, climbs) in enumerate(panels.items()):
@@ -75,15 +75,31 @@ def _climbs(histories: Sequence[History], view: View, objective: str, best: int 
         data += [
             each | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for each in _lines(climbs, best, distance)
         ]
-        domain = [[0, 0.43], [0.57, 1]][panel] if len(panels) > 1 else [0, 1]
+        domain = [[0, 0.48], [0.52, 1]][panel] if len(panels) > 1 else [0, 1]
         x_title = f"{title} iteration" if trials else "Iteration"
-        axes[f"xaxis{suffix}"] = axis(x_title, domain=domain, anchor=f"y{suffix}", showgrid=False)
-        axes[f"yaxis{suffix}"] = axis("" if panel else y_title, anchor=f"x{suffix}", **y_scale)
+        axes[f"xaxis{suffix}"] = axis(
+            x_title, domain=domain, anchor=f"y{suffix}", showgrid=False, rangemode="nonnegative"
+        )
+        axes[f"yaxis{suffix}"] = axis(
+            "" if panel else y_title,
+            anchor=f"x{suffix}",
+            side="right" if panel else "left",
+            **_scale(climbs, distance),
+        )
     for first in {trace["name"]: trace for trace in data}.values():
         first["showlegend"] = True
     more = len(histories) > _MOST_STARTS
     note = f"The {_MOST_STARTS} highest of {len(histories):,} starts." if more else ""
     return plot(data, axes.pop("xaxis"), axes.pop("yaxis"), note=note, showlegend=True, **axes)
+
+
+def _scale(climbs: list[tuple[History, Floats]], distance: bool) -> Spec:
+    if distance:
+        return {"type": "log", "exponentformat": "e"}
+    values = np.concatenate([values for _, values in climbs])
+    low, high = np.nanmin(values), np.nanmax(values)
+    # Left to itself, the axis would magnify rounding errors.
+    return {"range": [low - _LEAST_RISE, high + _LEAST_RISE]} if high - low < _LEAST_RISE else {}
 
 
 def _by_stage(histories: Sequence[History]) -> tuple[list[tuple[History, Floats]], ...]:

@@ -11,7 +11,9 @@ from lateo.figures.style import INK, axis, colour, named_axis, plot, text
 _ROW_SHARE = 0.66
 
 
-def interval_chart(groups: Mapping[str, pl.DataFrame], name: str, estimate: str, title: str, note: str = "") -> Plot:
+def interval_chart(
+    groups: Mapping[str, pl.DataFrame], name: str, estimate: str, title: str, note: str = ""
+) -> Plot:
     """Each group's table has the columns `name`, `estimate`, `ci_low` and `ci_high`."""
     names = pl.concat(table[name] for table in groups.values()).unique(maintain_order=True).to_list()
     rows = {each: row for row, each in enumerate(names)}
@@ -38,12 +40,21 @@ def interval_chart(groups: Mapping[str, pl.DataFrame], name: str, estimate: str,
             "y": y[known],
             "mode": "markers",
             "marker": {"opacity": 0},
-            "error_x": {"array": (high - low)[known], "arrayminus": 0 * y[known], "color": INK, "thickness": 1.3, "width": 3},
+            "error_x": {
+                "array": (high - low)[known],
+                "arrayminus": 0 * y[known],
+                "color": INK,
+                "thickness": 1.3,
+                "width": 3,
+            },
             "showlegend": False,
             "hoverinfo": "skip",
         }
         data += [bars | {"legendgroup": index + 1}, intervals | {"legendgroup": index + 1}]
-    reach = max(np.nanmax(table.select(estimate, "ci_high").cast(pl.Float64).to_numpy(), initial=0) for table in groups.values())
+    reach = max(
+        np.nanmax(table.select(estimate, "ci_high").cast(pl.Float64).to_numpy(), initial=0)
+        for table in groups.values()
+    )
     return plot(
         data,
         axis(title, range=[0, 1.04 * reach]),

@@ -21,7 +21,7 @@ class Choice:
     label: str
     options: Sequence[str]
     in_report: bool = False
-    """Whether a report draws the further options too."""
+    """Whether a report draws the further options too, if they are few."""
     left_out: int = 0
 
     @classmethod

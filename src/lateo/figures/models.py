@@ -6,7 +6,9 @@ from lateo.figures.figure import Figure, Plot, View
 from lateo.figures.style import INK, axis, colour, marker, plot, text
 
 
-def model_choice(models: pl.DataFrame, size: str, family: str | None = None, criterion: str = "bic") -> list[Figure]:
+def model_choice(
+    models: pl.DataFrame, size: str, family: str | None = None, criterion: str = "bic"
+) -> list[Figure]:
     """The criterion, or else the ELBO, against the column `size`. One candidate makes no figure."""
     if models.height < 2:
         return []

@@ -60,7 +60,14 @@ def axis(title: str = "", **more: Any) -> Spec:
 def named_axis(names: list[Any], characters: int = 28, **more: Any) -> Spec:
     """Names at 0, 1, 2 and so on. A category axis would merge names that look alike once shortened."""
     labels = [text(name, characters) for name in names]
-    return {"tickvals": list(range(len(names))), "ticktext": labels, "showgrid": False, "ticks": "", "ticklabelstandoff": 5, **more}
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": labels,
+        "showgrid": False,
+        "ticks": "",
+        "ticklabelstandoff": 5,
+        **more,
+    }
 
 
 def plot(data: list[Spec], x: Spec, y: Spec, height: int = 340, note: str = "", **layout: Any) -> Plot:

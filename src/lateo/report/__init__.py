@@ -1,9 +1,8 @@
 """One self-contained HTML file for a result. The dashboard shows the same parts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import islice, product
-from math import prod
+from itertools import product
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -14,7 +13,7 @@ from lateo.report.assets import PLOTLY, STATIC, source_hash
 from lateo.report.parts import figures_of, templates
 from lateo.result import Result
 
-_MOST_VIEWS = 12
+_MOST_OPTIONS = 8
 _ENVIRONMENT = templates()
 
 
@@ -22,7 +21,6 @@ class Drawn(NamedTuple):
     figure: Figure
     subtitle: str
     plot: Markup
-    views_left_out: int
 
 
 def render_report(result: Result, details: Mapping[str, str] | None = None) -> str:
@@ -39,20 +37,18 @@ def render_report(result: Result, details: Mapping[str, str] | None = None) -> s
     )
 
 
-def _views(figure: Figure) -> list[Drawn]:
+def _views(figure: Figure) -> Iterator[Drawn]:
     counts = [len(choice.options) if choice.in_report else 1 for choice in figure.choices]
-    views = [figure.view(picks) for picks in islice(product(*map(range, counts)), _MOST_VIEWS)]
-    named = [choice.label for choice in figure.choices if len(choice.options) > 1]
-    return [
-        Drawn(
-            figure,
-            " · ".join(f"{label}: {view[label]}" for label in named),
-            # Without "<", no label can end the script element that holds it.
-            Markup(figure.draw(view).to_json().decode().replace("<", "\\u003c")),
-            (prod(counts) - len(views)) * (view is views[-1]),
+    for picks in product(*(range(count if count <= _MOST_OPTIONS else 1) for count in counts)):
+        view = figure.view(picks)
+        subtitle = " · ".join(
+            f"{choice.label}: {view[choice.label]}"
+            + f" (the first of {count + choice.left_out:,})" * (count > _MOST_OPTIONS)
+            for choice, count in zip(figure.choices, counts, strict=True)
+            if len(choice.options) > 1
         )
-        for view in views
-    ]
+        # Without "<", no label can end the script element that holds it.
+        yield Drawn(figure, subtitle, Markup(figure.draw(view).to_json().decode().replace("<", "\\u003c")))
 
 
 @cache

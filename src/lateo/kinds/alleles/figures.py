@@ -155,7 +155,8 @@ def _surface(result: Result, view: View) -> Plot:
         )
         return plot([ground, *_paths(paths, fit["best_restart"], best[0], fit["log_likelihood"])], x, y)
     data = [_contours(sides, fit["log_likelihood"] - grid), *_paths(paths, fit["best_restart"], *best[:2])]
-    return plot(data, x, y, note="The other alleles keep their fitted ratios." * (len(best) > 3))
+    note = "The other alleles keep their fitted ratios. " * (len(best) > 3)
+    return plot(data, x, y, note=note + "Paths are not kept for so many populations." * (not paths))
 
 
 def _contours(sides: list[Floats], lost: Floats) -> Spec:
@@ -191,4 +192,7 @@ def _paths(paths: dict[int, Floats], best_restart: int, x: float, y: float) -> l
         for rank, restart in enumerate(shown)
     ]
     star = {"symbol": "star", "size": 13, "color": VERMILION, "line": {"color": "white", "width": 1}}
-    return [*traces, {"x": [x], "y": [y], "mode": "markers", "name": "Maximum", "marker": star}]
+    return [
+        *traces,
+        {"x": [x], "y": [y], "mode": "markers", "name": "Maximum", "marker": star, "cliponaxis": False},
+    ]

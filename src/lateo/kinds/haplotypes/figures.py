@@ -37,7 +37,7 @@ def figures(result: Result) -> list[Figure]:
             Figure(
                 "linkage",
                 "Linkage disequilibrium",
-                "Each diamond is a pair of loci, and its number is the measure × 100.",
+                "Each diamond is a pair of loci.",
                 partial(_linkage, result),
                 [populations, Choice("Measure", ["D′", "r²"], in_report=True)],
                 wide=result.tables["loci"].height > _LOCI_NARROW,
@@ -109,8 +109,17 @@ def _linkage(result: Result, view: View) -> Plot:
         if measure == "d_prime"
         else "Darker is a higher r²."
     )
+    note += " Numbers are hundredths." * (len(loci) <= _LOCI_NUMBERED)
     aspect = (0.7 - y.min()) / len(loci)
-    return plot(data, names, depth, 400 if len(loci) <= _LOCI_NARROW else 640, note, showlegend=False, meta={"aspect": aspect})
+    return plot(
+        data,
+        names,
+        depth,
+        400 if len(loci) <= _LOCI_NARROW else 640,
+        note,
+        showlegend=False,
+        meta={"aspect": aspect},
+    )
 
 
 def _diamonds(x: Floats, y: Floats) -> Spec:
@@ -120,7 +129,7 @@ def _diamonds(x: Floats, y: Floats) -> Spec:
 
 def _haploview(d_prime: Floats, lod: Floats) -> np.ndarray:
     """Haploview's standard scheme (Barrett et al. 2005), with a red that is safe beside its blue."""
-    weak = np.where(d_prime >= _COMPLETE, "#b5d8f0", "white")
+    weak = np.where(d_prime >= _COMPLETE, "#b5d8f0", "#fafbfc")
     return np.where(lod >= _STRONG_LOD, _shades(d_prime, (232, 104, 66)), weak)
 
 

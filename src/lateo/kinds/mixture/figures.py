@@ -51,7 +51,14 @@ def _clusters(result: Result, view: View) -> Plot:
     names = [f"{index + 1} ({weight:.0%})" for index, weight in enumerate(weights)]
     if across == up:
         data = _densities(points["x"].to_numpy(), names, weights, means[:, 0], covariances[:, 0, 0])
-        return plot(data, axis(across, showgrid=False), axis("Density"), _HEIGHT, note, bargap=0.05)
+        return plot(
+            data,
+            axis(across, showgrid=False),
+            axis("Density", rangemode="nonnegative"),
+            _HEIGHT,
+            note,
+            bargap=0.05,
+        )
     data = [_points(points, index, name) for index, name in enumerate(names)]
     data += map(_ellipse, range(len(names)), means, covariances)
     return plot(data, axis(across), axis(up), _HEIGHT, note, legend={"itemsizing": "constant"})
@@ -123,5 +130,11 @@ def _densities(
             {"x": x, "y": curve, "mode": "lines", "name": names[index], "line": {"color": colour(index)}}
             for index, curve in enumerate(curves)
         ),
-        {"x": x, "y": curves.sum(axis=0), "mode": "lines", "name": "Sum", "line": {"color": INK, "width": 1}},
+        {
+            "x": x,
+            "y": curves.sum(axis=0),
+            "mode": "lines",
+            "name": "Sum",
+            "line": {"color": INK, "width": 1, "dash": "dot"},
+        },
     ]

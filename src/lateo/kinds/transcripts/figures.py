@@ -72,7 +72,10 @@ def _uncertainty(result: Result, view: View) -> Plot:
     ]
     ends = rows["count"].to_numpy()[[0, -1]]
     dotted = {"color": MUTED, "dash": "dot", "width": 1.5}
-    reads, total = np.geomspace(ends[0], ends[1], 50), result.tables["fits"].filter(sample=view["Sample"])["reads"][0]
+    reads, total = (
+        np.geomspace(ends[0], ends[1], 50),
+        result.tables["fits"].filter(sample=view["Sample"])["reads"][0],
+    )
     binomial = np.sqrt(np.maximum(1 / reads - 1 / total, 0))
     data.append({"x": reads, "y": binomial, "mode": "lines", "name": "Counting noise", "line": dotted})
     ticks = {
