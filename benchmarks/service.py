@@ -106,7 +106,8 @@ def sharing(given, _):
                 service, np.random.default_rng(given.seed), int(given.restarts * given.scale)
             )
             if not given.warm:
-                finish(service, request)
+                quick = request | {"options": request["options"] | {"restarts": 20}}
+                finish(service, {"jobs": [quick] * count})
             measured = measure(partial(finish, service, request))
             seconds[count], fits[count] = measured.seconds, service.download(measured.value, "parameters")
     ratio, same = seconds[1] / seconds[2], fits[1] == fits[2]

@@ -53,7 +53,8 @@ def _wait_for_database(store: Store) -> None:
     deadline, told = time.monotonic() + _PATIENCE_SECONDS, False
     while time.monotonic() < deadline:
         try:
-            return store.database.engine.connect().close()
+            store.database.engine.connect().close()
+            return
         except DATABASE_UNAVAILABLE as error:
             if not told:
                 print(
