@@ -122,7 +122,7 @@ def main():
     cases = {case.__name__: case for case in (em, vb, bootstrap, reads)}
     options = arguments(__doc__, case=",".join(cases), bootstrap_scale=0.1, repeats=3, peers=True, warm=True)
     simulations = {}
-    with warm_service(warm=options.warm, max_upload_bytes=16 << 30) as service:
+    with warm_service(warm=options.warm) as service:
         if not options.warm:
             with scratch() as folder:
                 service.run("transcripts", simulate(0, 0.2).for_kallisto(folder))
