@@ -61,7 +61,7 @@ def test_variational_bayes_chooses_by_the_elbo(emission):
 
 @pytest.mark.parametrize("emission", twin.TRUTHS)
 def test_bootstrap_errors_agree_with_the_information(emission):
-    table = twin.simulate(emission, [800], missing=0.03)[0]
+    table = twin.simulate(emission, [2500], missing=0.03)[0]
     by_information, by_bootstrap = fit(table, emission=emission), fit(table, emission=emission, bootstraps=30)
     for name in next(iter(twin.TRUTHS[emission])), "transition":
         assert estimates(by_bootstrap, name, "se") == pytest.approx(

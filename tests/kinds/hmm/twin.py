@@ -57,7 +57,8 @@ def log_emissions(emission, own, values):
     """(row, state). A missing value says nothing."""
     seen = np.nan_to_num(values)[:, None]
     if emission == "categorical":
-        logs = np.log(np.reshape(own["probability"], (-1, 3))).T[seen[:, 0].astype(int)]
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.reshape(own["probability"], (-1, 3))).T[seen[:, 0].astype(int)]
     else:
         frozen = distribution(emission, own, slice(None))
         logs = frozen.logpmf(seen) if hasattr(frozen, "pmf") else frozen.logpdf(seen)

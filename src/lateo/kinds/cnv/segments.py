@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Bools, Floats, Ints
 from lateo.kinds.cnv.model import LEVEL, RESPONSE
 from lateo.kinds.cnv.read import Bins
 from lateo.kinds.cnv.schema import CnvOptions
@@ -86,9 +86,7 @@ def _quality(doubt: Floats, edges: Ints) -> Floats:
     return np.round(-10 * np.log10(np.maximum(least, 10 ** (-_BEST_QUALITY / 10))), 1)
 
 
-def _absorb_slivers(
-    states: Ints, direction: Ints, starts: np.ndarray, doubt: Floats, options: CnvOptions
-) -> Ints:
+def _absorb_slivers(states: Ints, direction: Ints, starts: Bools, doubt: Floats, options: CnvOptions) -> Ints:
     """A piece of a change that would not be a call by itself joins the longest piece of that change."""
     edges = runs(states, starts)
     lengths, pieces = np.diff(edges), states[edges[:-1]]

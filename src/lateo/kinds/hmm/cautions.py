@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from lateo.arrays import Bools
 from lateo.em.fit import Fit
 from lateo.kinds.hmm.model import HiddenMarkov
 from lateo.kinds.hmm.series import HmmState
 from lateo.latent.parameters import Estimates
 from lateo.latent.student import Student
-from lateo.latent.univariate import Univariate
 from lateo.records import Notice
 
 _UNVISITED = 0.5
@@ -29,11 +29,7 @@ def cautions(model: HiddenMarkov, fit: Fit, estimates: Estimates) -> list[Notice
                 "rough guide."
             )
         at_zero = model.probabilities & (fit.parameters[0] == 0)
-        limited = (
-            isinstance(family, Univariate)
-            and (family.at_limit(fit.parameters[0, model.chain_size :]) & ~family.held).any()
-        )
-        if at_zero[model.states :].any() or limited:
+        if at_zero[model.states :].any() or model.at_limit(fit.parameters).any():
             found["boundary"] = (
                 "Some estimates lie at an end of their range, such as a probability of 0. They have no standard "
                 "error, and the other errors take them as given."
@@ -63,5 +59,5 @@ def decoding_cautions(state: HmmState) -> list[Notice]:
     return [Notice(code="certain_first_state", message=message)]
 
 
-def _numbers(marked: np.ndarray) -> str:
+def _numbers(marked: Bools) -> str:
     return ", ".join(str(state + 1) for state in np.flatnonzero(marked))

@@ -1,6 +1,5 @@
 """From a series to the best hidden Markov model, its uncertainty and the path of its states."""
 
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +28,6 @@ from lateo.kinds.kind import Outcome
 from lateo.latent import candidates, parameters
 from lateo.latent.gaussian import Gaussian
 from lateo.latent.normal_wishart import NormalWishart
-from lateo.latent.univariate import Univariate
 
 _SCREEN_TOLERANCE = 1e-3
 
@@ -128,12 +126,10 @@ def _estimates(
         return parameters.by_bootstrap(fit, replicates, settings, runner)
     if not wanted:
         return parameters.without_errors(model.in_user_units(fit.parameters)[0])
-    if isinstance(model.family, Univariate):
-        limited = np.r_[
-            np.zeros(model.chain_size, np.bool_), model.family.at_limit(model.split(fit.parameters)[1][0])
-        ]
-        model = copy(model)
-        model.fixed = limited if model.fixed is None else limited | model.fixed
+    if model.at_limit(fit.parameters).any():
+        fixed = model.at_limit(fit.parameters) | (False if model.fixed is None else model.fixed)
+        model = HiddenMarkov(model.family, model.moves, runner.tick)
+        model.fixed = fixed
     factor = np.r_[np.ones(model.chain_size), model.family.units[1]]
     return parameters.by_information(
         replace(fit, model=model), factor, model.quantities, plan.error_budget, runner

@@ -18,7 +18,7 @@ from lateo.kinds.hmm.starts import draw_start
 from lateo.latent.chain import RESTART, Emit, Moves, random_path, smooth
 from lateo.latent.family import Family, Quantity
 from lateo.latent.simplex import proportions
-from lateo.latent.univariate import Tabulated
+from lateo.latent.univariate import Tabulated, Univariate
 
 STEP, RESUME = 1, 2
 """The moves after `RESTART`. A subsample resumes in mid-sequence, where every state is as likely."""
@@ -96,6 +96,15 @@ class HiddenMarkov(Model[Statistics]):
     def visits(self, parameters: Floats) -> Floats:
         """(row, state): the expected numbers of rows in each state."""
         return np.sum(self.expect(parameters, np.zeros(len(parameters), np.int64))[0].chain, axis=1)
+
+    def at_limit(self, parameters: Floats) -> Bools:
+        """Marks the family's estimates that lie at an end of their range, for one row of parameters."""
+        marks = np.zeros(self.size, np.bool_)
+        if isinstance(self.family, Univariate):
+            marks[self.chain_size :] = (
+                self.family.at_limit(parameters[0, self.chain_size :]) & ~self.family.held
+            )
+        return marks
 
     def canonical(self, parameters: Floats) -> Floats:
         """States that the user's fixed values tell apart keep the user's order."""

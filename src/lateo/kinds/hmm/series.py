@@ -1,7 +1,6 @@
 """A table's observations, sequence by sequence. Nothing here loads numba."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -50,19 +49,15 @@ class Series:
     """How many rows have a value."""
 
 
-def read_series(
-    source: Source, options: HmmOptions, state: HmmState | None, empty_rows: bool = True
-) -> Series:
+def read_series(source: Source, options: HmmOptions, state: HmmState | None) -> Series:
     emission = state.emission if state else options.emission
     names = options.columns or (state.columns if state else None)
-    expected = [*(names or ()), *filter(None, (options.sequence_column, options.id_column))]
-    notices = len(source.notices)
-    sheet = read_table(source, expected, keep_empty_rows=empty_rows)
+    sheet = read_table(source, [*(names or ()), *filter(None, (options.sequence_column, options.id_column))])
     sequence = _sequence_column(sheet, options.sequence_column, names)
     positions, identifier = _columns(sheet, emission, names, options.id_column, sequence)
-    if empty_rows and _has_spacers(sheet, positions):
-        del source.notices[notices:]
-        return read_series(source, options, state, empty_rows=False)
+    # An empty row is a step with nothing observed. Were there other columns, a real step would fill those.
+    if len(positions) == len(sheet.columns) and sheet.row(-1) - sheet.row(0) >= sheet.height:
+        sheet = read_table(source, sheet.columns, keep_empty_rows=True)
     if state and len(positions) != len(state.columns):
         raise given.refusal(
             "columns", f"The model has {len(state.columns)} columns: {', '.join(state.columns)}."
@@ -113,13 +108,6 @@ def _columns(
         choices = ", ".join(quoted(sheet.name(each)) for each in positions[:10]) or "none"
         raise given.refusal("columns", f"`{emission}` models one column. Name it; the choices are {choices}.")
     return positions, identifier
-
-
-def _has_spacers(sheet: Sheet, positions: list[int]) -> bool:
-    """Whether a file may have empty rows that are only layout. A real step would fill the other columns."""
-    others = [cells for position, cells in enumerate(sheet.cells) if position not in positions]
-    gaps = (cells.has_nulls() if isinstance(cells, pl.Series) else None in cells for cells in others)
-    return isinstance(sheet.source.content, Path) and bool(others) and all(gaps)
 
 
 def _symbols(sheet: Sheet, position: int, state: HmmState | None) -> tuple[Floats, list[str]]:
