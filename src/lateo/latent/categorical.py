@@ -65,7 +65,7 @@ class Categorical(Tabulated):
 
 
 class DirichletCategorical(Categorical):
-    """The parameters are the posterior's concentrations over the number of rows, so that they are of order 1."""
+    """The parameters are the posterior's concentrations over the number of rows, to be of order 1."""
 
     def __init__(
         self, column: str, codes: Ints, symbols: list[str], components: int, prior: float, total: float

@@ -1,4 +1,4 @@
-"""Rabiner's (1989) scaled forward and backward recursions, compiled. They take log emissions and know no family.
+"""Rabiner's (1989) scaled forward and backward recursions. They take log emissions and know no family.
 
 `matrices[moves[t]]` holds the probabilities of the states at row t, given the state at the row before.
 Emissions and posteriors are (state, row).
@@ -144,7 +144,7 @@ def _forward(
     filtered: Floats,
     scales: Floats,
 ) -> float:
-    """Row t + 1 of `filtered` is left to be multiplied by its scale, which keeps the division out of the way."""
+    """Row t + 1 of `filtered` is yet to be multiplied by its scale, so no step waits for a division."""
     width = len(filtered) // len(scales)
     stride = len(emissions) // width
     scales[0] = scale = product = 1.0

@@ -1,4 +1,4 @@
-"""The slow way through a chain, where forbidden transitions leave a state too improbable for a float but alive."""
+"""The slow way through a chain, for when a state is too improbable for a float but may yet win."""
 
 import numpy as np
 from numpy.typing import NDArray

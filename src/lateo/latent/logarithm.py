@@ -14,7 +14,7 @@ _C = tuple(2 / (2 * power + 1) for power in range(10))
 
 @inline_kernel
 def log(x: float) -> float:
-    """The natural logarithm of a normal positive number, to within 5e-16. Infinity and NaN give themselves."""
+    """The logarithm of a normal positive number, to within 5e-16. Infinity and NaN give themselves."""
     bits = np.float64(x).view(np.int64)
     exponent = (bits - _ROOT_HALF_BITS) >> 52
     fraction = np.int64(bits - (exponent << 52)).view(np.float64)

@@ -9,7 +9,7 @@ _LEAST = 1e-100
 
 
 def proportions(counts: Floats, old: Floats) -> Floats:
-    """`counts` over their sum along the last axis. Zeros stay zeros, and a simplex with no counts stays put."""
+    """`counts` over their sum along the last axis. Zeros, and a simplex with no counts, stay put."""
     counts = counts * (old > 0)
     totals = counts.sum(axis=-1, keepdims=True)
     shares = np.where(

@@ -42,12 +42,12 @@ class Univariate(Family):
         ]
 
     def at_limit(self, parameters: Floats) -> Bools:
-        """Marks the entries of one vector that lie at an end of their range, and so have no standard error."""
+        """Marks the entries of one vector at an end of their range, which have no standard error."""
         return np.zeros(self.size, np.bool_)
 
 
 class Tabulated(Univariate):
-    """Discrete values. A density is worked out once for each distinct value, and statistics are histograms."""
+    """Discrete values. A density is worked out once a distinct value, and statistics are histograms."""
 
     codes: Ints
     """Each row's distinct value. The code after the last marks a missing one."""

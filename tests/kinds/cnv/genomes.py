@@ -43,7 +43,8 @@ def genome(seed, bins, events=0, scale=0.2, noise="t4", purity=1.0, shortest=5, 
 def accuracy(calls, truth):
     """Right calls, all calls, changes found, and all changes.
 
-    A call is right if half of it lies in changes of its type, and a change is found if such calls cover half of it.
+    A call is right if half of it lies in changes of its type, and a change is found if such calls cover
+    half of it.
     """
 
     def half_covered(these, those):

@@ -44,7 +44,7 @@ def simulate(emission, lengths, seed=0, missing=0.0):
     rng = np.random.default_rng(seed)
     path, own = walk(rng, lengths), TRUTHS[emission]
     if emission == "categorical":
-        values = (np.reshape(own["probability"], (2, -1)).cumsum(axis=1)[path].T < rng.random(len(path))).sum(
+        values = (rng.random(len(path)) > np.reshape(own["probability"], (2, -1)).cumsum(axis=1)[path].T).sum(
             axis=0
         )
     else:

@@ -1,8 +1,8 @@
-"""The copy-number model. Its states' levels are tied together, so that training cannot change their meaning.
+"""The copy-number model. Its states' levels are tied together, so training cannot change their meaning.
 
-A state's mean is level + response × its theoretical log2 ratio. Over a distance d, a state with rate r is left
-with probability (1 − e^(−2rd)) / 2, so even a long gap leaves it an even chance. Weak priors decide whatever
-a sample without changes cannot.
+A state's mean is level + response × its theoretical log2 ratio. Over a distance d, a state with rate r is
+left with probability (1 − e^(−2rd)) / 2, so even a long gap leaves it an even chance. Weak priors decide
+whatever a sample without changes cannot.
 """
 
 from typing import NamedTuple
@@ -96,7 +96,7 @@ class CopyNumber(Model[Statistics]):
         bins = np.stack([outliers, regular], axis=1).sum(axis=(2, 3)) + _PRIOR_BINS
         updated[:, [OUTLIERS, REGULAR]] = bins / bins.sum(axis=1, keepdims=True)
 
-        # Leaving is an odd number of Poisson events and staying an even one. These are their expected numbers.
+        # Leaving is an odd number of Poisson events and staying an even one. Their expected numbers:
         reach = self._reach(parameters)
         events = (reach * (statistics.leaves / np.tanh(reach) + statistics.stays * np.tanh(reach))).sum(
             axis=1

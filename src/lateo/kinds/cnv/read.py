@@ -166,8 +166,8 @@ def _not_negative(sheet: Sheet, column: int) -> Floats:
 def _placed(sheet: Sheet, placed: Bools) -> Ints:
     if not placed.all():
         message = (
-            f"{np.count_nonzero(~placed):,} rows have no chromosome or position, and were left out. The first "
-            f"is row {sheet.row(int(placed.argmin()))}."
+            f"{np.count_nonzero(~placed):,} rows have no chromosome or position, and were left out. The "
+            f"first is row {sheet.row(int(placed.argmin()))}."
         )
         sheet.source.notices.append(Notice(code="unplaced_bins", message=message))
     return np.flatnonzero(placed)

@@ -13,8 +13,8 @@ Sex: TypeAlias = Literal["female", "male"]
 
 class CnvInput(Schema):
     bins: TableInput = Field(
-        description="A row for each probe or bin: `chromosome`; `position`, or `start` and `end`; and `log2`, "
-        "or `depth` and `expected_depth`. CNVkit's .cnr is such a table"
+        description="A row for each probe or bin: `chromosome`; `position`, or `start` and `end`; and "
+        "`log2`, or `depth` and `expected_depth`. CNVkit's .cnr is such a table"
     )
 
 

@@ -1,4 +1,4 @@
-"""From a request, or an earlier job's state, to a model: its family, its first start and what is held fixed."""
+"""From a request, or an earlier job's state, to a model: its family, first start and fixed parameters."""
 
 from collections.abc import Callable
 

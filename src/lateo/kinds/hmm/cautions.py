@@ -25,17 +25,17 @@ def cautions(model: HiddenMarkov, fit: Fit, estimates: Estimates) -> list[Notice
     if not np.isnan(estimates.summary.se).all():
         if (small := (visits < _FEWEST_ROWS) & ~unvisited).any():
             found["small_state"] = (
-                f"Fewer than {_FEWEST_ROWS} rows belong to state {_numbers(small)}, so take its intervals as a "
-                "rough guide."
+                f"Fewer than {_FEWEST_ROWS} rows belong to state {_numbers(small)}, so take its intervals "
+                "as a rough guide."
             )
         at_zero = model.probabilities & (fit.parameters[0] == 0)
         if at_zero[model.states :].any() or model.at_limit(fit.parameters).any():
             found["boundary"] = (
-                "Some estimates lie at an end of their range, such as a probability of 0. They have no standard "
-                "error, and the other errors take them as given."
+                "Some estimates lie at an end of their range, such as a probability of 0. They have no "
+                "standard error, and the other errors take them as given."
             )
         information = estimates.information
-        # Student's degrees of freedom are always mostly missing information, however well the states separate.
+        # Student's degrees of freedom are mostly missing information, however well states separate.
         if (
             information
             and information.missing_information[0] > _MOST_MISSING
@@ -53,8 +53,9 @@ def decoding_cautions(state: HmmState) -> list[Notice]:
     if state.states == 1 or initial.max() < 0.999:
         return []
     message = (
-        f"The model starts every sequence in state {initial.argmax() + 1}, as a fit to one sequence always does, "
-        "so the first rows lean that way. To avoid it, fit with `start.initial` given and `fixed: [initial]`."
+        f"The model starts every sequence in state {initial.argmax() + 1}, as a fit to one sequence always "
+        "does, so the first rows lean that way. To avoid it, fit with `start.initial` given and `fixed: "
+        "[initial]`."
     )
     return [Notice(code="certain_first_state", message=message)]
 

@@ -1,7 +1,7 @@
 """A hidden Markov model over any emission family.
 
-The parameters are the initial distribution, the transition matrix row by row, and then the family's. The first
-two together are the *chain*: a (1 + states, states) array of probabilities.
+The parameters are the initial distribution, the transition matrix row by row, and then the family's. The
+first two together are the *chain*: a (1 + states, states) array of probabilities.
 """
 
 from collections.abc import Callable
@@ -126,7 +126,7 @@ class HiddenMarkov(Model[Statistics]):
         return simulated
 
     def trial(self, rng: np.random.Generator, rows: int) -> Self:
-        """The model that starts are screened on: about so many rows, in stretches from all along the chain."""
+        """The model that starts are screened on: so many rows, in stretches from all along the chain."""
         family, moves = self.family, self.moves
         if rows < len(moves):
             count = rows // _STRETCH_ROWS

@@ -7,7 +7,7 @@ from lateo.kinds.hmm.series import Series
 from lateo.latent.schema import STRUCTURE_NAMED, ErrorBudget
 
 SCREEN_STEPS = 40
-_PASSES = 60
+PASSES = 60
 _SECONDS_TO_SCREEN, _SECONDS_TO_FINISH = 1.5, 0.1
 _FEWEST_SAMPLED, _SAMPLED_PER_PARAMETER = 12_000, 100
 
@@ -58,7 +58,7 @@ class Plan:
     def seconds(self) -> float:
         screening = self.restarts * self.step_seconds(self.sampled_rows) * (self.restarts > 1)
         finishing = min(self.finished, self.restarts) * self.step_seconds(self.series.data.rows)
-        return 0.02 + _PASSES * (screening + finishing)
+        return 0.02 + PASSES * (screening + finishing)
 
     @property
     def error_budget(self) -> ErrorBudget:
@@ -73,4 +73,4 @@ class Plan:
         return STRUCTURE_NAMED[self.options.covariance].shape == "full"
 
     def _affordable(self, seconds: float, rows: int) -> int:
-        return int(seconds / (_PASSES * self.step_seconds(rows)))
+        return int(seconds / (PASSES * self.step_seconds(rows)))

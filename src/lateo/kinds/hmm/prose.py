@@ -19,8 +19,8 @@ def headline(result: Result) -> str:
     total = int(runs["length"].sum())
     if result.fit.stop_reason == "degenerate":
         return (
-            f"No sound model was found for these {total:,} rows: in every start, a state collapsed onto a few. "
-            "If there are outliers, try `emission: student_t`."
+            f"No sound model was found for these {total:,} rows: in every start, a state collapsed onto a "
+            "few. If there are outliers, try `emission: student_t`."
         )
     if result.fit.stop_reason == "not_refitted":
         lead = f"{total:,} rows were decoded under an earlier job's {count}-state model."
@@ -36,7 +36,8 @@ def headline(result: Result) -> str:
         for state in range(1, min(count, _STATES_NAMED) + 1)
     )
     more = " and so on" if count > _STATES_NAMED else ""
-    return f"{lead} The most probable path has {runs.height:,} run{'s' * (runs.height > 1)}, and spends {shares}{more}."
+    stretches = f"{runs.height:,} run{'s' * (runs.height > 1)}"
+    return f"{lead} The most probable path has {stretches}, and spends {shares}{more}."
 
 
 def methods(result: Result) -> str:
@@ -51,9 +52,10 @@ def methods(result: Result) -> str:
         else "by maximum likelihood, using the Baum–Welch algorithm (Baum et al. 1970)"
     )
     sentences = [
-        f"With {software}, {model} was fitted {how}, from {options['restarts']} starts (seed {options['seed']}) to "
-        f"a tolerance of {options['tolerance']:g} log units.",
-        "All sequences shared one initial distribution, and any missing values were taken as missing at random.",
+        f"With {software}, {model} was fitted {how}, from {options['restarts']} starts (seed "
+        f"{options['seed']}) to a tolerance of {options['tolerance']:g} log units.",
+        "All sequences shared one initial distribution, and any missing values were taken as missing at "
+        "random.",
     ]
     if held := [*(options["fixed"] or ()), *["degrees of freedom"] * bool(options["degrees_of_freedom"])]:
         sentences.append(f"These parameters were held at given values: {', '.join(held)}.")
@@ -78,8 +80,9 @@ def _uncertainty(method: str, bootstraps: int | None) -> str:
     if method == "vb":
         return "Posterior SDs and 95% credible intervals are variational, and so tend to be narrow."
     if bootstraps:
-        return f"Standard errors and 95% percentile intervals come from {bootstraps:,} parametric bootstrap samples."
+        return f"Errors and 95% percentile intervals come from {bootstraps:,} parametric bootstrap samples."
     return (
-        "Standard errors come from the observed information (Oakes 1999), given any estimates of exactly zero; "
-        "95% intervals are Wald's, on the logit scale for probabilities and the log scale for positive parameters."
+        "Standard errors come from the observed information (Oakes 1999), given any estimates of exactly "
+        "zero; 95% intervals are Wald's, on the logit scale for probabilities and the log scale for "
+        "positive parameters."
     )

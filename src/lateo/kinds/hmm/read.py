@@ -6,9 +6,8 @@ import numpy as np
 
 from lateo.arrays import Floats
 from lateo.em.runner import Runner
-from lateo.em.search import TYPICAL_PASSES
 from lateo.errors import LimitError
-from lateo.kinds.hmm.plan import Plan, step_seconds
+from lateo.kinds.hmm.plan import PASSES, Plan, step_seconds
 from lateo.kinds.hmm.schema import LIMITS, HmmOptions
 from lateo.kinds.hmm.series import HmmState, Series, read_series
 from lateo.latent import given
@@ -52,7 +51,7 @@ def read(sources: Sources, options: HmmOptions, runner: Runner) -> Task:
         given.check_prior(options.prior, data.dimensions)
     seconds = sum(plan.seconds for plan in plans)
     if replicates := options.replicates():
-        seconds += replicates * TYPICAL_PASSES * (largest.step_seconds(data.rows) + 1e-4)
+        seconds += replicates * PASSES * (largest.step_seconds(data.rows) + 1e-4)
     elif options.uncertainty != "none" and options.method == "em":
         seconds += max(plan.error_budget.total_seconds for plan in plans)
     return Task(series, seconds, plans, _start(series, options))

@@ -77,7 +77,8 @@ class HmmOptions(Options):
         None,
         min_length=1,
         max_length=MAX_COLUMNS,
-        description="The columns to model; only `gaussian` takes several. Default: all but ids and row numbers",
+        description="The columns to model; only `gaussian` takes several. Default: all but ids and row "
+        "numbers",
     )
     sequence_column: str | None = Field(
         None, description="The column that names each row's sequence. Default: `sequence`, if there is one"

@@ -146,8 +146,8 @@ def _count_observed(sheet: Sheet, values: Floats, needed: bool) -> int:
         raise sheet.error("No row has a value to model.")
     if count := int(np.count_nonzero(empty)):
         message = (
-            f"{count:,} of the rows have no value (the first is row {sheet.row(int(empty.argmax()))}). Each is a "
-            "step of the series that was not observed."
+            f"{count:,} of the rows have no value (the first is row {sheet.row(int(empty.argmax()))}). Each "
+            "is a step of the series that was not observed."
         )
         sheet.source.notices.append(Notice(code="missing_observations", message=message))
     return len(empty) - count
