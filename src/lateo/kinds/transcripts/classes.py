@@ -58,7 +58,7 @@ def members_of(block: Numbers, sizes: Ints, transcripts: Names) -> np.ndarray:
 
 
 def not_counts(reads: Floats) -> Bools:
-    return (reads != 0) & ((reads < _FEWEST_READS) | (reads > MAX_READS))
+    return np.asarray((reads != 0) & ((reads < _FEWEST_READS) | (reads > MAX_READS)))
 
 
 def check_limit(source: Source, limit: str, size: float) -> None:
