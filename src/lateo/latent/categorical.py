@@ -81,7 +81,7 @@ class DirichletCategorical(Categorical):
         return np.where(parameters > 0, (statistics.reshape(parameters.shape) + self.prior) / self.total, 0)
 
     def divergence(self, parameters: Floats) -> Floats:
-        return np.sum(dirichlet.divergence(self._concentrations(parameters), self.prior), axis=1)
+        return np.asarray(np.sum(dirichlet.divergence(self._concentrations(parameters), self.prior), axis=1))
 
     def pack(self, probabilities: Floats) -> Floats:
         """The posterior after rows in these proportions, shared evenly between the components."""

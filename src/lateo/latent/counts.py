@@ -66,7 +66,7 @@ class Counts(Tabulated):
         )
 
     def _excess(self, histograms: Floats, means: Floats) -> Floats:
-        return np.sum(histograms * (self.levels - means[:, :, None]), axis=2)
+        return np.asarray(np.sum(histograms * (self.levels - means[:, :, None]), axis=2))
 
 
 class Poisson(Counts):
@@ -87,7 +87,7 @@ class Poisson(Counts):
         return means
 
     def draw(self, rng: np.random.Generator, by_row: Floats) -> Ints:
-        return rng.poisson(by_row[0])
+        return np.asarray(rng.poisson(by_row[0]))
 
     def at_limit(self, parameters: Floats) -> Bools:
         return parameters * self.rows < _NEGLIGIBLE
@@ -109,7 +109,9 @@ class NegativeBinomial(Counts):
         means, old = self._means(statistics, parameters), self.by_name(parameters)[1]
 
         def height(dispersions: Floats) -> Floats:
-            return np.sum(statistics * self._below_peaks(means[:, :, None], dispersions[:, :, None]), axis=2)
+            return np.asarray(
+                np.sum(statistics * self._below_peaks(means[:, :, None], dispersions[:, :, None]), axis=2)
+            )
 
         with np.errstate(all="ignore"):
             slope, further = (self._log_slope(statistics, means, old * factor) for factor in (1, 1.001))
@@ -136,7 +138,7 @@ class NegativeBinomial(Counts):
 
     def draw(self, rng: np.random.Generator, by_row: Floats) -> Ints:
         means, dispersions = by_row
-        return rng.poisson(rng.gamma(1 / dispersions, means * dispersions))
+        return np.asarray(rng.poisson(rng.gamma(1 / dispersions, means * dispersions)))
 
     def at_limit(self, parameters: Floats) -> Bools:
         means, dispersions = parameters.reshape(2, -1)
@@ -159,7 +161,7 @@ class NegativeBinomial(Counts):
             + _stirling_slope(self.levels + size)
             - _stirling_slope(size)
         )
-        return np.sum(-histograms * size * by_size, axis=2)
+        return np.asarray(np.sum(-histograms * size * by_size, axis=2))
 
 
 def _deviance(count: Floats, mean: Floats, gap: Floats | None = None) -> Floats:

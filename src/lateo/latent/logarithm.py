@@ -23,4 +23,4 @@ def log(x: float) -> float:
     fourth = square * square
     even = (((_C[8] * fourth + _C[6]) * fourth + _C[4]) * fourth + _C[2]) * fourth + _C[0]
     odd = (((_C[9] * fourth + _C[7]) * fourth + _C[5]) * fourth + _C[3]) * fourth + _C[1]
-    return np.int32(exponent) * _LN2 + s * (even + square * odd) if x < np.inf else x  # type: ignore[return-value]
+    return np.int32(exponent) * _LN2 + s * (even + square * odd) if x < np.inf else x

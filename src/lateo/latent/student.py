@@ -89,7 +89,7 @@ class Student(Univariate):
 
     def degenerate(self, parameters: Floats, counts: Floats) -> Bools:
         locations, scales, _ = self.by_name(parameters)
-        marks: Bools = (counts < 2.5).any(axis=1) & (self.components > 1)
+        marks = np.asarray((counts < 2.5).any(axis=1) & (self.components > 1))
         for start, k in zip(*np.nonzero(scales < _THIN), strict=True):
             inside = self.values[np.abs(self.values - locations[start, k]) < 3 * scales[start, k]]
             marks[start] |= len(np.unique(inside)) < _SUPPORT

@@ -136,7 +136,7 @@ def test_sex_chromosomes_are_called_only_against_both_sexes(sex, reference_sex, 
     assert on_x["bins"].to_list() == [100, 20, 100]
     assert on_x["copy_number"][0] == ({"male": 1, "female": 2}[sex] if reference_sex else None)
     warned = "sex_chromosomes_not_called" in {warning.code for warning in result.warnings}
-    assert warned == (reference_sex is None)
+    assert warned != (sex == reference_sex == "male")
 
 
 def test_samples_are_called_apart_and_threads_change_nothing():

@@ -78,7 +78,7 @@ def write_vcf(results: Sequence[Result], path: Path) -> None:
 
 def _stacked(results: Sequence[Result], table: str) -> pl.DataFrame:
     """In genome order, with one spelling for each chromosome, and a name and a `column` for each sample."""
-    frames, names = [], []
+    frames, names = [], list[str]()
     for result in results:
         own = result.tables["fits"]["sample"].to_list()
         job = result.label or result.job_id

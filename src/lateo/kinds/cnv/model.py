@@ -135,7 +135,7 @@ class CopyNumber(Model[Statistics]):
         return marks
 
     def in_user_units(self, parameters: Floats) -> Floats:
-        return parameters + self.track.centre * (np.arange(self.size) == LEVEL)
+        return np.asarray(parameters + self.track.centre * (np.arange(self.size) == LEVEL))
 
     def posteriors(self, parameters: Floats) -> Floats:
         """(state, bin), for one row of parameters."""

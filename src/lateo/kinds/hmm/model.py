@@ -37,6 +37,7 @@ class HiddenMarkov(Model[Statistics]):
     collapsible = True
     """False where the parameters that could collapse are fixed."""
     imagined = 0.0
+    _latest: tuple[bytes, tuple[Statistics, Floats]] | None
 
     def __init__(self, family: Family, moves: Moves, tick: Callable[[], None] = lambda: None) -> None:
         self.states, self.tick = family.components, tick
@@ -95,7 +96,9 @@ class HiddenMarkov(Model[Statistics]):
 
     def visits(self, parameters: Floats) -> Floats:
         """(row, state): the expected numbers of rows in each state."""
-        return np.sum(self.expect(parameters, np.zeros(len(parameters), np.int64))[0].chain, axis=1)
+        return np.asarray(
+            np.sum(self.expect(parameters, np.zeros(len(parameters), np.int64))[0].chain, axis=1)
+        )
 
     def at_limit(self, parameters: Floats) -> Bools:
         """Marks the family's estimates that lie at an end of their range, for one row of parameters."""
@@ -174,7 +177,7 @@ class HiddenMarkov(Model[Statistics]):
         self.family, self.moves, self.observations = family, moves, len(moves)
         self.seconds_per_step = step_seconds(len(moves), self.states, family.seconds_per_row)
         self._log_jacobian = family.log_jacobian()
-        self._latest: tuple[bytes, tuple[Statistics, Floats]] | None = None
+        self._latest = None
 
     def _expect(self, parameters: Floats) -> tuple[Statistics, Floats]:
         family = self.family

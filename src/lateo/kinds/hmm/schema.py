@@ -141,9 +141,9 @@ class HmmOptions(Options):
 
     def _check_start(self) -> None:
         given, own = self.start.given if self.start else {}, PIECES[self.emission]
-        for name in self.fixed or ():
-            if name not in given:
-                raise ValueError(f"`fixed` names `{name}`, so `start` must give its values")
+        for held in self.fixed or ():
+            if held not in given:
+                raise ValueError(f"`fixed` names `{held}`, so `start` must give its values")
         if self.start and not given:
             raise ValueError("`start` gives no parameter")
         for name, piece in given.items():

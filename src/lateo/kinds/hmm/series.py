@@ -150,7 +150,7 @@ def _count_observed(sheet: Sheet, values: Floats, needed: bool) -> int:
             "is a step of the series that was not observed."
         )
         sheet.source.notices.append(Notice(code="missing_observations", message=message))
-    return len(empty) - count
+    return sheet.height - count
 
 
 def _measure(sheet: Sheet, positions: list[int], values: Floats, emission: Emission) -> Measurements:
