@@ -1,0 +1,23 @@
+"""Runs every benchmark beside its peers, one after another. Arguments go to each: `--scale`, `--seed`."""
+
+import subprocess
+import sys
+
+NAMES = [
+    "alleles",
+    "haplotypes",
+    "transcripts",
+    "mixture",
+    "hmm",
+    "cnv",
+    "service",
+    "dashboard",
+    "interfaces",
+]
+
+failed = []
+for name in NAMES:
+    print(f"\n## {name}", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *sys.argv[1:]]).returncode:
+        failed.append(name)
+sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
