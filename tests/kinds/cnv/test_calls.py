@@ -49,6 +49,7 @@ def test_normal_samples_have_no_calls(noise):
         result = lateo.fit("cnv", genome(seed, bins, scale=scale, noise=noise)[0], uncertainty="none")
         assert result.fit.stop_reason == "converged"
         assert result.tables["calls"].is_empty()
+    assert parameter(result, "degrees_of_freedom") == (32 if noise in ("gaussian", "spikes") else 4)
     assert get_kind("cnv").headline(result).startswith("No gain or loss")
 
 

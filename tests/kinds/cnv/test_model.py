@@ -35,8 +35,8 @@ def laid_out():
 
 
 class TestCopyNumber(ModelContract):
-    @pytest.fixture
-    def case(self):
+    @pytest.fixture(params=[4, 32])
+    def case(self, request):
         data, track = laid_out()
         fixed, slope, width = track.levels[:, track.regions]
         # These gaps are whole powers of 2 in the typical one, so rounding them changes nothing.
@@ -47,7 +47,7 @@ class TestCopyNumber(ModelContract):
             level, response, noise, outliers, regular, entry, exit = parameters
             scales = noise * width / np.sqrt(data.weight / np.median(data.weight))[:, None]
             densities = regular * stats.t.pdf(
-                track.values[:, None], 4, level + fixed + response * slope, scales
+                track.values[:, None], request.param, level + fixed + response * slope, scales
             )
             densities += outliers * track.outlier_densities[track.regions, None]
             total, filtered = 0, None
@@ -63,7 +63,7 @@ class TestCopyNumber(ModelContract):
             prior = np.log([outliers, regular, entry, exit]) @ [1, 100, 0.1, 2] - 100 * (entry + exit)
             return total + prior - ((response - 1) / 0.15) ** 2 / 2
 
-        return Case(model.CopyNumber(track), objective)
+        return Case(model.CopyNumber(track, request.param), objective)
 
 
 def test_states_sit_at_the_ratios_of_their_copy_numbers():

@@ -15,17 +15,19 @@ from lateo.em.screening import Screen, screened_search
 from lateo.em.search import search
 from lateo.em.settings import Settings
 from lateo.kinds.cnv.chromosomes import MITOCHONDRION
+from lateo.kinds.cnv.kernels import HEAVY, LIGHT
 from lateo.kinds.cnv.model import CopyNumber
 from lateo.kinds.cnv.read import Bins
 from lateo.kinds.cnv.schema import CnvOptions
 from lateo.kinds.cnv.segments import Segments, segment
 from lateo.kinds.cnv.tables import parameters_table, segment_tables, summarise
-from lateo.kinds.cnv.track import lay_out
+from lateo.kinds.cnv.track import Track, lay_out
 from lateo.kinds.fitting import conclude, settings_for
 from lateo.kinds.kind import Outcome
 from lateo.records import Notice
 
 _RESTARTS, _SCREEN_STEPS = 4, 3
+_BINS_FOR_TAILS, _EVIDENCE_FOR_LIGHT = 50_000, 5.0
 _MUCH_ALTERED = 0.4
 
 
@@ -62,7 +64,8 @@ def estimate(data: Bins, options: CnvOptions, runner: Runner) -> Outcome:
 
 def _call(data: Bins, index: int, options: CnvOptions, settings: Settings, runner: Runner) -> Sample:
     track = lay_out(data, index, options)
-    model = CopyNumber(track.callable_part())
+    fitted = track.callable_part()
+    model = CopyNumber(fitted, _tails(fitted, settings, runner))
     if settings.accelerate:
         screen = Screen(model, _SCREEN_STEPS, settings.tolerance, max(2, settings.restarts // 2))
         fit = screened_search(model, screen, settings, runner)
@@ -70,7 +73,7 @@ def _call(data: Bins, index: int, options: CnvOptions, settings: Settings, runne
         fit = search(model, settings, runner)
     parameters, information = fit.parameters, None
     if options.uncertainty != "none":
-        held = CopyNumber(model.track)
+        held = CopyNumber(fitted, model.freedom)
         held.fixed = model.at_limit(parameters[0])
         information = observed_information(held, parameters, runner)
     errors = np.full(model.size, np.nan) if information is None else information.errors()[0]
@@ -78,9 +81,19 @@ def _call(data: Bins, index: int, options: CnvOptions, settings: Settings, runne
         fit,
         information,
         (fit.objective - model.log_prior(parameters))[0],
-        summarise(model.in_user_units(parameters[0]), errors, track.spacing),
-        segment(data, track, CopyNumber(track).posteriors(parameters), parameters[0], options),
+        summarise(model.in_user_units(parameters[0]), errors, track.spacing, model.freedom),
+        segment(data, track, CopyNumber(track, model.freedom).posteriors(parameters), parameters[0], options),
     )
+
+
+def _tails(track: Track, settings: Settings, runner: Runner) -> int:
+    """Heavy tails are safe, but understate small changes in clean data. Short fits tell which these are."""
+    brief = replace(settings.aside(), restarts=1, max_iterations=_SCREEN_STEPS, accelerate=False)
+    heavy, light = (
+        search(CopyNumber(track.head(_BINS_FOR_TAILS), freedom), brief, runner).objective[0]
+        for freedom in (HEAVY, LIGHT)
+    )
+    return LIGHT if light > heavy + _EVIDENCE_FOR_LIGHT else HEAVY
 
 
 def _warnings(data: Bins, samples: list[Segments], labels: Table) -> list[Notice]:

@@ -1,4 +1,4 @@
-"""Copy-number emissions, compiled: Student's t on 4 degrees of freedom, mixed with a flat share of outliers.
+"""Copy-number emissions, compiled: Student's t, mixed with a flat share of outliers.
 
 `terms` are (start, region, [mean, scale, share of regular bins, density of outliers], state), and `edges` say
 where each region begins, counting from the first row given.
@@ -12,47 +12,60 @@ from lateo.arrays import Floats, Ints
 from lateo.jit import inline_kernel, vector_kernel
 from lateo.latent.logarithm import log
 
-FREEDOM = 4
-_PEAK = 3 / 8
+HEAVY, LIGHT = 4, 32
+"""The degrees of freedom on offer. Their densities need no general power."""
 
 # Posterior sums of: outliers, regular bins, and regular bins' weights times 1, the value and its square.
 OUTLIERS, REGULAR, WEIGHT, VALUE, SQUARE = range(5)
 
 
 @inline_kernel
-def _regular(residual: float, precision: float, height: float) -> tuple[float, float]:
+def _peak(freedom: int) -> float:
+    return math.gamma((freedom + 1) / 2) / math.gamma(freedom / 2) / math.sqrt(freedom * math.pi)
+
+
+@inline_kernel
+def _regular(residual: float, precision: float, height: float, freedom: int) -> tuple[float, float]:
     """A regular bin's density, and the factor by which the t distribution discounts it."""
-    discount = 1 / (1 + residual * residual * precision / FREEDOM)
-    return height * discount * discount * math.sqrt(discount * precision), discount
+    discount = freedom / (freedom + residual * residual * precision)
+    square = discount * discount
+    eighth = (square * square) * (square * square)
+    return height * (square if freedom == HEAVY else eighth * eighth) * math.sqrt(
+        discount * precision
+    ), discount
 
 
 @vector_kernel
-def log_densities(values: Floats, precisions: Floats, edges: Ints, terms: Floats, out: Floats) -> None:
+def log_densities(
+    values: Floats, precisions: Floats, edges: Ints, freedom: int, terms: Floats, out: Floats
+) -> None:
     for s in range(out.shape[0]):
         for region in range(len(edges) - 1):
             for k in range(out.shape[1]):
                 mean, scale, share, outlier = terms[s, region, :, k]
-                sharpness, height = 1 / (scale * scale), share * _PEAK
+                sharpness, height = 1 / (scale * scale), share * _peak(freedom)
                 for t in range(np.uint64(edges[region]), np.uint64(edges[region + 1])):
                     out[s, k, t] = log(
-                        outlier + _regular(values[t] - mean, precisions[t] * sharpness, height)[0]
+                        outlier + _regular(values[t] - mean, precisions[t] * sharpness, height, freedom)[0]
                     )
 
 
 @vector_kernel
-def gather(values: Floats, precisions: Floats, edges: Ints, terms: Floats, posteriors: Floats) -> Floats:
+def gather(
+    values: Floats, precisions: Floats, edges: Ints, freedom: int, terms: Floats, posteriors: Floats
+) -> Floats:
     """(statistic, start, region, state)"""
     sums = np.empty((5, posteriors.shape[0], len(edges) - 1, posteriors.shape[1]))
     for s in range(posteriors.shape[0]):
         for region in range(len(edges) - 1):
             for k in range(posteriors.shape[1]):
                 mean, scale, share, outlier = terms[s, region, :, k]
-                sharpness, height = 1 / (scale * scale), share * _PEAK
+                sharpness, height = 1 / (scale * scale), share * _peak(freedom)
                 outliers = regular = weight = linear = square = 0.0
                 for t in range(np.uint64(edges[region]), np.uint64(edges[region + 1])):
-                    density, discount = _regular(values[t] - mean, precisions[t] * sharpness, height)
+                    density, discount = _regular(values[t] - mean, precisions[t] * sharpness, height, freedom)
                     posterior = posteriors[s, k, t] / (outlier + density)
-                    own = posterior * density * discount * precisions[t] * (FREEDOM + 1) / FREEDOM
+                    own = posterior * density * discount * precisions[t] * (1 + 1 / freedom)
                     outliers += posterior * outlier
                     regular += posterior * density
                     weight += own

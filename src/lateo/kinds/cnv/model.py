@@ -47,8 +47,8 @@ class Statistics(NamedTuple):
 class CopyNumber(Model[Statistics]):
     segments = (Segment("real", 1), Segment("positive", 2), Segment("simplex", 2), Segment("positive", 2))
 
-    def __init__(self, track: Track) -> None:
-        self.track = track
+    def __init__(self, track: Track, freedom: int) -> None:
+        self.track, self.freedom = track, freedom
         self.observations = len(track.values)
         self.seconds_per_step = 1e-4 + 9e-8 * self.observations
 
@@ -151,12 +151,13 @@ class CopyNumber(Model[Statistics]):
         matrices[:, 0], matrices[:, 1:] = _INITIAL, leaving * _DESTINATIONS + (1 - leaving) * _STAY
         return matrices
 
-    def _rows(self, first: int, last: int) -> tuple[Floats, Floats, Ints]:
+    def _rows(self, first: int, last: int) -> tuple[Floats, Floats, Ints, int]:
         track = self.track
         return (
             track.values[first:last],
             track.precisions[first:last],
             np.maximum(np.minimum(track.edges, last) - first, 0),
+            self.freedom,
         )
 
     def _means(self, parameters: Floats) -> Floats:

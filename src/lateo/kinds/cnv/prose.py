@@ -24,13 +24,14 @@ def methods(result: Result) -> str:
     options = result.provenance.options
     sentences = [
         f"Copy number was called with lateo {result.provenance.version} by a hidden Markov model with six "
-        f"states, from homozygous loss to amplification, at a purity of {options['purity']:g}. Emissions "
-        "were Student's t on 4 degrees of freedom, mixed with a uniform share of outliers, and transitions "
-        "depended on the distance between bins. Each sample's level, response, noise and transition rates "
-        "were estimated under weak priors by the Baum–Welch algorithm (Baum et al. 1970; Rabiner 1989), "
-        f"from {options['restarts']} starts to a tolerance of {options['tolerance']:g} log units. Changes "
-        f"were found by posterior decoding, and kept if they spanned at least {options['min_bins']} bins "
-        f"with a Phred-scaled quality of at least {options['min_quality']:g}."
+        f"states, from homozygous loss to amplification, at a purity of {options['purity']:g}.",
+        "Emissions were Student's t, on 4 degrees of freedom or on 32 where that fitted clearly better, "
+        "mixed with a uniform share of outliers. Transitions depended on the distance between bins.",
+        "Each sample's level, response, noise and transition rates were estimated under weak priors by the "
+        f"Baum–Welch algorithm (Baum et al. 1970; Rabiner 1989), from {options['restarts']} starts to a "
+        f"tolerance of {options['tolerance']:g} log units.",
+        f"Changes were found by posterior decoding, and kept if they spanned at least {options['min_bins']} "
+        f"bins with a Phred-scaled quality of at least {options['min_quality']:g}.",
     ]
     if any(notice.code == "sex_chromosomes_not_called" for notice in result.warnings):
         sentences.append("Sex chromosomes whose normal ratio was not known were segmented but not called.")

@@ -21,16 +21,17 @@ _PARAMETERS = {
 _TYPES = pl.Series(["loss", None, "gain"])
 
 
-def summarise(estimates: Floats, errors: Floats, spacing: float) -> Floats:
+def summarise(estimates: Floats, errors: Floats, spacing: float, freedom: int) -> Floats:
     """(parameter, [estimate, se, ci_low, ci_high]), with rates per megabase."""
     both = np.stack([estimates, errors])
     both[:, RATES] *= 1e6 / spacing
-    return np.array([[*both[:, place], *limits(*both[:, place])] for place, limits in _PARAMETERS.values()])
+    rows = [[*both[:, place], *limits(*both[:, place])] for place, limits in _PARAMETERS.values()]
+    return np.array([*rows, [freedom, np.nan, np.nan, np.nan]])
 
 
 def parameters_table(labels: Table, summaries: Floats) -> Table:
     values = zip(("estimate", "se", "ci_low", "ci_high"), summaries.reshape(-1, 4).T, strict=True)
-    return crossed(labels, {"parameter": list(_PARAMETERS)}) | dict(values)
+    return crossed(labels, {"parameter": [*_PARAMETERS, "degrees_of_freedom"]}) | dict(values)
 
 
 def segment_tables(data: Bins, samples: list[Segments]) -> dict[str, Table]:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Bools, Floats, Ints
 from lateo.kinds.cnv.chromosomes import AUTOSOMES, REGIONS, normal_copies
 from lateo.kinds.cnv.read import Bins
 from lateo.kinds.cnv.schema import CnvOptions
@@ -52,13 +52,19 @@ class Track:
     def regions(self) -> Ints:
         return np.repeat(REGIONS, np.diff(self.edges))
 
+    def head(self, count: int) -> Self:
+        return replace(self, **self._of_bins(slice(count)), edges=np.minimum(self.edges, count))
+
     def callable_part(self) -> Self:
         """Without the regions whose copy number is unknown, unless that is all there is."""
         kept = self.copies[0, self.regions] > 0
         if kept.all() or not kept.any():
             return self
-        by_bin = {name: getattr(self, name)[kept] for name in ("bins", "values", "precisions", "moves")}
-        return replace(self, **by_bin, edges=np.r_[0, (np.diff(self.edges) * (self.copies[0] > 0)).cumsum()])
+        edges = np.r_[0, (np.diff(self.edges) * (self.copies[0] > 0)).cumsum()]
+        return replace(self, **self._of_bins(kept), edges=edges)
+
+    def _of_bins(self, kept: Bools | slice) -> dict[str, Any]:
+        return {name: getattr(self, name)[kept] for name in ("bins", "values", "precisions", "moves")}
 
 
 def lay_out(data: Bins, sample: int, options: CnvOptions) -> Track:
