@@ -81,7 +81,7 @@ class Gaussian(Family):
         return gradient
 
     def start(self, rng: np.random.Generator, restart: int) -> tuple[Floats, Floats]:
-        rows = sample_rows(self.rows, self.components, rng)
+        rows = sample_rows(self.rows, self.components, rng, self.data.dimensions)
         values = self.data.values if rows is None else self.data.values.take(rows, axis=1)
         points = np.where(np.isnan(values), 0, values) if len(self.data.patterns) else values
         members = partition(points, self.components, rng, restart)[None]

@@ -6,12 +6,15 @@ from lateo.arrays import Floats, Ints
 from lateo.jit import vector_kernel
 
 _ROWS_AT_LEAST, _ROWS_PER_COMPONENT = 2000, 100
-_LLOYD_STEPS = 12
+_LLOYD_STEPS = 40
+# From this many columns on, single points are too noisy to serve as centres, and EM never recovers.
+_MANY_COLUMNS = 8
+_ROWS_PER_COORDINATE = 40
 
 
-def sample_rows(rows: int, components: int, rng: np.random.Generator) -> Ints | None:
+def sample_rows(rows: int, components: int, rng: np.random.Generator, columns: int = 1) -> Ints | None:
     """Enough rows to make a start from, or None for all of them."""
-    enough = max(_ROWS_AT_LEAST, _ROWS_PER_COMPONENT * components)
+    enough = max(_ROWS_AT_LEAST, max(_ROWS_PER_COMPONENT, _ROWS_PER_COORDINATE * columns) * components)
     return None if rows <= enough else np.sort(rng.choice(rows, enough, replace=False, shuffle=False))
 
 
@@ -19,7 +22,8 @@ def partition(points: Floats, components: int, rng: np.random.Generator, restart
     """(component, row) memberships of finite (column, row) points.
 
     Restarts take turns: k-means from greedy k-means++ seeds (Arthur and Vassilvitskii 2007), the nearest of
-    random points, the nearest of plain k-means++ seeds, and a random partition.
+    random points, the nearest of plain k-means++ seeds, and a random partition. With many columns, all
+    seeds are refined by k-means.
     """
     way, rows = restart % 4, points.shape[1]
     labels: Ints
@@ -27,7 +31,8 @@ def partition(points: Floats, components: int, rng: np.random.Generator, restart
         labels = rng.integers(components, size=(rows,))
     else:
         draws = rng.random((components, 2 + int(np.log(components)) if way == 0 else 1))
-        labels = _cluster(points, draws, way != 1, _LLOYD_STEPS if way == 0 else 0)
+        refined = way == 0 or len(points) >= _MANY_COLUMNS
+        labels = _cluster(points, draws, way != 1, _LLOYD_STEPS * refined)
     return np.equal(labels, np.arange(components)[:, None]).astype(np.float64)
 
 
@@ -72,6 +77,7 @@ def _cluster(points: Floats, draws: Floats, far_apart: bool, steps: int) -> Ints
             chances[i] = nearest[i] if far_apart else 1.0 * (nearest[i] > 0)
 
     labels, sums = np.zeros(rows, np.int64), np.empty((components, d + 1))
+    last_cost = np.inf
     for step in range(steps + 1):
         for k in range(components):
             _distances(points, centres[k], distances)
@@ -79,8 +85,12 @@ def _cluster(points: Floats, draws: Floats, far_apart: bool, steps: int) -> Ints
                 closer = k == 0 or distances[i] < nearest[i]
                 labels[i] = k if closer else labels[i]
                 nearest[i] = distances[i] if closer else nearest[i]
-        if step == steps:
+        cost = 0.0
+        for i in range(rows):
+            cost += nearest[i]
+        if step == steps or cost >= last_cost:
             break
+        last_cost = cost
         sums.fill(0.0)
         for i in range(rows):
             sums[labels[i], d] += 1

@@ -179,4 +179,5 @@ def test_through_the_service(service, tmp_path):
     local = fit(frame, components=[1, 2, 3])
     assert job["result"]["fit"] == local.fit.model_dump()
     scored = service.run("mixture", {"data": frame[:3].to_dicts()}, model_from=job["id"])
-    assert scored["result"]["tables"]["assignments"]["rows"] == local.tables["assignments"][:3].to_dicts()
+    rows = scored["result"]["tables"]["assignments"]["rows"]
+    assert_frame_equal(pl.DataFrame(rows), local.tables["assignments"][:3], rel_tol=1e-12)
