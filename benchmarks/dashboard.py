@@ -12,7 +12,6 @@ import polars as pl
 from benchmarks.harness import arguments, measure, report, scratch, warm_service
 from tests.dashboard.browser import chromium, sign_in
 
-_VISITS = 3
 _DRAWN = "() => document.querySelector('.answer') && !document.querySelector('.figure[aria-busy]')"
 
 
@@ -69,7 +68,7 @@ def visit(browser, service, job):
 
 def main():
     cases = {case.__name__: case for case in (mixture, hmm, cnv, transcripts, abo)}
-    given = arguments(__doc__, kinds=",".join(cases), warm=True)
+    given = arguments(__doc__, kinds=",".join(cases), warm=True, visits=3)
     rows, rng = int(1_000_000 * given.scale), np.random.default_rng(given.seed)
     with scratch() as folder, warm_service(warm=given.warm) as service, chromium() as browser:
         for kind in given.kinds.split(","):
@@ -77,7 +76,7 @@ def main():
             for name, table in tables.items():
                 table.write_parquet(folder / name)
             job = service.run(kind, {name: folder / name for name in tables}, **options)
-            answered, drawn = zip(*(visit(browser, service, job) for _ in range(_VISITS)), strict=True)
+            answered, drawn = zip(*(visit(browser, service, job) for _ in range(given.visits)), strict=True)
             described = job["result"]["tables"][longest]
             query = f"sort={len(described['columns']) - 2}&page={described['row_count'] // 24}"
             sorting, reporting = (

@@ -74,7 +74,7 @@ def test_errors_are_shown_at_their_fields(page, run):
 def test_a_dropped_file_runs_and_runs_again_with_other_options(page, run):
     page.goto("/new/abo")
     files = page.evaluate_handle(
-        "text => { const held = new DataTransfer(); held.items.add(new File([text], '<b>.csv')); return held }",
+        "text => { const all = new DataTransfer(); all.items.add(new File([text], '<b>.csv')); return all }",
         CLARKE,
     )
     page.locator(".source").dispatch_event("drop", {"dataTransfer": files})

@@ -27,7 +27,8 @@ _AXIS = {
 }
 _LAYOUT = {
     "font": {"family": "Inter, Segoe UI, Roboto, Helvetica, Arial, sans-serif", "size": 12, "color": MUTED},
-    "margin": {"l": 10, "r": 14, "t": 12, "b": 10},
+    # Enough for the usual labels, since plotly draws everything again if it has to make room.
+    "margin": {"l": 66, "r": 14, "t": 44, "b": 50},
     "legend": {"orientation": "h", "tracegroupgap": 0, "x": 0, "y": 1.01, "yanchor": "bottom"},
     "hovermode": "closest",
     "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "namelength": -1},

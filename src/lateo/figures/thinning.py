@@ -38,7 +38,8 @@ def commonest(codes: Ints, starts: Ints) -> Ints:
     kinds = int(codes.max()) + 1
     bucket = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(codes)))
     counts = np.bincount(bucket * kinds + codes, minlength=len(starts) * kinds)
-    return counts.reshape(-1, kinds).argmax(axis=1)
+    winners: Ints = counts.reshape(-1, kinds).argmax(axis=1)
+    return winners
 
 
 def broken(*ends: Floats | Ints) -> Floats:

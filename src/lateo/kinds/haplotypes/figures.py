@@ -119,6 +119,7 @@ def _linkage(result: Result, view: View) -> Plot:
         note,
         showlegend=False,
         meta={"aspect": aspect},
+        margin={"l": 8, "r": 8, "b": 8},
     )
 
 

@@ -5,6 +5,9 @@ const PLOT_CONFIG = { displayModeBar: false, responsive: true, showTips: false, 
 const LABEL_ROOM = 90;
 const MOVES = { left: [-0.5, -0.5], right: [0.5, 0.5], in: [0.25, -0.25], out: [-0.5, 0.5] };
 
+// This script runs before plotly.js, so that the server prepares the plots while that loads.
+const plotlyLoaded = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
+
 function setUpFigure(figure) {
   const area = figure.querySelector(".plot");
   const choices = [...figure.querySelectorAll("select")];
@@ -24,6 +27,7 @@ function setUpFigure(figure) {
     const turn = ++latest;
     figure.setAttribute("aria-busy", "true");
     const plot = await load().catch((error) => ({ data: [], note: `Not drawn. ${error.message}` }));
+    await plotlyLoaded;
     if (turn !== latest) return;
     figure.classList.toggle("empty", !plot.data.length);
     figure.querySelector(".note").textContent = plot.note;
