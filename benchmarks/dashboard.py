@@ -1,6 +1,6 @@
 """How soon the page of a job with a million rows opens in Chromium. The target is 2 s.
 
-Each visit has an empty browser cache, so it fetches and compiles plotly.js too.
+The first visit has an empty browser cache, so it fetches and compiles plotly.js too.
 """
 
 import statistics
@@ -50,11 +50,9 @@ def abo(rows, rng):
     return {"counts": table}, {}, "covariance"
 
 
-def visit(browser, service, job):
+def visit(page, job):
     """Seconds until the answer is shown, and until every figure is drawn."""
-    page = browser.new_page(base_url=service.url)
-    page.goto("/sign-in")
-    sign_in(page, service.key)
+    page.goto("/")
     began = time.perf_counter()
     page.goto(f"/jobs/{job['id']}", wait_until="commit")
     page.wait_for_selector(".answer")
@@ -62,7 +60,6 @@ def visit(browser, service, job):
     page.wait_for_function(_DRAWN)
     drawn = time.perf_counter() - began
     assert not page.locator(".figure.empty").count()
-    page.context.close()
     return answered, drawn
 
 
@@ -76,7 +73,11 @@ def main():
             for name, table in tables.items():
                 table.write_parquet(folder / name)
             job = service.run(kind, {name: folder / name for name in tables}, **options)
-            answered, drawn = zip(*(visit(browser, service, job) for _ in range(given.visits)), strict=True)
+            page = browser.new_page(base_url=service.url)
+            page.goto("/")
+            sign_in(page, service.key)
+            answered, drawn = zip(*(visit(page, job) for _ in range(given.visits)), strict=True)
+            page.context.close()
             described = job["result"]["tables"][longest]
             query = f"sort={len(described['columns']) - 2}&page={described['row_count'] // 24}"
             sorting, reporting = (
@@ -85,9 +86,9 @@ def main():
             )
             report(
                 f"dashboard, {kind}, {described['row_count']:,} rows",
-                answer_seconds=statistics.median(answered),
-                figures_seconds=statistics.median(drawn),
-                slowest_seconds=max(drawn),
+                answer_seconds=max(answered),
+                figures_first_seconds=drawn[0],
+                figures_later_seconds=statistics.median(drawn[1:]),
                 sorted_page_seconds=sorting.seconds,
                 report_seconds=reporting.seconds,
             )

@@ -140,7 +140,7 @@ def test_an_ellipse_holds_95_percent_of_its_component():
     plot = drawn(lateo.fit("mixture", pl.DataFrame(rows, ["a", "b", "c"]), components=1), "clusters", 2, 2)
     points, ellipse = plot["data"]
     assert [plot["layout"][side]["title"]["text"] for side in ("xaxis", "yaxis")] == ["c", "a"]
-    assert len(points["x"]) <= 5000 and "of 20,000 rows" in plot["note"]
+    assert len(points["x"]) <= 2500 and "of 20,000 rows" in plot["note"]
     x, y = np.array(ellipse["x"])[:, None], np.array(ellipse["y"])[:, None]
     sides = np.sign(np.diff(x, axis=0) * (rows[:, 0] - y[:-1]) - np.diff(y, axis=0) * (rows[:, 2] - x[:-1]))
     assert (sides == sides[0]).all(axis=0).mean() == pytest.approx(0.95, abs=0.006)

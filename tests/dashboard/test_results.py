@@ -120,7 +120,7 @@ def test_zooming_a_thinned_genome_brings_single_bins(page, api):
     page.goto(f"/jobs/{api.run('cnv', {'bins': api.upload(bins.write_csv())})['id']}")
     wait_for_figures(page)
     genome = page.locator("[data-name=genome]")
-    expect(genome.locator(".note")).to_contain_text("mean of up to 3 neighbouring bins")
+    expect(genome.locator(".note")).to_contain_text("mean of up to 5 neighbouring bins")
     genome.scroll_into_view_if_needed()
     box = genome.locator(".nsewdrag").bounding_box()
     page.mouse.move(box["x"] + 0.4 * box["width"], box["y"] + 100)
@@ -133,9 +133,9 @@ def test_zooming_a_thinned_genome_brings_single_bins(page, api):
         1200, abs=30
     )
     genome.get_by_role("button", name="Reset").press("Enter")
-    expect(genome.locator(".note")).to_contain_text("up to 3 neighbouring bins")
+    expect(genome.locator(".note")).to_contain_text("up to 5 neighbouring bins")
     genome.get_by_role("button", name="Zoom in").press("Enter")
-    expect(genome.locator(".note")).to_contain_text("up to 2 neighbouring bins")
+    expect(genome.locator(".note")).to_contain_text("up to 3 neighbouring bins")
 
 
 def test_a_job_is_followed_from_the_queue_to_its_end(page, api):

@@ -23,13 +23,13 @@ _AXIS = {
     # Superscripts need inline styles, which the Content-Security-Policy forbids.
     "exponentformat": "none",
     "separatethousands": True,
-    "title": {"standoff": 10, "font": {"size": 13, "color": INK}},
+    "title": {"standoff": 7, "font": {"size": 13, "color": INK}},
 }
 _LAYOUT = {
     "font": {"family": "Inter, Segoe UI, Roboto, Helvetica, Arial, sans-serif", "size": 12, "color": MUTED},
     # Enough for the usual labels, since plotly draws everything again if it has to make room.
-    "margin": {"l": 66, "r": 14, "t": 44, "b": 50},
-    "legend": {"orientation": "h", "tracegroupgap": 0, "x": 0, "y": 1.01, "yanchor": "bottom"},
+    "margin": {"l": 68, "r": 14, "t": 44, "b": 54},
+    "legend": {"orientation": "h", "tracegroupgap": 0, "x": 0, "y": 1, "yanchor": "bottom"},
     "hovermode": "closest",
     "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "namelength": -1},
     "xaxis": _AXIS,

@@ -6,7 +6,7 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 
-MOST_POINTS = 4000
+MOST_POINTS = 2500
 """About as many SVG markers as a browser draws without a pause."""
 
 

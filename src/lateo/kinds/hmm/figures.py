@@ -9,11 +9,10 @@ from lateo.arrays import Ints
 from lateo.figures.figure import Choice, Figure, Plot, Spec, View
 from lateo.figures.models import model_choice
 from lateo.figures.style import BLUE, GREY, RULE, axis, colour, marker, named_axis, plot, text
-from lateo.figures.thinning import broken, bucket_means, buckets, commonest, envelope, evenly
+from lateo.figures.thinning import MOST_POINTS, broken, bucket_means, buckets, commonest, envelope, evenly
 from lateo.result import Result
 
 _ALL = "All, end to end"
-_MOST_OBSERVATIONS = 2500
 _BUCKETS = 800
 _MOST_BORDERS = 60
 _STATES_NUMBERED = 10
@@ -79,7 +78,7 @@ def _track(result: Result, view: View) -> Plot:
     note = (
         f"The lower tracks sum up {starts[1]:,} observations at a time." if len(starts) < shown.height else ""
     )
-    if shown.height > _MOST_OBSERVATIONS:
+    if shown.height > MOST_POINTS:
         note += f" The points are an even sample of {shown.height:,}."
     lines = {"tickvals": borders + 0.5, "showgrid": 0 < len(borders) <= _MOST_BORDERS, "gridcolor": GREY}
     minor = {"minor": lines} if lines["showgrid"] else {}
@@ -97,11 +96,11 @@ def _track(result: Result, view: View) -> Plot:
 
 def _observations(values: pl.Series, path: Ints, first: int, states: int) -> tuple[list[Spec], Spec]:
     """The traces of the top panel, and what its axis needs."""
-    rows = evenly(len(values), _MOST_OBSERVATIONS)
+    rows = evenly(len(values), MOST_POINTS)
     behind: list[Spec] = []
     if values.dtype.is_numeric():
         heights, names = values.cast(float).to_numpy(), {}
-        starts = buckets(len(values), _BUCKETS if len(values) > _MOST_OBSERVATIONS else len(values))
+        starts = buckets(len(values), _BUCKETS if len(values) > MOST_POINTS else len(values))
         # Down and up through each bucket's range, which for single observations is their line.
         x, y = np.repeat(first + 1 + starts, 2), np.column_stack(envelope(heights, starts)).ravel()
         line = {"color": RULE if len(rows) < len(values) else "#cfd6dc", "width": 1.2}

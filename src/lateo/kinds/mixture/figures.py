@@ -9,6 +9,7 @@ from lateo.arrays import Floats
 from lateo.figures.figure import Choice, Figure, Plot, Spec, View
 from lateo.figures.models import model_choice
 from lateo.figures.style import GREY, INK, axis, colour, empty, marker, plot, text
+from lateo.figures.thinning import evenly
 from lateo.result import Result
 
 # A bivariate normal holds 95% of its mass within this Mahalanobis distance.
@@ -39,7 +40,7 @@ def _columns(result: Result) -> list[str]:
 def _clusters(result: Result, view: View) -> Plot:
     across, up = view["Across"], view["Up"]
     x, y = (pl.col(f"x{_columns(result).index(name) + 1}").fill_nan(None) for name in (across, up))
-    sampled = result.artifacts["points"]
+    sampled = result.artifacts["points"][evenly(result.artifacts["points"].height)]
     name = pl.col("id") if "id" in sampled.columns else pl.format("Row {}", "row")
     points = sampled.select("component", "probability", name=name, x=x, y=y).drop_nulls(["x", "y"])
     if points.is_empty():
