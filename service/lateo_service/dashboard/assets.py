@@ -4,8 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from fastapi import APIRouter
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Response
 
 from lateo.report.assets import PLOTLY, STATIC
 from lateo_store.errors import NotFound
@@ -20,12 +19,17 @@ router = APIRouter(include_in_schema=False)
 
 @cache
 def asset_url(name: str) -> str:
-    return f"/static/{name}?v={hashlib.sha256(_FILES[name].read_bytes()).hexdigest()[:12]}"
+    return f"/static/{name}?v={hashlib.sha256(_content(name)).hexdigest()[:12]}"
 
 
 @router.get("/static/{name}")
-def get_asset(name: str) -> FileResponse:
+def get_asset(name: str) -> Response:
     if name not in _FILES:
         raise NotFound("such file")
     headers = {"Cache-Control": "public, max-age=31536000, immutable"}
-    return FileResponse(_FILES[name], headers=headers, media_type=_MEDIA_TYPES[_FILES[name].suffix])
+    return Response(_content(name), headers=headers, media_type=_MEDIA_TYPES[_FILES[name].suffix])
+
+
+@cache
+def _content(name: str) -> bytes:
+    return _FILES[name].read_bytes()
