@@ -55,7 +55,7 @@ class Settings(Limits):
     warm: bool = True
     lease_seconds: PositiveFloat = 30
     short_job_seconds: float = Field(1, ge=0)
-    shared_round_seconds: float = Field(0.5, ge=0)
+    shared_round_seconds: float = Field(0.15, ge=0)
 
     def folder(self, name: str = "") -> Path:
         """A folder in the data folder, which only its owner may enter."""
