@@ -25,9 +25,8 @@ from tests.kinds.haplotypes.twin import codes, fit, frequencies
 
 
 def merged(table):
-    return read({"genotypes": Source("genotypes", table)}, HaplotypesOptions(), Runner(1)).genotypes.merged()[
-        0
-    ]
+    genotypes = read({"genotypes": Source("genotypes", table)}, HaplotypesOptions(), Runner(1)).genotypes
+    return genotypes.take(np.flatnonzero(genotypes.weights)).merged()[0]
 
 
 def names(model):

@@ -4,9 +4,10 @@ A locus numbers its alleles from 1. Allele 0 is what a haploid sample has in pla
 A *call* is all that a sample's typing says about one locus: the pairs of alleles that it allows.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -37,14 +38,13 @@ class Catalogue:
         self._numbers: dict[tuple[tuple[int, int], ...], int] = {(): UNTYPED}
         self.size = 0
 
-    def number(self, pairs: Iterable[tuple[int, int]]) -> int:
+    def number(self, pairs: list[tuple[int, int]]) -> int:
         """The call that allows these pairs, either way round."""
-        ordered = {pair for a, b in pairs for pair in ((a, b), (b, a)) if pair[0] != ABSENT}
-        call = tuple(sorted(ordered))
-        if call not in self._numbers:
-            self._numbers[call] = len(self._numbers)
+        call = tuple(sorted({*pairs, *[(b, a) for a, b in pairs if b != ABSENT]}))
+        known = len(self._numbers)
+        if (number := self._numbers.setdefault(call, known)) == known:
             self.size += len(call)
-        return self._numbers[call]
+        return number
 
     def sorted(self) -> tuple[Codes, Ints, Codes]:
         """Each call's new number, where each one's ordered pairs then start, and those pairs.
@@ -53,7 +53,7 @@ class Catalogue:
         """
         calls = sorted(self._numbers)
         numbers = np.argsort([self._numbers[call] for call in calls]).astype(np.int32)
-        pairs = np.array([pair for call in calls for pair in call], np.int32).reshape(-1, 2)
+        pairs = np.fromiter(chain.from_iterable(chain.from_iterable(calls)), np.int32).reshape(-1, 2)
         return numbers, np.cumsum([0, *map(len, calls)]), pairs
 
 

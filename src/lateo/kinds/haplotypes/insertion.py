@@ -1,7 +1,7 @@
 """Finding the haplotypes that are worth estimating, among the vast number that are possible."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -42,9 +42,18 @@ def enumerated(genotypes: Genotypes, start: Start | None) -> tuple[Haplotypes, F
         return None
     haplotypes = lineage.spelt_out()[0]
     if start is None:
-        return Haplotypes(genotypes, haplotypes, pairs), None
+        pairs, kept = _without_orphans(pairs, count)
+        return Haplotypes(genotypes, haplotypes[kept], pairs), None
     haplotypes, frequencies = _with_start(haplotypes, start)
     return Haplotypes(genotypes, haplotypes), frequencies
+
+
+def _without_orphans(pairs: Pairs, haplotypes: int) -> tuple[Pairs, Ints]:
+    """A pair whose members are in no other pair never beats its genotype's other pairs, if it has any."""
+    uses = np.bincount(pairs.members.ravel())
+    orphans = uses[pairs.members[:, 0]] + uses[pairs.members[:, 1]] == 2
+    needless = orphans & np.logical_or.reduceat(~orphans, pairs.starts[:-1])[pairs.owners]
+    return replace(pairs, ways=pairs.ways * ~needless).trimmed(np.ones(haplotypes), 0.0)
 
 
 @dataclass(frozen=True)

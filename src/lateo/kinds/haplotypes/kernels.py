@@ -8,6 +8,7 @@ from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
 
 # Products of smaller counts would be subnormal, and many times slower.
 _LEAST_COUNT = 1e-60
+_SAFE_PRODUCT = 1e-140
 
 
 @vector_kernel
@@ -28,7 +29,7 @@ def count_haplotypes(
         for each in range(size):
             padded[each + 1] = frequencies[row, each] * (1 / total)
             gradient[each + 1] = 0.0
-        gradient[0] = summed = 0.0
+        gradient[0], summed, product = 0.0, 0.0, 1.0
         block = blocks[row]
         for each in range(spans[block, 0], spans[block, 0] + spans[block, 1]):
             weight = weights[spans[block, 2] + each - spans[block, 0]]
@@ -39,17 +40,34 @@ def count_haplotypes(
             chance = 0.0
             for pair in range(first, last):
                 chance += ways[pair] * padded[np.uint32(pairs[pair, 0])] * padded[np.uint32(pairs[pair, 1])]
-            summed += weight * np.log(chance)
+            # A logarithm costs more than most classes' pairs do, so classes of weight 1 share one.
+            if weight != 1 or chance < _SAFE_PRODUCT:
+                summed += weight * np.log(chance)
+            elif (product := product * chance) < _SAFE_PRODUCT:
+                summed, product = summed + np.log(product), 1.0
             scale = weight / chance
             for pair in range(first, last):
                 h, k = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1])
                 gradient[h] += scale * ways[pair] * padded[k]
                 gradient[k] += scale * ways[pair] * padded[h]
-        log_likelihood[row] = summed
+        log_likelihood[row] = summed + np.log(product)
         for each in range(size):
             count = gradient[each + 1] * padded[each + 1]
             counts[row, each] = _LEAST_COUNT if 0 < count < _LEAST_COUNT else count
     return counts, log_likelihood
+
+
+@vector_kernel
+def shares_of(counts: Floats) -> Floats:
+    """The M-step. NumPy's two calls would cost a small fit as much as its E-step."""
+    shares = np.empty_like(counts)
+    for row in range(len(counts)):
+        total = 0.0
+        for each in range(counts.shape[1]):
+            total += counts[row, each]
+        for each in range(counts.shape[1]):
+            shares[row, each] = counts[row, each] / total
+    return shares
 
 
 @kernel

@@ -26,13 +26,17 @@ class Stack(Counting):
     """A block for each set of one or two loci, on the rows that are typed at all of the set's loci."""
 
     def __init__(self, genotypes: Genotypes, sets: Ints) -> None:
-        """`sets` is (set, 1 or 2). Sets with no rows get no block."""
+        """`sets` is (set, 1 or 2). Some row must be typed at each set."""
         ends = np.ascontiguousarray(sets[:, [0, -1]])
         entries, weights = tally(
             genotypes.calls, genotypes.weights, ends, genotypes.orders, len(genotypes.call_starts)
         )
-        self.sets, first_rows, blocks = np.unique(entries[0], return_index=True, return_inverse=True)
-        widest = max((genotypes.loci[locus] for locus in np.unique(sets)), key=lambda each: len(each.alleles))
+        blocks, sizes = entries[0], np.bincount(entries[0])
+        first_rows = sizes.cumsum() - sizes
+        widest = max(
+            (genotypes.loci[locus] for locus in set(sets.ravel().tolist())),
+            key=lambda each: len(each.alleles),
+        )
         haploid = genotypes.call_pairs[genotypes.call_starts[entries[1]], 1] == ABSENT
         calls = np.ascontiguousarray(entries[1:])
         rows = replace(genotypes, loci=[widest] * 2, calls=calls, haploid=haploid, weights=weights).unmerged()
@@ -41,7 +45,7 @@ class Stack(Counting):
         pairs, lineage, count = (
             Pairs(0, np.arange(len(roots) + 1), roots, np.ones(len(roots))),
             Lineage(),
-            len(self.sets),
+            len(sets),
         )
         for _ in range(sets.shape[1]):
             pairs, parents, alleles = pairs.grown(rows, count, 1, LIMITS["pairs"])
@@ -50,12 +54,12 @@ class Stack(Counting):
         # Haplotypes are numbered in their parents' order, so each block's are together.
         haplotypes, homes = lineage.spelt_out()
         places = np.arange(count) - np.searchsorted(homes, homes)
-        self.alleles = np.zeros((len(self.sets), places.max() + 1, sets.shape[1]), np.int64)
+        self.alleles = np.zeros((len(sets), places.max() + 1, sets.shape[1]), np.int64)
         """(block, haplotype, locus); 0 past the end of a block's haplotypes."""
         self.alleles[homes, places] = haplotypes
         self.chromosomes = np.bincount(blocks, weights * (2 - haploid))
         own_numbers = np.append(0, places + 1).astype(np.int32)[pairs.members]
-        layout = np.column_stack([first_rows, np.bincount(blocks), first_rows])
+        layout = np.column_stack([first_rows, sizes, first_rows])
         super().__init__(replace(pairs, members=own_numbers), weights, self.alleles.shape[1], layout)
         self._widest = len(widest.alleles)
 
@@ -84,13 +88,14 @@ class Alleles:
 
 
 def fit_alleles(genotypes: Genotypes, with_errors: bool, settings: Settings, runner: Runner) -> Alleles:
-    stack = Stack(genotypes, np.arange(len(genotypes.loci))[:, None])
+    typed = np.flatnonzero(genotypes.calls.any(axis=1))
+    stack = Stack(genotypes, typed[:, None])
     fit = stack.solved(settings, runner, 1, 1e-10)
     frequencies, errors = (
         [np.full(len(locus.alleles), np.nan) for locus in genotypes.loci] for _ in range(2)
     )
     binomial = np.sqrt(fit.parameters * (1 - fit.parameters) / stack.chromosomes[:, None])
-    for block, locus in enumerate(stack.sets.tolist()):
+    for block, locus in enumerate(typed.tolist()):
         estimates, alleles = fit.parameters[block], stack.alleles[block, :, 0] - 1
         present = np.flatnonzero(estimates)
         frequencies[locus][:] = 0
@@ -110,9 +115,9 @@ def fit_alleles(genotypes: Genotypes, with_errors: bool, settings: Settings, run
 
 def nearest_pairs(loci: int) -> Ints:
     """(pair, 2): all pairs of loci or, past the limit, those within as many places as it allows."""
-    first, second = np.triu_indices(loci, 1)
-    reach = (np.bincount(second - first, minlength=1).cumsum() <= LIMITS["locus_pairs"]).sum()
-    return np.asarray(np.column_stack([first, second])[second - first < reach])
+    reach = np.count_nonzero(np.arange(loci - 1, 0, -1).cumsum() <= LIMITS["locus_pairs"])
+    near = [(one, other) for one in range(loci) for other in range(one + 1, min(one + 1 + int(reach), loci))]
+    return np.array(near, np.int64).reshape(-1, 2)
 
 
 def fit_linkage(genotypes: Genotypes, locus_pairs: Ints, settings: Settings, runner: Runner) -> Floats:
@@ -133,7 +138,7 @@ def fit_linkage(genotypes: Genotypes, locus_pairs: Ints, settings: Settings, run
             return chunk, np.empty((3, 0))
         stack = Stack(genotypes, locus_pairs[chunk])
         # Among many alleles, rare haplotypes settle slowly and hardly move the measures.
-        fit = stack.solved(settings, runner, *((2, 1e-10) if widths[chunk[0]] == 2 else (1, 1e-4)))
+        fit = stack.solved(settings, runner, *((2, 1e-10) if widths[chunk[0]] == 2 else (1, 1e-3)))
         return chunk, np.where(fit.stops == CONVERGED, _measures(stack, fit), np.nan)
 
     measures = np.full((3, len(locus_pairs)), np.nan)

@@ -9,11 +9,12 @@ import numpy as np
 from lateo.arrays import Floats, Ints
 from lateo.em.model import Model, Segment
 from lateo.kinds.haplotypes.genotypes import Codes, Genotypes
-from lateo.kinds.haplotypes.kernels import count_haplotypes
+from lateo.kinds.haplotypes.kernels import count_haplotypes, shares_of
 from lateo.kinds.haplotypes.pairs import Pairs, pairs_among
 from lateo.kinds.haplotypes.search_kernels import anneal
 
-_COOLING = np.repeat([1, 2, 3, 4, 8], [1, 7, 7, 4, 1])
+# Inverse temperatures
+_COOLING = np.repeat([1, 2, 3, 4, 8], [1, 4, 4, 2, 1])
 _PAIRS_WORTH_KEEPING = 50_000
 
 
@@ -30,8 +31,8 @@ class Counting(Model[Floats]):
         self.seconds_per_step = 4e-9 * (len(pairs) * classes / (len(pairs.starts) - 1) + 3 * classes + size)
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
-        if restart % 4 == 3:
-            # Annealing moves equal genotypes together, and so could always miss an optimum that splits them.
+        # Annealing moves equal genotypes together. Where there are many, that could always miss an optimum.
+        if restart % 3 == 2 and self.observations > 2 * len(self.weights):
             shares = rng.exponential(size=self.size)
         else:
             uniforms = rng.random((1 + len(_COOLING), len(self.weights)))
@@ -44,7 +45,7 @@ class Counting(Model[Floats]):
         return count_haplotypes(*self.pairs.arrays, self.weights, self.layout, frequencies, blocks)
 
     def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
-        return np.asarray(statistics / statistics.sum(axis=1, keepdims=True))
+        return shares_of(statistics)
 
     def score(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
         return statistics / np.where(parameters > 0, parameters, np.nan)

@@ -1,10 +1,11 @@
 """A request's input, read and checked."""
 
+import re
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from lateo.arrays import Floats, Ints
 from lateo.em.runner import Runner
@@ -19,12 +20,14 @@ from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.records import Notice
 from lateo.source import Source, Sources
 from lateo.tables.cells import quoted
-from lateo.tables.open import container, open_bytes, open_text
+from lateo.tables.open import container, open_bytes
+
+_VCF_START = re.compile(rb"\W*(##fileformat=vcf|#chrom\tpos)", re.I)
 
 
 @dataclass(frozen=True)
 class Cohort:
-    ids: pl.Series
+    ids: list[str]
     genotypes: Genotypes
     """A row for each sample. One that does not count towards the frequencies has weight 0."""
     populations: list[str]
@@ -46,7 +49,7 @@ def read(sources: Sources, options: HaplotypesOptions, runner: Runner) -> Cohort
     if not genotypes.typed.all():
         message = (
             f"Some samples are typed at no locus, so they say nothing of the frequencies and have no phase: "
-            f"{some(typed.ids.filter(~genotypes.typed))}."
+            f"{some(compress(typed.ids, ~genotypes.typed))}."
         )
         source.notices.append(Notice(code="untyped_samples", message=message))
     refits = (options.restarts or 10) + options.replicates() / 4 + (options.permutations or 0)
@@ -80,14 +83,13 @@ def _format(source: Source, has_map: bool) -> str:
     if not isinstance(source.content, Path) or container(source.content) not in ("plain", "gzip"):
         return "table"
     with open_bytes(source) as stream:
-        signature = stream.read(4)
-    if signature.startswith(BED_SIGNATURE):
+        head = stream.read(200)
+    if head.startswith(BED_SIGNATURE):
         return "BED"
-    if signature == b"BCF\x02":
+    if head.startswith(b"BCF\x02"):
         raise source.error("This is a BCF file. Convert it to VCF with `bcftools view`.")
-    with open_text(source) as text:
-        if text.read(200).lstrip().lower().startswith(("##fileformat=vcf", "#chrom\tpos")):
-            return "VCF"
+    if _VCF_START.match(head.replace(b"\0", b"")):
+        return "VCF"
     return "PED" if has_map or (source.file_name or "").lower().endswith((".ped", ".ped.gz")) else "table"
 
 

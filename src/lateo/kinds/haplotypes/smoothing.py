@@ -36,7 +36,9 @@ def smoothed(solution: Solution) -> Phasing | None:
     doubtful = np.append(False, rare)[pairs.likeliest(frequencies)].any(axis=1) & ~genotypes.haploid
     if not doubtful.any() or copies[0] < _TEMPLATE_COPIES:
         return None
-    own = solution.copies_by_genotype() / genotypes.chromosomes
+    shares = solution.copies.repeat(2) / genotypes.chromosomes
+    own = csr_array((shares, pairs.members.flatten(), 2 * pairs.starts), (len(doubtful), 1 + len(copies)))
+    own.sum_duplicates()
 
     def among_others(rows: Ints, haplotypes: Ints | Codes) -> Floats:
         return np.asarray(np.maximum(frequencies[haplotypes - 1] - own[rows, haplotypes], _LEAST_FREQUENCY))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.boundary import settle_boundaries
@@ -16,7 +15,7 @@ from lateo.em.settings import Settings
 from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes, Genotypes
 from lateo.kinds.haplotypes.insertion import Insertion, Start, enumerated
 from lateo.kinds.haplotypes.model import Haplotypes
-from lateo.kinds.haplotypes.pairs import Pairs, TooManyPairs, pairs_among, too_many_pairs, union
+from lateo.kinds.haplotypes.pairs import Pairs, TooManyPairs, pairs_among, ragged_take, too_many_pairs, union
 from lateo.kinds.haplotypes.sampling import Sampled
 
 # In copies of a haplotype. Dropping one this rare costs less log-likelihood than that. Monte Carlo EM
@@ -50,16 +49,14 @@ class Solution:
         return self.pairs.chances(self.frequencies)[0]
 
     @cached_property
+    def copies(self) -> Floats:
+        """The expected number of each pair."""
+        return self.posteriors * self.genotypes.weights[self.pairs.owners]
+
+    @cached_property
     def arbitrary(self) -> Bools:
         """Marks haplotypes that others could replace at no cost, which the information alone cannot see."""
         return self._differ_between_starts() | self._unshared() | self._untyped_somewhere()
-
-    def copies_by_genotype(self) -> "csr_array[np.float64]":
-        """(genotype, 1 + haplotype): the expected number of copies."""
-        pairs = self.pairs
-        copies = (self.posteriors * self.genotypes.weights[pairs.owners]).repeat(2)
-        shape = len(pairs.starts) - 1, len(self.kept) + 1
-        return csr_array((copies, pairs.members.flatten(), 2 * pairs.starts), shape)
 
     def pairs_of(self, others: Genotypes) -> Pairs:
         """The pairs of these haplotypes that explain merged genotypes from outside the fit."""
@@ -85,21 +82,23 @@ class Solution:
 
     def _unshared(self) -> Bools:
         """Two haplotypes that only one genotype holds could swap alleles."""
-        pairs = self.pairs
-        copies = np.append(np.inf, self.frequencies * self.genotypes.chromosomes)
-        own = self.posteriors * self.genotypes.weights[pairs.owners]
-        alone = pairs.members[own > 0.999 * copies[pairs.members].max(axis=1)] - 1
+        members, in_all = self.pairs.members, np.append(np.inf, self.frequencies * self.genotypes.chromosomes)
+        alone = members[self.copies > 0.999 * np.maximum(*in_all[members.T])] - 1
         swappable = (self.haplotypes[alone[:, 0]] != self.haplotypes[alone[:, 1]]).sum(axis=1) > 1
         return np.bincount(alone[swappable].ravel(), minlength=len(self.kept)) > 0
 
     def _untyped_somewhere(self) -> Bools:
         """A haplotype whose carriers are all untyped at a locus could have any allele there."""
-        varied = np.array([len(locus.alleles) > 1 for locus in self.genotypes.loci])
-        typed = self.genotypes.calls != UNTYPED
-        if not len(typed := typed[varied & ~typed.all(axis=1)]):
-            return np.zeros(len(self.kept), np.bool_)
-        seen = (self.copies_by_genotype().T @ typed.T)[1:].min(axis=1)
-        return np.asarray(seen < 1e-3 * self.frequencies * self.genotypes.chromosomes)
+        genotypes, pairs = self.genotypes, self.pairs
+        most_untyped = np.zeros(1 + len(self.kept))
+        for locus, untyped in zip(genotypes.loci, genotypes.calls == UNTYPED, strict=True):
+            if len(locus.alleles) > 1 and untyped.any():
+                picks = ragged_take(pairs.starts, np.flatnonzero(untyped))[1]
+                here = np.bincount(
+                    pairs.members[picks].ravel(), self.copies[picks].repeat(2), len(most_untyped)
+                )
+                most_untyped = np.maximum(most_untyped, here)
+        return np.asarray(most_untyped[1:] > 0.999 * self.frequencies * genotypes.chromosomes)
 
 
 def solve(

@@ -34,7 +34,7 @@ def phases_table(cohort: Cohort, labels: Table, populations: list[Population]) -
     samples, haplotypes = rows["sample"][order], np.array(names, object)
     return {
         **take(labels, cohort.groups[samples]),
-        "id": cohort.ids.gather(samples),
+        **take({"id": text_column(cohort.ids)}, samples),
         **take({"haplotype_1": haplotypes}, rows["first"][order]),
         **take({"haplotype_2": haplotypes}, rows["second"][order]),
         "posterior": rows["posterior"][order],

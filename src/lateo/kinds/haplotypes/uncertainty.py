@@ -17,6 +17,9 @@ from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.kinds.haplotypes.solution import Solution
 
 BOOTSTRAPS = 200
+# In standard errors
+_SHORT_MOVE = 0.1
+_NEARLY_FLAT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ def frequency_information(pairs: Pairs, weights: Floats, frequencies: Floats) ->
     missing /= roots
     missing /= roots[:, None]
     fractions, vectors = np.linalg.eigh(missing)
+    _drop_short_moves(vectors, fractions, roots)
     # Scale to frequencies, and take out what would move their sum. The last axis is the later haplotypes'.
     axes = np.zeros((size, size + 1))
     np.multiply(vectors, roots[:, None] / total, out=axes[:, :size])
@@ -51,6 +55,14 @@ def frequency_information(pairs: Pairs, weights: Floats, frequencies: Floats) ->
         counts[:size] / total, np.append(axes.sum(axis=0)[:size], np.sqrt(counts[size:].sum()) / total)
     )
     return Information(axes[None] * (len(counts) > 1), np.append(1 - fractions, 1)[None])
+
+
+def _drop_short_moves(vectors: Floats, fractions: Floats, roots: Floats) -> None:
+    """A flat direction ends where a rare haplotype reaches 0. One that has hardly moved by then is identified."""
+    flat = np.flatnonzero(fractions > 1 - _NEARLY_FLAT)
+    moves = np.abs(vectors[:, flat])
+    reach = (roots[:, None] / np.maximum(moves, 1e-300)).min(axis=0)
+    vectors[:, flat] *= (moves * reach > _SHORT_MOVE) | (moves > _SHORT_MOVE)
 
 
 def uncertainty(

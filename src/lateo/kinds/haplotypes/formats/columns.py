@@ -14,8 +14,8 @@ from lateo.tables.cells import quoted
 from lateo.tables.sheet import Sheet
 
 UNKNOWN: Typing = [("", "")]
-GL_GENOTYPE = re.compile(r"\w\s*\+\s*\w")
-DOSAGE = re.compile(r"[012]([.,]0*)?")
+GL_GENOTYPE = re.compile(r"(?!(?<=[\d.])[eE]\+\d+$)\w\s*\+\s*\w")
+DOSAGE = re.compile(r"[012]([.,]0*)?(e[-+]?0+)?", re.I)
 _SEPARATOR = re.compile(r"\s*[/|]\s*|\s+")
 
 

@@ -10,6 +10,7 @@ from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.tables.cells import MISSING, quoted
 
 _BASES, _NO_BASE = frozenset("ACGTacgt"), frozenset("0Nn")
+_ORDINARY = re.compile(r"[ACGT]|[1-9]\d*|(?!00)\d\d:(?!00)\d\d")
 _USUALLY_MISSING = re.compile(r"\*+|\?+|-{2,}")
 # Each of these is an allele in some files and a missing value in others.
 _DOUBTFUL = re.compile(r"0+(:0+)*|-|-[19]|-99+|unknown|missing|blank|undetermined|no ?call|n\.?[dt]\.?", re.I)
@@ -63,6 +64,8 @@ class Naming:
         }
 
     def _split(self, text: str, refuse: Refuse) -> list[str]:
+        if _ORDINARY.fullmatch(text) and text not in self.missing:
+            return [text]
         if self._is_missing(text):
             return []
         names = [_without_decimals(name.strip()) for name in text.split("/")]

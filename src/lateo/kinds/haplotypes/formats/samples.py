@@ -1,7 +1,6 @@
 """What is known of the samples besides their genotypes: ids, groups, weights and kinship."""
 
 import numpy as np
-import polars as pl
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.errors import InputError, LimitError
@@ -33,20 +32,23 @@ def find_ids(sheet: Sheet, name: str | None) -> int | None:
     return sheet.require(name) if name else sheet.find(*ID_NAMES)
 
 
-def sample_ids(sheet: Sheet, column: int | None) -> pl.Series:
+def sample_ids(sheet: Sheet, column: int | None) -> list[str]:
     """The column's ids, which must all differ, or the samples' places if there is no column."""
     if column is None:
-        return pl.Series(np.arange(1, sheet.height + 1)).cast(pl.String)
-    ids = sheet.text(column)
-    if ids.has_nulls():
-        raise sheet.error("The sample has no id.", ids.is_null().arg_true()[0], column)
-    if ids.n_unique() < len(ids) and (family := sheet.find("FID")) is not None:
+        return [str(place + 1) for place in range(sheet.height)]
+    codes, ids = sheet.categories(column)
+    if len(ids) == sheet.height:
+        return ids
+    if codes.min() < 0:
+        raise sheet.error("The sample has no id.", int(codes.argmin()), column)
+    ids = [ids[code] for code in codes.tolist()]
+    if (family := sheet.find("FID")) is not None:
         # In a pedigree, an id need only be unique within its family.
-        ids = sheet.text(family).fill_null("") + "_" + ids
-    if ids.n_unique() < len(ids):
-        again = (~ids.is_first_distinct()).arg_true()[0]
-        first = sheet.row((ids == ids[again]).arg_true()[0])
-        raise sheet.error(f"The id {quoted(ids[again])} is already in row {first}.", again, column)
+        ids = [f"{prefix}_{name}" for prefix, name in zip(sheet.text(family), ids, strict=True)]
+    firsts: dict[str, int] = {}
+    for index, name in enumerate(ids):
+        if (first := firsts.setdefault(name, index)) != index:
+            raise sheet.error(f"The id {quoted(name)} is already in row {sheet.row(first)}.", index, column)
     return ids
 
 
@@ -116,7 +118,7 @@ class Attributes:
             sheet.source.notices.append(Notice(code="fractional_weights", message=message))
         return weights
 
-    def _join(self, sheet: Sheet, ids: pl.Series) -> None:
+    def _join(self, sheet: Sheet, ids: list[str]) -> None:
         named = sheet.find(self._options.id_column) if self._options.id_column else None
         column = named if named is not None else sheet.find(*ID_NAMES) or 0
         places = {name: row for row, name in enumerate(sample_ids(sheet, column))}

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TypeAlias
 
 import numpy as np
-import polars as pl
 
 from lateo.arrays import Bools, Ints
 from lateo.errors import InputError, LimitError
@@ -52,7 +52,7 @@ class Typings:
 class Typed:
     """What a format's reader returns."""
 
-    ids: pl.Series
+    ids: list[str]
     loci: Sequence[Typings]
     sheet: Sheet | None
     """The table that has a row for each sample, if there is one."""
@@ -126,23 +126,24 @@ def _number_alleles(
 def _number_typings(
     typings: Typings, numbers: dict[str | None, list[int]], alleles: int, catalogue: Catalogue
 ) -> Ints:
-    anything = range(1, alleles + 1)
-
-    def number(typing: Typing) -> int:
+    anything = list(range(1, alleles + 1))
+    calls = []
+    for typing in typings.distinct:
         pairs: list[tuple[int, int]] = []
         for one, other in typing:
-            if not numbers[one] and (other is None or not numbers[other]):
-                return UNTYPED
-            left, right = numbers[one] or anything, numbers[other] or anything
+            left, right = numbers[one], numbers[other]
+            if not left and (other is None or not right):
+                pairs = []
+                break
+            left, right = left or anything, right or anything
             if catalogue.size + len(pairs) + len(left) * len(right) > _MOST_ALLELE_PAIRS:
                 advice = "Cut the names with `fields`."
                 raise _too_large(
                     typings, f"The typings allow over {_MOST_ALLELE_PAIRS:,} genotypes. {advice}"
                 )
-            pairs += [(a, b) for a in left for b in right]
-        return catalogue.number(pairs)
-
-    return np.array([number(typing) for typing in typings.distinct])
+            pairs += product(left, right)
+        calls.append(catalogue.number(pairs))
+    return np.array(calls)
 
 
 def _too_large(typings: Typings, message: str) -> LimitError:

@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from lateo.em.runner import Runner
 from lateo.errors import InputError, LimitError
@@ -63,7 +62,7 @@ def read_vcf(source: Source, options: HaplotypesOptions, runner: Runner) -> Type
     if failed := sum(record.fields[6] not in ("PASS", ".") for _, record in chosen):
         message = f"Records that failed a FILTER were used all the same. There are {failed:,}."
         source.notices.append(Notice(code="filtered_records", message=message))
-    return Typed(pl.Series(ids), loci, None, literal=True)
+    return Typed(ids, loci, None, literal=True)
 
 
 def _samples(source: Source, lines: Iterator[tuple[int, str]]) -> list[str]:
