@@ -147,6 +147,9 @@ def _accept(state: Any, objective: float, bounded: bool, rules: Rules) -> None:
         # After a jump, fast-fading errors hide the slow one from Aitken's ratio. The step length shows it.
         if gain > rounding:
             to_come = max(to_come, gain * state.slowness / 2)
+        elif state.slowness > 0 and objective - state.before_jump > 10 * rounding:
+            # Plain steps are lost in rounding, but jumps still gain.
+            to_come = objective - state.before_jump
         state.checks_passed = state.checks_passed + 1 if to_come < rules.tolerance and not bounded else 0
         state.last_gain = gain
         state.plain_run += 1

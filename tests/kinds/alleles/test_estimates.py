@@ -141,6 +141,14 @@ def test_a_recessive_trait_has_its_closed_form():
     assert result.tables["goodness_of_fit"]["p_value"][0] is None
 
 
+def test_a_very_rare_recessive_allele_is_found_though_plain_steps_gain_less_than_rounding():
+    for seed in range(5):
+        result = lateo.fit(
+            "alleles", {"dominant": 10**8 - 1, "recessive": 1}, system="recessive", restarts=1, seed=seed
+        )
+        assert result.tables["frequencies"]["frequency"][1] == pytest.approx(1e-4, rel=3e-3)
+
+
 def test_codominant_markers_with_and_without_a_null_allele():
     plain = lateo.fit("alleles", {"9/12": 10, "12/9": 10, "12": 30, "9/9": 50}, system="codominant")
     assert plain.tables["frequencies"].select("allele", "frequency").rows() == [
@@ -196,6 +204,8 @@ def test_the_surface_is_the_likelihood():
 def test_bootstrap_and_no_uncertainty():
     resampled = lateo.fit("abo", CLARKE, uncertainty="bootstrap").tables["frequencies"]
     assert resampled["se"].to_list() == pytest.approx([0.0135174, 0.0068450, 0.0144598], rel=0.1)
+    only_o = lateo.fit("abo", {"O": 50}, bootstraps=20).tables["frequencies"]
+    assert only_o["ci_high"][0] == pytest.approx(0.019024, abs=1e-6)
     assert lateo.fit("abo", CLARKE, uncertainty="none").tables["frequencies"]["se"].null_count() == 3
 
 

@@ -35,9 +35,8 @@ def estimate(data: Counts, options: CountsOptions, runner: Runner) -> Outcome:
     restarts = 2 if isinstance(options, AboOptions) and model.blocks > 1000 else 10
     settings = settings_for(options, restarts, 1e-10, data.start)
     fit = settle_boundaries(search(model, settings, runner), settings, runner)
-    information = (
-        None if options.uncertainty == "none" else observed_information(model, fit.parameters, runner)
-    )
+    uncertain = options.uncertainty != "none" or options.bootstraps
+    information = observed_information(model, fit.parameters, runner) if uncertain else None
     covariance, errors, low, high = _uncertainty(model, fit, information, options, settings, runner)
 
     labels: Table = {"population": text_column(data.populations)}
@@ -85,12 +84,13 @@ def _uncertainty(
         unknown = np.full_like(fit.parameters, np.nan)
         return unknown[:, :, None] * unknown[:, None], unknown, unknown, unknown
     covariance, errors = information.covariance(), information.errors()
+    low, high = np.where(information.not_identified(), np.nan, _profile(model, fit, errors, runner))
     if not (count := options.replicates(_BOOTSTRAPS)):
-        low, high = np.where(information.not_identified(), np.nan, _profile(model, fit, errors, runner))
         return covariance, errors, low, high
     replicates = bootstrap(fit, count, settings, runner)
     centred = (replicates - replicates.mean(axis=0)).transpose(1, 2, 0)
-    errors, low, high = np.where(np.isnan(errors), np.nan, spread_of(replicates))
+    # The bootstrap fails on a boundary, so there the profile's interval stays.
+    errors, low, high = np.where(np.isnan(errors), [errors, low, high], spread_of(replicates))
     return np.where(np.isnan(covariance), np.nan, centred @ centred.mT / (count - 1)), errors, low, high
 
 

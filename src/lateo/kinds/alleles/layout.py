@@ -1,5 +1,6 @@
 """Which columns of a table of counts mean what."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,18 @@ PHENOTYPE_NAMES = (
     "genotype",
 )
 COUNT_NAMES = ("count", "counts", "n", "observed")
+# These mean a count only in a table that is shaped like a summary.
+_SUMMARY_COUNT_NAMES = (
+    "frequency",
+    "freq",
+    "total",
+    "donors",
+    "people",
+    "patients",
+    "individuals",
+    "samples",
+)
+_NEVER_A_COUNT = re.compile(r"(age|year|weight|height)(\b|_)", re.I)
 _NAMES_A_PERSON = re.compile(
     r"(.*[\W_])?id|(donor|sample|patient|person|subject|specimen)([\W_]*(id|no\.?))?", re.I
 )
@@ -104,33 +117,44 @@ def _phenotype_column(sheet: Sheet, naming: Naming, candidates: list[int]) -> in
 
 def _count_column(sheet: Sheet, phenotype: int, population: int | None) -> int | None:
     """The column of counts, if there is one. A summary whose counts have an unknown name is refused."""
-    rest = [column for column in range(len(sheet.columns)) if column not in (phenotype, population)]
+    columns = range(len(sheet.columns))
+    rest = [column for column in columns if column not in (phenotype, population)]
     if (named := sheet.find(*COUNT_NAMES)) in rest:
         return named
-    numeric = list(filter(sheet.is_numeric, rest))
-    if not numeric:
+    people = [column for column in rest if _NAMES_A_PERSON.fullmatch(sheet.columns[column])]
+    candidates = [
+        column
+        for column in rest
+        if column not in people
+        and not _NEVER_A_COUNT.match(sheet.columns[column])
+        and sheet.is_numeric(column)
+    ]
+    if not candidates:
         return None
     # Looking at a column here does not count as using it.
-    glance = replace(sheet, used=set(range(len(sheet.columns))))
-    codes = {
-        column: glance.categories(column)[0]
-        for column in range(len(sheet.columns))
-        if column not in sheet.dates
-    }
-    if any(
-        _NAMES_A_PERSON.fullmatch(sheet.columns[each]) and 2 * codes[each].max() >= sheet.height - 1
-        for each in codes
-    ):
-        return None
-    repeating = [each for each in codes if each == phenotype or codes[each].max() < sheet.height - 1]
-    for candidate in sorted(numeric, key=lambda column: -codes[column].max()):
-        # A summary never has two rows for one combination of the columns that it groups by.
-        keys = pl.DataFrame([codes[column] for column in repeating if column != candidate], orient="col")
-        if keys.n_unique() == sheet.height:
-            raise sheet.error(
-                "This column may hold counts. If so, name it with `count_column`; if each row is one person, "
-                "name the column that identifies them with `id_column`, or remove this one.",
-                None,
-                candidate,
-            )
+    glance = replace(sheet, used=set(columns))
+    codes = {column: glance.categories(column)[0] for column in columns if column not in sheet.dates}
+    distinct = {column: int(each.max()) + 1 for column, each in codes.items()}
+    identified = any(2 * distinct.get(column, 0) > sheet.height for column in people)
+    for candidate in sorted(candidates, key=lambda column: -distinct[column]):
+        # A summary never has two rows for one combination of the columns that it groups by. With an id on
+        # each row, it is a summary only if it also has most of those combinations.
+        keys = [
+            each
+            for each in codes
+            if each != candidate and (each == phenotype or distinct[each] < sheet.height)
+        ]
+        sparse = math.prod(distinct[each] for each in keys) > 2 * sheet.height
+        if (identified and sparse) or pl.DataFrame(
+            [codes[each] for each in keys], orient="col"
+        ).n_unique() < sheet.height:
+            continue
+        if not identified and candidates == [candidate] and candidate == sheet.find(*_SUMMARY_COUNT_NAMES):
+            return candidate
+        raise sheet.error(
+            "This column may hold counts. If so, name it with `count_column`; if each row is one person, "
+            "name the column that identifies them with `id_column`, or remove this one.",
+            None,
+            candidate,
+        )
     return None
