@@ -78,6 +78,14 @@ def test_a_lone_outlier_is_no_call_even_at_a_chromosomes_end():
     assert calls(bins, "bins") == []
 
 
+def test_doubtful_calls_are_kept_only_within_the_false_discovery_rate():
+    bins = genome(3, 6600, 40, 0.3, shortest=3, longest=30)[0]
+    strict, usual = (np.ravel(calls(bins, "quality", false_discovery_rate=rate)) for rate in (0.001, 0.05))
+    assert len(strict) < len(usual)
+    assert np.mean(10 ** (-strict / 10)) <= 0.001
+    assert np.mean(10 ** (-usual / 10)) <= 0.05
+
+
 def test_a_gap_lets_the_state_change():
     near = track("1", (0, 400), (-1, 30), (-0.45, 1), (0, 400), noise=0).with_columns(
         pl.col("log2") + 0.15 * np.random.default_rng(0).standard_normal(831) * (np.arange(831) != 430)

@@ -119,7 +119,9 @@ def test_the_gaussian_elbo_matches_hmmlearn():
         tol=1e-9,
         random_state=0,
     ).fit(values)
-    assert result.fit.elbo == pytest.approx(peer.monitor_.history[-1], abs=1e-4)
+    # hmmlearn's bound leaves out the normal density's constant.
+    expected = peer.monitor_.history[-1] - values.size * np.log(2 * np.pi) / 2
+    assert result.fit.elbo == pytest.approx(expected, abs=1e-4)
     assert np.sort(estimates(result, "mean")) == pytest.approx(
         np.sort(peer.means_posterior_.ravel()), abs=1e-3
     )

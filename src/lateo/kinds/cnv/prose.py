@@ -31,7 +31,7 @@ def methods(result: Result) -> str:
         f"Baum–Welch algorithm (Baum et al. 1970; Rabiner 1989), from {options['restarts']} starts to a "
         f"tolerance of {options['tolerance']:g} log units.",
         f"Changes were found by posterior decoding, and kept if they spanned at least {options['min_bins']} "
-        f"bins with a Phred-scaled quality of at least {options['min_quality']:g}.",
+        f"bins, at a posterior false discovery rate of at most {options['false_discovery_rate']:g}.",
     ]
     if any(notice.code == "sex_chromosomes_not_called" for notice in result.warnings):
         sentences.append("Sex chromosomes whose normal ratio was not known were segmented but not called.")

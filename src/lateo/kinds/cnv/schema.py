@@ -35,5 +35,7 @@ class CnvOptions(Options):
         None, description="The sex of the reference behind the ratios or expected depths. X and Y need it too"
     )
     purity: float = Field(1, ge=0.05, le=1, description="The fraction of cells that carry the changes")
-    min_quality: float = Field(8, ge=0, le=99, description="The least Phred-scaled quality of a call")
+    false_discovery_rate: float = Field(
+        0.05, gt=0, le=0.5, description="The most that a sample's expected share of false calls may be"
+    )
     min_bins: int = Field(2, ge=1, description="The fewest bins in a call")

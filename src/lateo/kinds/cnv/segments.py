@@ -51,7 +51,13 @@ def segment(
 
     starts = track.moves == RESTART
     edges = runs(direction, starts)
-    sound = (_quality(doubt, edges) >= options.min_quality) & (np.diff(edges) >= options.min_bins)
+    candidates = (direction[edges[:-1]] != 0) & (np.diff(edges) >= options.min_bins)
+    doubts, rate = np.minimum.reduceat(doubt, edges[:-1]), options.false_discovery_rate
+    sound = candidates & (doubts <= rate)
+    # Calls are taken, surest first, while the expected share of false ones stays within the rate.
+    ranked = np.flatnonzero(candidates & (normal[edges[:-1]] > 0))
+    ranked = ranked[doubts[ranked].argsort(kind="stable")]
+    sound[ranked] = doubts[ranked].cumsum() <= rate * np.arange(1, len(ranked) + 1)
     direction *= np.repeat(sound, np.diff(edges))
     states, altered = np.full(len(direction), NEUTRAL), np.flatnonzero(direction)
     states[altered] = (posteriors[:, altered] * (np.sign(CHANGES)[:, None] == direction[altered])).argmax(
@@ -91,7 +97,9 @@ def _absorb_slivers(states: Ints, direction: Ints, starts: Bools, doubt: Floats,
     edges = runs(states, starts)
     lengths, pieces = np.diff(edges), states[edges[:-1]]
     change = np.searchsorted(runs(direction, starts), edges[:-1], side="right") - 1
-    weak = (_quality(doubt, edges) < options.min_quality) | (lengths < options.min_bins)
+    weak = (np.minimum.reduceat(doubt, edges[:-1]) > options.false_discovery_rate) | (
+        lengths < options.min_bins
+    )
     ranked = np.lexsort((lengths, ~weak, change))
     leaders = ranked[np.r_[np.diff(change) > 0, True]]
     return np.repeat(np.where(weak, pieces[leaders[change]], pieces), lengths)
