@@ -36,6 +36,8 @@ class CnvOptions(Options):
     )
     purity: float = Field(1, ge=0.05, le=1, description="The fraction of cells that carry the changes")
     false_discovery_rate: float = Field(
-        0.05, gt=0, le=0.5, description="The most that a sample's expected share of false calls may be"
+        0.02, gt=0, le=0.5, description="The most that a sample's expected share of false calls may be"
     )
-    min_bins: int = Field(2, ge=1, description="The fewest bins in a call")
+    min_bins: int = Field(
+        3, ge=1, description="The fewest bins in a call. Two outliers in a row can pass for one"
+    )
