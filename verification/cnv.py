@@ -33,7 +33,7 @@ def beside_dnacopy(count):
     """The verdict is against DNAcopy's defaults. `smoothed` smooths outliers and undoes weak splits."""
     for noise, spread in ("gaussian", 0.25), ("t4", 0.2), ("spikes", 0.15):
         samples = [
-            genome(1000 + seed, 6600, 40, spread, noise, shortest=3, longest=60) for seed in range(count)
+            genome(2000 + seed, 6600, 40, spread, noise, shortest=3, longest=60) for seed in range(count)
         ]
         callers = {
             "lateo": calls,
