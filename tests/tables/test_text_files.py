@@ -241,3 +241,8 @@ def test_any_text_gives_a_table_or_an_input_error(saved, text, whitespace):
                 assert len(sheet.numbers(position, missing=True)) == sheet.height
     except InputError as error:
         assert error.message.startswith("data.csv")
+
+
+def test_a_title_directly_above_a_column_of_letters(saved):
+    sheet = read_table(saved("Phage lambda\nbase\n" + "A\nC\nG\nT\n" * 3))
+    assert (sheet.columns, sheet.height) == (["base"], 12)

@@ -105,7 +105,8 @@ class _Head:
         gain = self._matches(index) - self._matches(best)
         # Expected names also occur as values (A, B, O), so one alone is no clue.
         named = gain if abs(gain) > 1 or gain < 0 else 0
-        return like_title + key_and_value + after_gap + self._heads_numbers(index) + min(named, 2)
+        heads = self._heads_numbers(index) or self._heads_letters(index)
+        return like_title + key_and_value + after_gap + heads + min(named, 2)
 
     def _stands_out(self, index: int) -> bool:
         """In a single column, whether the cell is more like a name than a rare one of the codes below."""
@@ -127,6 +128,13 @@ class _Head:
     def _heads_numbers(self, index: int, least: int = 1) -> bool:
         names = enumerate(self.rows[index][:_COLUMNS])
         return any(_is_word(name) and self._are_numbers(index, position, least) for position, name in names)
+
+    def _heads_letters(self, index: int) -> bool:
+        """Whether a word stands above a single column of one-letter symbols, such as bases."""
+        below = list(self._below(index, 0))
+        return (
+            self.width == 1 and len(self.rows[index][0]) > 2 and len(below) > 5 and max(map(len, below)) == 1
+        )
 
     def _recurring(self, index: int) -> int:
         return sum(name in self._below(index, at) for at, name in enumerate(self.rows[index][:_COLUMNS]))
