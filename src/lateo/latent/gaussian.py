@@ -162,7 +162,7 @@ class Gaussian(Family):
         counts = np.ones((1, self.components))
         means = (means - self.data.centre) / self.data.scale
         shaped = np.ascontiguousarray(self.shaped(covariances) / self.outer(self.data.scale))
-        return kernels.estimate(counts, means[None], shaped[None], self.entries, self._unit)[0]
+        return kernels.estimate(counts, means[None], shaped[None], self.entries, self._unit).ravel()
 
     def shaped(self, matrices: Floats) -> Floats:
         """(..., d, d) matrices, or just their diagonals as one row if that is all that the structure has."""
