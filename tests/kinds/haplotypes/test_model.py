@@ -226,3 +226,17 @@ def test_bootstrap_errors_agree_with_the_information():
     ratios = resampled.tables["frequencies"]["se"] / plain.tables["frequencies"]["se"]
     assert ((ratios - 1).abs() < 0.12).all()
     assert (ratios != 1).all()
+
+
+def test_smoothed_phases_are_posteriors_of_pairs_that_explain_the_genotype(long):
+    plain, smooth = fit(long, smooth_phases=False), fit(long)
+    assert smooth.tables["frequencies"].equals(plain.tables["frequencies"])
+    phases = smooth.tables["phases"]
+    assert set(plain.tables["phases"]["haplotype_2"]) <= set(frequencies(plain))
+    assert not set(phases["haplotype_2"]) <= set(frequencies(plain))
+    totals = phases.group_by("id").agg(pl.col("posterior").sum())["posterior"]
+    assert totals.to_list() == pytest.approx([1] * long.height, abs=1e-3)
+    samples = dict(zip(long["id"], twin.as_samples(long.rows()), strict=True))
+    for _, sample, one, other, _ in phases.rows():
+        for call, *alleles in zip(samples[sample], one.split("~"), other.split("~"), strict=True):
+            assert call in ((None, None), tuple(sorted(alleles)))

@@ -51,7 +51,7 @@ def analyse(
     spread = uncertainty(solution, options, settings, runner)
     alleles = fit_alleles(merged, spread.information is not None, settings, runner)
     test = equilibrium(samples, solution, alleles, options, settings, runner)
-    better = smoothed(solution) if options.smooths(len(merged.loci)) else None
+    better = smoothed(solution, options.min_posterior) if options.smooths(len(merged.loci)) else None
     haplotypes, pairs, posteriors = better or (solution.haplotypes, solution.pairs, solution.posteriors)
     names = merged.names(haplotypes)
     tables = {

@@ -28,7 +28,7 @@ class Phasing(NamedTuple):
     posteriors: Floats
 
 
-def smoothed(solution: Solution) -> Phasing | None:
+def smoothed(solution: Solution, least: float) -> Phasing | None:
     """New haplotypes follow the fitted ones. None if there is nothing to smooth, or nothing to learn from."""
     genotypes, pairs, frequencies = solution.genotypes, solution.pairs, solution.frequencies
     copies = frequencies * genotypes.chromosomes
@@ -61,7 +61,15 @@ def smoothed(solution: Solution) -> Phasing | None:
     joint = csr_array((np.append(old, new), (np.append(pairs.owners, rows), both)), shape)
     members = np.column_stack(np.divmod(joint.indices, len(haplotypes) + 1)[::-1]).astype(np.int32)
     merged = Pairs(pairs.depth, joint.indptr.astype(np.int64), members, joint.data)
-    return Phasing(haplotypes, merged, joint.data / joint.sum(axis=1)[merged.owners])
+    posteriors = joint.data / joint.sum(axis=1)[merged.owners]
+    # Most new haplotypes are too unlikely ever to be listed, and so are not worth naming.
+    needed = np.arange(1 + len(haplotypes)) <= len(frequencies)
+    needed[members[posteriors >= min(least, 1e-3)]] = True
+    numbers = (needed.cumsum() - 1).astype(np.int32)
+    likely = needed[members].all(axis=1)
+    starts = np.append(0, likely.cumsum())[merged.starts]
+    listed = Pairs(pairs.depth, starts, numbers[members[likely]], joint.data[likely])
+    return Phasing(haplotypes[needed[1:]], listed, posteriors[likely])
 
 
 def _as_new(haplotypes: Codes, untyped: Bools, solution: Solution, rare: Bools) -> Floats:
