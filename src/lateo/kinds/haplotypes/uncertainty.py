@@ -58,7 +58,7 @@ def frequency_information(pairs: Pairs, weights: Floats, frequencies: Floats) ->
 
 
 def _drop_short_moves(vectors: Floats, fractions: Floats, roots: Floats) -> None:
-    """A flat direction ends where a rare haplotype reaches 0. One that has hardly moved by then is identified."""
+    """A flat direction ends where a rare haplotype reaches 0. What hardly moves by then is identified."""
     flat = np.flatnonzero(fractions > 1 - _NEARLY_FLAT)
     moves = np.abs(vectors[:, flat])
     reach = (roots[:, None] / np.maximum(moves, 1e-300)).min(axis=0)
