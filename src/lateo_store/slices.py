@@ -9,8 +9,8 @@ from lateo_store.store import Store
 _UNTAKEN = slices.c.worker.is_(None)
 
 
-def has_peers(store: Store, worker: Worker) -> bool:
-    return store.database.row(select(workers.c.name).where(_peer_of(worker)).limit(1)) is not None
+def count_peers(store: Store, worker: Worker) -> int:
+    return len(store.database.rows(select(workers.c.name).where(_peer_of(worker))))
 
 
 def offers(store: Store, worker: Worker) -> list[tuple[str, str]]:
@@ -30,11 +30,10 @@ def open_round(store: Store, claim: str, round: int, count: int) -> None:
         connection.execute(insert(slices), rows)
 
 
-def opened_rounds(store: Store, claim: str) -> set[int]:
-    return {
-        row.round
-        for row in store.database.rows(select(slices.c.round).where(slices.c.claim == claim).distinct())
-    }
+def opened_rounds(store: Store, claim: str) -> dict[int, int]:
+    """The number of slices in each round that has been offered."""
+    query = select(slices.c.round, func.count().label("pieces")).where(slices.c.claim == claim)
+    return {row.round: row.pieces for row in store.database.rows(query.group_by(slices.c.round))}
 
 
 def take(store: Store, claim: str, round: int, worker: Worker) -> int | None:

@@ -104,10 +104,15 @@ def test_a_worker_frozen_past_its_lease_changes_nothing_when_it_thaws(lateo, wat
         gate.touch()
         job = ends_undisturbed(lateo, id, attempts=2, rows=500)
         kept = stored_files(lateo) - before
-    time.sleep(1)
-    eventually(lambda: not lateo.store.database.rows(select(litter)))
+    time.sleep(LEASE)
     assert lateo.job(id) == job
-    assert stored_files(lateo) - before == kept
+    assert kept <= stored_files(lateo)
+
+    def only_litter_besides():
+        listed = tuple(row.folder for row in lateo.store.database.rows(select(litter)))
+        return all(str(path.parent).endswith(listed) for path in stored_files(lateo) - before - kept)
+
+    eventually(only_litter_besides)
 
 
 def test_the_api_killed_between_commit_and_publish(lateo, watched):

@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
@@ -16,7 +18,7 @@ from lateo_service.submission import Submission
 from lateo_store import jobs, keys, leases, roster, slices
 from lateo_store.file_store import Checkout
 from lateo_worker.run import Run
-from lateo_worker.sharing import Helper, Owner
+from lateo_worker.sharing import Helper, Owner, _cut
 from tests.service.deployment import Deployment, eventually
 
 
@@ -67,3 +69,11 @@ def test_a_helper_changes_no_number(kind, tmp_path):
     assert (shared.fit, shared.history, shared.warnings) == (alone.fit, alone.history, alone.warnings)
     for name, table in alone.tables.items():
         assert_frame_equal(to_frame(shared.tables[name]), table, check_exact=True)
+
+
+@given(st.integers(1, 5000), st.integers(1, 500))
+def test_slices_cover_each_part_once_and_none_is_empty(count, pieces):
+    cuts = _cut(count, pieces := min(count, pieces))
+    assert len(cuts) == pieces
+    assert all(cuts)
+    assert [index for cut in cuts for index in cut] == list(range(count))

@@ -8,6 +8,7 @@ import pickle
 import time
 from collections.abc import Callable
 from contextlib import closing
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from lateo.em.runner import Runner, spread
@@ -21,11 +22,17 @@ from lateo_worker.run import Run
 
 T = TypeVar("T")
 
-# A slice costs a few milliseconds to take and store; small ones keep the wait for the last one short.
+# A slice costs several milliseconds to take and store.
 _SLICE_SECONDS = 0.05
-_MAX_SLICES = 256
+_SLICES_A_THREAD = 12
 # Waiting polls less often as the job grows old, which adds at most this share to its time.
 _POLL_SHARE = 0.002
+
+
+def _cut(count: int, pieces: int) -> list[range]:
+    """Slices that shrink to a single part or so, which keeps the wait for the last one short."""
+    edges = [count - left - (count - pieces) * left**2 // pieces**2 for left in range(pieces, -1, -1)]
+    return [range(start, stop) for start, stop in pairwise(edges)]
 
 
 class _Sharing(Runner):
@@ -39,14 +46,12 @@ class _Sharing(Runner):
 
     def run_parts(self, activity: str, part: Callable[[int], T], count: int, seconds: float) -> list[T]:
         self._round += 1
-        if seconds >= self._store.settings.shared_round_seconds:
-            pieces = min(count, _MAX_SLICES, 2 + int(seconds / _SLICE_SECONDS))
-            cuts = [range(count * index // pieces, count * (index + 1) // pieces) for index in range(pieces)]
-            if (results := self._share(activity, part, cuts)) is not None:
-                return results
+        worth_sharing = seconds >= self._store.settings.shared_round_seconds
+        if worth_sharing and (results := self._share(activity, part, count, seconds)) is not None:
+            return results
         return super().run_parts(activity, part, count, seconds)
 
-    def _share(self, activity: str, part: Callable[[int], T], cuts: list[range]) -> list[T] | None:
+    def _share(self, activity: str, part: Callable[[int], T], count: int, seconds: float) -> list[T] | None:
         """The round's results, or None if it is to be run here alone."""
         raise NotImplementedError
 
@@ -82,9 +87,11 @@ class Owner(_Sharing):
         if self._announced:
             self._run.patiently(litter.abandon, self._store, self._folder)
 
-    def _share(self, activity: str, part: Callable[[int], T], cuts: list[range]) -> list[T] | None:
-        if not self._run.patiently(slices.has_peers, self._store, self._worker):
+    def _share(self, activity: str, part: Callable[[int], T], count: int, seconds: float) -> list[T] | None:
+        if not (peers := self._run.patiently(slices.count_peers, self._store, self._worker)):
             return None
+        wanted = _SLICES_A_THREAD * self.threads * (peers + 1)
+        cuts = _cut(count, min(count, wanted, 2 + int(seconds / _SLICE_SECONDS)))
         self._open(len(cuts))
         done: dict[int, list[T]] = {}
 
@@ -117,19 +124,20 @@ class Owner(_Sharing):
 
 
 class Helper(_Sharing):
-    def _share(self, activity: str, part: Callable[[int], T], cuts: list[range]) -> list[T] | None:
+    def _share(self, activity: str, part: Callable[[int], T], count: int, seconds: float) -> list[T] | None:
         def work(position: int) -> None:
             self._save(f"{self._round}-{position}", pickle.dumps([part(index) for index in cuts[position]]))
             self._ask(slices.mark_stored, self._round, position)
 
-        if self._round not in self._opened_from(self._round):
+        if (pieces := self._opened_from(self._round).get(self._round)) is None:
             return None
+        cuts = _cut(count, pieces)
         self._take_slices(work, len(cuts))
         # Staying for the next round saves reading the input again.
         self._opened_from(self._round + 1)
         return self._load(str(self._round))
 
-    def _opened_from(self, round: int) -> set[int]:
+    def _opened_from(self, round: int) -> dict[int, int]:
         """Wait until the owner has opened this round or a later one."""
         while max(opened := self._ask(slices.opened_rounds), default=0) < round:
             if not self._ask(slices.is_running):
