@@ -65,6 +65,14 @@ def test_simulated_changes_are_found_with_their_copy_numbers(purity):
     assert parameter(result, "noise") == pytest.approx(0.1, rel=0.05)
 
 
+def test_a_large_sample_is_finished_from_its_best_thinned_start():
+    bins, truth = genome(2, 70_400, 20, scale=0.15, purity=0.7, shortest=40)
+    result = lateo.fit("cnv", bins, uncertainty="none")
+    assert accuracy(result.tables["calls"], truth)[2:] == (20, 20)
+    assert result.fit.stop_reason == "converged"
+    assert not result.warnings
+
+
 def test_each_state_keeps_its_meaning():
     levels = {0: -20, 1: -1, 3: 0.585, 4: 1, 6: 1.585, 32: 4}
     for copies, level in levels.items():

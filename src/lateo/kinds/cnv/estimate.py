@@ -27,7 +27,8 @@ from lateo.kinds.kind import Outcome
 from lateo.records import Notice
 
 _RESTARTS, _SCREEN_STEPS = 4, 3
-_BINS_FOR_TAILS, _EVIDENCE_FOR_LIGHT = 50_000, 5.0
+_TRIAL_BINS, _TRIAL_STEPS, _TRIAL_TOLERANCE = 20_000, 100, 0.01
+_EVIDENCE_FOR_LIGHT = 5.0
 _MUCH_ALTERED = 0.4
 
 
@@ -65,8 +66,12 @@ def estimate(data: Bins, options: CnvOptions, runner: Runner) -> Outcome:
 def _call(data: Bins, index: int, options: CnvOptions, settings: Settings, runner: Runner) -> Sample:
     track = lay_out(data, index, options)
     fitted = track.callable_part()
-    model = CopyNumber(fitted, _tails(fitted, settings, runner))
-    if settings.accelerate:
+    thinned = fitted.thinned(_TRIAL_BINS)
+    model = CopyNumber(fitted, _tails(thinned, settings, runner))
+    if len(thinned.bins) < len(fitted.bins) and settings.restarts > 1 and settings.accelerate:
+        screen = Screen(CopyNumber(thinned, model.freedom), _TRIAL_STEPS, _TRIAL_TOLERANCE, 1)
+        fit = screened_search(model, screen, settings, runner)
+    elif settings.accelerate:
         screen = Screen(model, _SCREEN_STEPS, settings.tolerance, max(2, settings.restarts // 2))
         fit = screened_search(model, screen, settings, runner)
     else:
@@ -90,8 +95,7 @@ def _tails(track: Track, settings: Settings, runner: Runner) -> int:
     """Heavy tails are safe, but understate small changes in clean data. Short fits tell which these are."""
     brief = replace(settings.aside(), restarts=1, max_iterations=_SCREEN_STEPS, accelerate=False)
     heavy, light = (
-        search(CopyNumber(track.head(_BINS_FOR_TAILS), freedom), brief, runner).objective[0]
-        for freedom in (HEAVY, LIGHT)
+        search(CopyNumber(track, freedom), brief, runner).objective[0] for freedom in (HEAVY, LIGHT)
     )
     return LIGHT if light > heavy + _EVIDENCE_FOR_LIGHT else HEAVY
 

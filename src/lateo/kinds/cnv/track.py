@@ -52,8 +52,11 @@ class Track:
     def regions(self) -> Ints:
         return np.repeat(REGIONS, np.diff(self.edges))
 
-    def head(self, count: int) -> Self:
-        return replace(self, **self._of_bins(slice(count)), edges=np.minimum(self.edges, count))
+    def thinned(self, count: int) -> Self:
+        """Evenly spaced bins, at least `count` of them, as if they were neighbours. Good for trial fits."""
+        step = max(1, len(self.bins) // count)
+        kept = self._of_bins(slice(None, None, step))
+        return replace(self, **kept, edges=-(-self.edges // step))
 
     def callable_part(self) -> Self:
         """Without the regions whose copy number is unknown, unless that is all there is."""
@@ -64,7 +67,7 @@ class Track:
         return replace(self, **self._of_bins(kept), edges=edges)
 
     def _of_bins(self, kept: Bools | slice) -> dict[str, Any]:
-        return {name: getattr(self, name)[kept] for name in ("bins", "values", "precisions", "moves")}
+        return {name: getattr(self, name)[kept].copy() for name in ("bins", "values", "precisions", "moves")}
 
 
 def lay_out(data: Bins, sample: int, options: CnvOptions) -> Track:
