@@ -128,7 +128,8 @@ def _covariance_moves(triangles: Floats) -> Floats:
     lower[:, rows, columns] = triangles
     root = np.linalg.cholesky(lower)
     left, right = root[:, rows], root[:, columns]
-    return np.asarray(left[:, :, rows] * right[:, :, columns] + left[:, :, columns] * right[:, :, rows]) / 2
+    moves: Floats = left[:, :, rows] * right[:, :, columns] + left[:, :, columns] * right[:, :, rows]
+    return moves / 2
 
 
 def diagonalise(complete: Floats, missing: Floats, directions: Floats) -> Information:
