@@ -18,11 +18,14 @@ _SOURCE_ROOT = Path(__file__).parent.parent
 _CACHE_ROOT = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("lateo"))
 _IMPORT = re.compile(r"^from (lateo[\w.]+) import", re.MULTILINE)
 _configuring = Lock()
+# Without `forceinline`, a process that compiled a kernel calls another copy of its helpers than one that
+# loaded it from disk, and the two copies may order their sums differently.
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, keep the code on disk, and release the GIL while it runs."""
-    return _compile(function)
+    return _compile(function, fastmath=False)
 
 
 def vector_kernel(function: Function) -> Function:
@@ -42,7 +45,7 @@ def _compile(function: Function, **options: Any) -> Function:
         previous = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(_CACHE_ROOT / _digest(Path(function.__code__.co_filename)))
         try:
-            compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+            compiled = numba.njit(**_OPTIONS, **options)(function)
         finally:
             numba.config.CACHE_DIR = previous
     return cast(Function, compiled)
