@@ -54,9 +54,10 @@ def main():
         bins, truth = genome(given.seed, int(500_000 * given.scale), 60, longest=int(2000 * given.scale))
         seconds, calls = dnacopy(bins)
         report(f"{bins.height:,} bins, DNAcopy", seconds=seconds, **scores(calls, truth))
-        ours = measure(lambda: lateo.fit("cnv", bins), repeats=3)
-        figures = scores(ours.value.tables["calls"], truth)
-        report(f"{bins.height:,} bins, lateo.fit", ours, ratio=seconds / ours.seconds, **figures)
+        for case, options in {"defaults": {}, "no errors": {"uncertainty": "none"}}.items():
+            ours = measure(lambda options=options: lateo.fit("cnv", bins, **options), repeats=3)
+            figures = scores(ours.value.tables["calls"], truth)
+            report(f"{bins.height:,} bins, lateo.fit, {case}", ours, ratio=seconds / ours.seconds, **figures)
     if "genome" in given.cases:
         bins, truth = genome(given.seed, int(3_000_000 * given.scale), 200, longest=int(5000 * given.scale))
         with scratch() as folder:

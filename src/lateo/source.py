@@ -60,9 +60,12 @@ class Source:
             return hashlib.sha256(to_json(self.content, fallback=str)).hexdigest()
         digest = hashlib.sha256(to_json(self.content.columns))
         for column in self.content:
-            digest.update(
-                column.to_numpy().tobytes() if column.dtype.is_numeric() else to_json(column.to_list())
-            )
+            if column.dtype.is_numeric():
+                digest.update(column.to_numpy().tobytes())
+            elif column.dtype.to_python() is str:
+                digest.update(column.cast(str).fill_null("\0").str.join("\x1f").item().encode())
+            else:
+                digest.update(to_json(column.to_list(), fallback=str))
         return digest.hexdigest()
 
 

@@ -14,6 +14,7 @@ from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
+from lateo.em.settings import Seed, generator
 
 Statistics = TypeVar("Statistics")
 
@@ -45,6 +46,10 @@ class Model(ABC, Generic[Statistics]):
     @abstractmethod
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         """A starting point: one vector for all blocks, or a row for each. `restart` counts from 0."""
+
+    def seeded_start(self, seed: Seed, restart: int) -> Floats:
+        """Override this to remember starts that do not depend on the data."""
+        return self.start(generator(seed), restart)
 
     @abstractmethod
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Statistics, Floats]:

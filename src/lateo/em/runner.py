@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 import psutil
 
 from lateo.records import History, Progress
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # Handing work to another thread costs about 0.1 ms, so shorter rounds stay on this one.
 _THREADS_WORTH_SECONDS = 0.002
@@ -138,6 +139,12 @@ def spread(task: Callable[[int], T], count: int) -> list[T]:
             if not helper.cancel():
                 helper.result()
     return [results[index] for index in range(count)]
+
+
+def side_by_side(first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+    """The results of two tasks that run no round, computed at once if there is a thread to spare."""
+    one, other = spread(lambda index: second() if index else first(), 2)
+    return cast(T, one), cast(U, other)
 
 
 @cache

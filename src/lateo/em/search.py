@@ -42,7 +42,7 @@ def starter(model: Model[Any], settings: Settings) -> Callable[[int], Floats]:
     def start(restart: int) -> Floats:
         if restart == 0 and settings.start is not None:
             return settings.start
-        return model.start(settings.rng(Draw.START, restart), restart)
+        return model.seeded_start(settings.seed_for(Draw.START, restart), restart)
 
     return start
 

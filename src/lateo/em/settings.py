@@ -4,13 +4,15 @@ import hashlib
 import struct
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import NDArray
 
 from lateo.arrays import Floats
+
+Seed: TypeAlias = tuple[int, ...]
 
 
 class Draw(IntEnum):
@@ -32,6 +34,10 @@ class _HashedKeys(ISeedSequence):
         return np.frombuffer(self._hash.digest(n_words * np.dtype(dtype).itemsize), dtype)
 
 
+def generator(seed: Seed) -> np.random.Generator:
+    return np.random.Generator(np.random.PCG64(_HashedKeys(*seed)))  # type: ignore[arg-type]
+
+
 @dataclass(frozen=True)
 class Settings:
     seed: int = 0
@@ -46,10 +52,12 @@ class Settings:
     first_fit: int | None = 1
     """The first block's row in the `fits` table. None marks a side calculation, which leaves no history."""
 
+    def seed_for(self, draw: Draw, index: int = 0) -> Seed:
+        """It depends on these keys alone, so threads and workers change no result."""
+        return self.seed, *self.stream, draw, index
+
     def rng(self, draw: Draw, index: int = 0) -> np.random.Generator:
-        """A generator that depends on these keys alone, so threads and workers change no result."""
-        keys = _HashedKeys(self.seed, *self.stream, draw, index)
-        return np.random.Generator(np.random.PCG64(keys))  # type: ignore[arg-type]
+        return generator(self.seed_for(draw, index))
 
     def aside(self, *stream: int) -> "Settings":
         """Settings for a side calculation, such as the fit under a null hypothesis."""

@@ -1,14 +1,17 @@
 """Allele frequencies as a model for the driver. Each population is a block."""
 
-import math
 from typing import Self
 
 import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.em.model import Model, Segment
+from lateo.em.settings import Seed
 from lateo.kinds.alleles import kernels
 from lateo.kinds.alleles.system import System
+
+_STARTS_KEPT = 1000
+_starts: dict[tuple[Seed, int], Floats] = {}
 
 
 class GeneCounting(Model[Floats]):
@@ -26,8 +29,15 @@ class GeneCounting(Model[Floats]):
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         # One draw serves all populations, so each one's result is the same as if it had been sent alone.
-        weights = rng.standard_exponential(self.size)
-        return weights / math.fsum(weights.tolist())
+        return rng.dirichlet(np.ones(self.size))
+
+    def seeded_start(self, seed: Seed, restart: int) -> Floats:
+        # Most jobs have the same seed, and drawing its starts again took a tenth of a small one's time.
+        if (start := _starts.get((seed, self.size))) is None:
+            start = super().seeded_start(seed, restart)
+            if len(_starts) < _STARTS_KEPT:
+                _starts[seed, self.size] = start
+        return start
 
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
         return kernels.count_genes(parameters, self.counts, blocks, self.system.genotypes)

@@ -8,7 +8,7 @@ from lateo.arrays import Floats, Ints
 from lateo.em.fit import Fit
 from lateo.em.information import Information
 from lateo.em.intervals import probability_interval
-from lateo.em.runner import Runner
+from lateo.em.runner import Runner, side_by_side
 from lateo.em.settings import Settings
 from lateo.kinds.haplotypes import LIMITS
 from lateo.kinds.haplotypes.genotypes import Genotypes
@@ -20,7 +20,7 @@ from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.kinds.haplotypes.significance import equilibrium
 from lateo.kinds.haplotypes.smoothing import smoothed
 from lateo.kinds.haplotypes.solution import Solution, solve
-from lateo.kinds.haplotypes.uncertainty import Uncertainty, uncertainty
+from lateo.kinds.haplotypes.uncertainty import Uncertainty, information_for, uncertainty
 
 Arrays = dict[str, np.ndarray]
 
@@ -48,10 +48,14 @@ def analyse(
     samples = everyone if len(counted) == len(members) else everyone.take(counted)
     merged, classes = samples.merged()
     solution = solve(merged, settings, runner, options.method == "mcem", cohort.start)
-    spread = uncertainty(solution, options, settings, runner)
+    runner.report("standard errors and phases")
+    information, better = side_by_side(
+        lambda: information_for(solution, options),
+        lambda: smoothed(solution, options.min_posterior) if options.smooths(len(merged.loci)) else None,
+    )
+    spread = uncertainty(solution, information, options, settings, runner)
     alleles = fit_alleles(merged, spread.information is not None, settings, runner)
     test = equilibrium(samples, solution, alleles, options, settings, runner)
-    better = smoothed(solution, options.min_posterior) if options.smooths(len(merged.loci)) else None
     haplotypes, pairs, posteriors = better or (solution.haplotypes, solution.pairs, solution.posteriors)
     names = merged.names(haplotypes)
     tables = {

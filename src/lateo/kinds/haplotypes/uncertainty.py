@@ -65,15 +65,23 @@ def _drop_short_moves(vectors: Floats, fractions: Floats, roots: Floats) -> None
     vectors[:, flat] *= (moves * reach > _SHORT_MOVE) | (moves > _SHORT_MOVE)
 
 
+def information_for(solution: Solution, options: HaplotypesOptions) -> Information | None:
+    if options.uncertainty == "none" and not options.bootstraps:
+        return None
+    return frequency_information(solution.pairs, solution.genotypes.weights, solution.frequencies)
+
+
 def uncertainty(
-    solution: Solution, options: HaplotypesOptions, settings: Settings, runner: Runner
+    solution: Solution,
+    information: Information | None,
+    options: HaplotypesOptions,
+    settings: Settings,
+    runner: Runner,
 ) -> Uncertainty:
     frequencies, replicates = solution.frequencies, options.replicates(BOOTSTRAPS)
     errors, not_identified = np.full(len(frequencies), np.nan), solution.arbitrary.copy()
-    if options.uncertainty == "none" and not replicates:
+    if information is None:
         return Uncertainty(errors, errors, errors, not_identified, None)
-    runner.report("standard errors")
-    information = frequency_information(solution.pairs, solution.genotypes.weights, frequencies)
     known = slice(information.axes.shape[1])
     errors[known] = information.errors()[0]
     not_identified[known] |= information.not_identified()[0]
