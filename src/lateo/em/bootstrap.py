@@ -58,15 +58,12 @@ def repeat(
 
 def spread_of(replicates: Floats) -> tuple[Floats, Floats, Floats]:
     """Standard errors and 95% percentile limits; NaN where the replicates do not vary, and so say nothing."""
-    if np.isnan(replicates).any():
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            errors, limits = (
-                np.nanstd(replicates, axis=0, ddof=1),
-                np.nanquantile(replicates, [0.025, 0.975], axis=0),
-            )
-    else:
-        # Many times quicker than the functions that skip NaN.
-        errors, limits = replicates.std(axis=0, ddof=1), np.quantile(replicates, [0.025, 0.975], axis=0)
+    # The functions that skip NaN are many times slower.
+    std, quantile = (np.nanstd, np.nanquantile) if np.isnan(replicates).any() else (np.std, np.quantile)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        errors = std(replicates, axis=0, ddof=1)
+        # Ranks p(n + 1) enclose 95%. NumPy's default encloses 94% of 200 replicates' distribution.
+        limits = quantile(replicates, [0.025, 0.975], axis=0, method="weibull")
     varies = limits[1] > limits[0]
     errors, low, high = np.where(varies, [errors, *limits], np.nan)
     return errors, low, high

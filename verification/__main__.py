@@ -1,0 +1,8 @@
+"""Runs every simulation study and prints one Markdown table. `--scale` goes to each."""
+
+import subprocess
+import sys
+
+print("| Study | Measure | Finding | Verdict |\n|---|---|---|---|", flush=True)
+for name in ["alleles", "haplotypes", "transcripts", "mixture", "hmm", "cnv"]:
+    subprocess.run([sys.executable, "-m", f"verification.{name}", *sys.argv[1:]], check=True)
