@@ -180,4 +180,5 @@ def test_through_the_service(service, tmp_path):
     assert job["result"]["fit"] == local.fit.model_dump()
     scored = service.run("mixture", {"data": frame[:3].to_dicts()}, model_from=job["id"])
     rows = scored["result"]["tables"]["assignments"]["rows"]
-    assert_frame_equal(pl.DataFrame(rows), local.tables["assignments"][:3], check_exact=True)
+    # Three rows alone are another request, and may be summed in another order than among all the rest.
+    assert_frame_equal(pl.DataFrame(rows), local.tables["assignments"][:3], rel_tol=1e-12)
