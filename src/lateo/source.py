@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic_core import to_json
 
-from lateo.errors import InputError
+from lateo.errors import InputError, LimitError
 from lateo.records import Notice
 
 if TYPE_CHECKING:
@@ -33,6 +33,22 @@ class Source:
     notices: list[Notice] = field(default_factory=list)
     """What a reader did that the user should know of."""
 
+    @property
+    def name(self) -> str:
+        """What messages call this input."""
+        return self.file_name or self.key
+
+    def warn(self, code: str, message: str) -> None:
+        """Add a warning to the result, once."""
+        if (notice := Notice(code=code, message=message)) not in self.notices:
+            self.notices.append(notice)
+
+    def check_limit(self, count: int, most: int, what: str, advice: str = "") -> None:
+        """Refuse more than `most` of `what`, which is a plural such as "samples"."""
+        if count > most:
+            message = f"There are {count:,} {what}; a job may have {most:,}. {advice}"
+            raise self.error(message.rstrip(), kind=LimitError)
+
     def error(
         self,
         message: str,
@@ -41,7 +57,7 @@ class Source:
         kind: type[InputError] = InputError,
     ) -> InputError:
         """An error that names this input and the place in it."""
-        place = [self.file_name or self.key]
+        place = [self.name]
         if row is not None:
             place.append(f"row {row}")
         if column is not None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any, Literal, TypeAlias
 
@@ -82,3 +83,10 @@ def quoted(cell: str) -> str:
     """A user's text, cut to a length that suits a message."""
     shown = "".join(letter if letter.isprintable() else " " for letter in cell[:60])
     return f"'{shown}…'" if len(cell) > 60 else f"'{shown}'"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """The first few of a user's names, quoted for a message."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + more

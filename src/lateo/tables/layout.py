@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from lateo.arrays import Ints
-from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.cells import NUMBER, name_key, quoted
 from lateo.tables.sheet import Sheet
@@ -40,11 +39,6 @@ class Request:
     whitespace: bool = False
     keep_empty_rows: bool = False
 
-    def notify(self, code: str, message: str) -> None:
-        notice = Notice(code=code, message=f"{self.source.file_name or self.source.key}: {message}")
-        if notice not in self.source.notices:
-            self.source.notices.append(notice)
-
     def skipped(self, what: str, rows: dict[int, Row]) -> None:
         shown = [
             f"row {number} ({quoted(' '.join(filter(None, row)))})"
@@ -53,7 +47,8 @@ class Request:
         ]
         if shown:
             more = f" and {len(shown) - _ROWS_SHOWN} more" if len(shown) > _ROWS_SHOWN else ""
-            self.notify("skipped_rows", f"Skipped as {what}: {', '.join(shown[:_ROWS_SHOWN])}{more}.")
+            message = f"{self.source.name}: Skipped as {what}: {', '.join(shown[:_ROWS_SHOWN])}{more}."
+            self.source.warn("skipped_rows", message)
 
 
 def count_footer(request: Request, names: list[str], tail: list[Row], last_row: int) -> int:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Bools, Floats, Ints
 from lateo.errors import InputError, LimitError
 from lateo.source import Source
 from lateo.tables.cells import (
@@ -18,6 +18,7 @@ from lateo.tables.cells import (
     DecimalMark,
     as_text,
     clean,
+    listed,
     may_be_number,
     name_key,
     plain_numbers,
@@ -28,7 +29,7 @@ from lateo.tables.cells import (
 Column: TypeAlias = int | str
 """A position, or a name that `require` finds."""
 
-_NAMES_SHOWN = 30
+_EMPTY = "The cell is empty."
 # Below this many rows, a dictionary numbers the labels sooner than polars starts a query.
 _FEW_ROWS = 4000
 _NUMBER_TYPES = frozenset({int, float, type(None)})
@@ -70,6 +71,11 @@ class Sheet:
         name = column if column is None or isinstance(column, str) else self.name(column)
         return self.source.error(message, None if index is None else self.row(index), name)
 
+    def refuse(self, wrong: Bools, message: str, column: Column | None = None) -> None:
+        """Raise an error at the first row that is `wrong`, if any is."""
+        if wrong.any():
+            raise self.error(message, int(wrong.argmax()), column)
+
     def find(self, *names: str) -> int | None:
         """The position of the first of `names` that the table has, whatever its case and word separators."""
         for name in names:
@@ -86,9 +92,7 @@ class Sheet:
         if (position := self.find(*names)) is not None:
             return position
         wanted = " or ".join(map(quoted, names[:3]))
-        present = ", ".join(map(quoted, self.columns[:_NAMES_SHOWN]))
-        more = " and more" if len(self.columns) > _NAMES_SHOWN else ""
-        raise self.error(f"There is no column {wanted}. The columns are {present}{more}.")
+        raise self.error(f"There is no column {wanted}. The columns are {listed(self.columns, 30)}.")
 
     def use(self, column: Column) -> int:
         """Take the column off the list of those not used, and give its position."""
@@ -99,9 +103,12 @@ class Sheet:
                 self.source.unused_columns.remove(name)
         return position
 
-    def text(self, column: Column) -> pl.Series:
-        """Trimmed, and null where empty."""
-        return self._text(self.use(column))
+    def text(self, column: Column, missing: bool = True) -> pl.Series:
+        """Trimmed, and null where empty. Without `missing`, an empty cell is refused."""
+        text = self._text(self.use(column))
+        if not missing and text.has_nulls():
+            self.refuse(text.is_null().to_numpy(), _EMPTY, column)
+        return text
 
     def sample(self, column: Column, rows: int = 1000) -> list[str]:
         """The distinct values in the first rows, to tell what a column is without using it."""
@@ -109,9 +116,16 @@ class Sheet:
         texts = map(as_text, cells if isinstance(cells, list) else cells.to_list())
         return [text for text in dict.fromkeys(texts) if text is not None]
 
-    def categories(self, column: Column) -> tuple[Ints, list[str]]:
+    def categories(self, column: Column, missing: bool = True) -> tuple[Ints, list[str]]:
         """Each row's code, or -1 if it is empty, and the labels in order of first appearance."""
-        position = self.use(column)
+        codes, labels = self.glance(self.use(column))
+        if not missing:
+            self.refuse(codes < 0, _EMPTY, column)
+        return codes, labels
+
+    def glance(self, column: Column) -> tuple[Ints, list[str]]:
+        """As `categories`, to tell what a column is without using it."""
+        position = self._position(column)
         cells = self.cells[position]
         if isinstance(cells, list):
             return _number_labels([as_text(cell) for cell in cells])
@@ -127,9 +141,7 @@ class Sheet:
 
     def groups(self, column: Column, missing: bool = False) -> tuple[Ints, list[str]]:
         """As `categories`, for typed names: each has one spelling. `missing` allows empty cells."""
-        codes, labels = self.categories(column)
-        if not missing and codes.min() < 0:
-            raise self.error("The cell is empty.", int(codes.argmin()), column)
+        codes, labels = self.categories(column, missing)
         first: dict[str, str] = {}
         for code, label in enumerate(labels):
             key = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())

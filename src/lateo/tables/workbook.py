@@ -35,7 +35,7 @@ def read_workbook(request: Request) -> Sheet:
     source = request.source
     refuse_larger(source, min(source.max_bytes, MAX_WORKBOOK_BYTES))
     try:
-        frame, is_date = _load(request)
+        frame, is_date = _load(source)
     except _FAULTS:
         raise source.error(
             "The file is not a readable xlsx workbook. Unpack a zip archive; save xls or ods as xlsx, "
@@ -54,10 +54,10 @@ def read_workbook(request: Request) -> Sheet:
     return Sheet(source, names, body.get_columns(), rows, decimal, is_written=True, dates=dates)
 
 
-def _load(request: Request) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _load(source: Source) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The cells, and which of them are dates."""
-    book = fastexcel.read_excel(_prepared(request.source))
-    name = _choose(request, book)
+    book = fastexcel.read_excel(_prepared(source))
+    name = _choose(source, book)
     texts, floats = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
         for dtype in ("string", "float")
@@ -97,8 +97,8 @@ def _check_extent(source: Source, worksheet: bytes) -> None:
     refuse_sparse(source, width * height, filled)
 
 
-def _choose(request: Request, book: fastexcel.ExcelReader) -> str:
-    source, names = request.source, book.sheet_names
+def _choose(source: Source, book: fastexcel.ExcelReader) -> str:
+    names = book.sheet_names
     if source.sheet is not None:
         chosen = [name for name in names if name.casefold() == source.sheet.strip().casefold()]
         problem = f"There is no worksheet {quoted(source.sheet)}."
@@ -109,9 +109,8 @@ def _choose(request: Request, book: fastexcel.ExcelReader) -> str:
         filled = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"] or names[:1]
         chosen = [name for name in filled if not _NOTES.fullmatch(name.strip())] or filled
         if len(chosen) == 1 < len(filled):
-            request.notify(
-                "worksheet", f"Read the worksheet {quoted(chosen[0])}; the others seem to be notes."
-            )
+            message = f"{source.name}: Read the worksheet {quoted(chosen[0])}; the others seem to be notes."
+            source.warn("worksheet", message)
         problem = "The workbook has several worksheets."
     if len(chosen) != 1:
         choices = ", ".join(map(quoted, names[:30]))
