@@ -1,0 +1,74 @@
+"""What an earlier version stored opens whole in this one. stored/write.py made the data folders."""
+
+import io
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from lateo.kinds import get_kind
+from lateo_store.database import SQLITE_FILE
+from tests.service.deployment import Api, Deployment
+from tests.service.jobs import accepted
+from tests.service.plugin import LIGHT
+from tests.service.stored.write import KEY, REPEATABLE
+
+FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/database.sql"))
+JOBS = "SELECT * FROM jobs LEFT JOIN results ON job_id = id ORDER BY id"
+
+
+def holds(now, then):
+    """Whether all that was stored is still there. Fields may have been added."""
+    if isinstance(then, dict):
+        return all(name in now and holds(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def check_result(api, folder, row):
+    path, stored = f"/v1/jobs/{row['id']}", json.loads(row["contents"])
+    job = api.job(row["id"])
+    assert holds(job["result"], {name: stored[name] for name in ("fit", "warnings", "provenance")})
+    assert holds(api.history(job), json.loads(row["history"]))
+    for shelf in ("tables", "artifacts"):
+        for name, entry in stored[shelf].items():
+            served = pl.read_parquet(io.BytesIO(api.get(f"{path}/{shelf}/{name}", format="parquet").content))
+            columns = entry["head"]
+            if "file" in entry:
+                columns = pl.read_parquet(folder / "files" / stored["folder"] / entry["file"])
+                columns = columns.to_dict(as_series=False)
+            assert holds(served.to_dict(as_series=False), columns), (job["kind"], name)
+    for name in get_kind(job["kind"]).exports:
+        # An export may need what this job did not ask for, such as genes or bootstraps.
+        assert api.http.get(f"{path}/exports/{name}").status_code in (200, 422), (job["kind"], name)
+    api.get(f"{path}/report")
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_an_earlier_data_folder_opens_whole_and_its_waiting_jobs_run(folder, tmp_path):
+    shutil.copytree(folder / "files", tmp_path / "data" / "files")
+    with closing(sqlite3.connect(tmp_path / "data" / SQLITE_FILE)) as database:
+        database.executescript((folder / "database.sql").read_text())
+        database.row_factory = sqlite3.Row
+        rows = database.execute(JOBS).fetchall()
+
+    with Deployment(tmp_path, **LIGHT) as lateo:
+        api = Api(lateo.serve().url, KEY)
+        for row in rows:
+            job = api.job(row["id"], wait=300)
+            status = "succeeded" if row["status"] == "queued" else row["status"]
+            assert (job["status"], job["label"]) == (status, row["label"]), job["error"]
+            assert job["tags"] == json.loads(row["tags"])
+            for page in (f"/jobs/{row['id']}", f"/new/{row['kind']}"):
+                api.get(page, again=row["id"])
+            if row["contents"]:
+                check_result(api, folder, row)
+        repeat = accepted(api, REPEATABLE, headers={"Idempotency-Key": "plate 9"})
+        assert repeat["job_ids"] == [row["id"] for row in rows if row["batch_id"]]
+        [delivery] = api.get("/v1/webhooks/deliveries").json()["deliveries"]
+        assert delivery["payload"]["data"]["status"] == "cancelled"
