@@ -52,7 +52,7 @@ class Rules(NamedTuple):
 
 
 @inline_kernel
-def gain_to_come(gain: float, last_gain: float, rounding: float) -> float:
+def _gain_to_come(gain: float, last_gain: float, rounding: float) -> float:
     """Aitken's estimate from two plain steps. It says nothing while gains still grow."""
     if gain <= rounding:
         return 0.0
@@ -143,7 +143,7 @@ def _accept(state: Any, objective: float, bounded: bool, rules: Rules) -> None:
     """Count an accepted point, apply the stopping rule, and choose what to try next."""
     if state.phase == PLAIN:
         gain, rounding = objective - state.objective, ROUNDING * _scale(objective, rules)
-        to_come = gain_to_come(gain, state.last_gain, rounding)
+        to_come = _gain_to_come(gain, state.last_gain, rounding)
         # After a jump, fast-fading errors hide the slow one from Aitken's ratio. The step length shows it.
         if gain > rounding:
             to_come = max(to_come, gain * state.slowness / 2)

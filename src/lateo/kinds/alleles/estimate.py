@@ -8,9 +8,8 @@ from lateo.em.bootstrap import bootstrap, spread_of
 from lateo.em.boundary import settle_boundaries
 from lateo.em.fit import Fit
 from lateo.em.information import Information, observed_information
-from lateo.em.kernels import CONVERGED
 from lateo.em.report import report, where
-from lateo.em.runner import Runner, spread
+from lateo.em.runner import Runner
 from lateo.em.search import search
 from lateo.em.settings import Settings
 from lateo.kinds.alleles.kernels import phenotype_probabilities
@@ -25,7 +24,6 @@ from lateo.kinds.kind import Outcome
 from lateo.records import Notice
 
 _BOOTSTRAPS = 1000
-_PROFILED_TOGETHER = 2000
 
 
 def estimate(data: Counts, options: CountsOptions, runner: Runner) -> Outcome:
@@ -84,7 +82,7 @@ def _uncertainty(
         unknown = np.full_like(fit.parameters, np.nan)
         return unknown[:, :, None] * unknown[:, None], unknown, unknown, unknown
     covariance, errors = information.covariance(), information.errors()
-    low, high = np.where(information.not_identified(), np.nan, _profile(model, fit, errors, runner))
+    low, high = np.where(information.not_identified(), np.nan, profile_limits(model, fit, runner))
     if not (count := options.replicates(_BOOTSTRAPS)):
         return covariance, errors, low, high
     replicates = bootstrap(fit, count, settings, runner)
@@ -92,20 +90,6 @@ def _uncertainty(
     # The bootstrap fails on a boundary, so there the profile's interval stays.
     errors, low, high = np.where(np.isnan(errors), [errors, low, high], spread_of(replicates))
     return np.where(np.isnan(covariance), np.nan, centred @ centred.mT / (count - 1)), errors, low, high
-
-
-def _profile(model: GeneCounting, fit: Fit, errors: Floats, runner: Runner) -> Floats:
-    """([low, high], population, allele). They are measured from the maximum, so need a converged fit."""
-    together = max(1, _PROFILED_TOGETHER * 27 // model.size**3)
-
-    def limits(chunk: int) -> Floats:
-        runner.tick()
-        arrays = fit.parameters, fit.objective, errors, model.counts
-        best, maxima, rough, counts = (array[chunk * together :][:together].copy() for array in arrays)
-        return profile_limits(best, maxima, rough, counts, model.system.genotypes)
-
-    found = np.concatenate(spread(limits, -(-model.blocks // together))).transpose(2, 0, 1)
-    return np.where((fit.stops == CONVERGED)[:, None], found, np.nan)
 
 
 def _warnings(model: GeneCounting, fit: Fit, labels: Table) -> list[Notice]:

@@ -17,7 +17,7 @@ def _probability(frequencies: Floats, row: int, genotypes: Genotypes, phenotype:
 
 
 @inline_kernel
-def evaluate(
+def _evaluate(
     frequencies: Floats, row: int, counts: Floats, block: int, genotypes: Genotypes, gradient: Floats
 ) -> float:
     """One row's log-likelihood. Its gradient, times the frequencies, is the expected count of each allele."""
@@ -46,10 +46,62 @@ def count_genes(
     genes = np.empty_like(frequencies)
     log_likelihoods = np.empty(len(blocks))
     for row in range(len(blocks)):
-        log_likelihoods[row] = evaluate(frequencies, row, counts, blocks[row], genotypes, genes)
+        log_likelihoods[row] = _evaluate(frequencies, row, counts, blocks[row], genotypes, genes)
         for allele in range(genes.shape[1]):
             genes[row, allele] *= frequencies[row, allele]
     return genes, log_likelihoods
+
+
+@kernel
+def push_to_limits(
+    frequencies: Floats, counts: Floats, floors: Floats, blocks: Ints, genotypes: Genotypes
+) -> tuple[Floats, Floats]:
+    """Move each row's allele as far as Q promises a log-likelihood of at least its population's floor.
+
+    Blocks count through populations, alleles and then [down, up]. Returns the new frequencies, and the moved
+    one's reach: times √genes, so that its error is of order 1 like a log-likelihood's, and negated for down.
+    """
+    alleles = frequencies.shape[1]
+    moved, reach = np.empty_like(frequencies), np.empty(len(blocks))
+    for row in range(len(blocks)):
+        population, held, up = blocks[row] // (2 * alleles), blocks[row] // 2 % alleles, blocks[row] % 2
+        slack = _evaluate(frequencies, row, counts, population, genotypes, moved) - floors[population]
+        genes = rest = 0.0
+        for allele in range(alleles):
+            genes += moved[row, allele] * frequencies[row, allele]
+        for allele in range(alleles):
+            gradient = moved[row, allele] / genes
+            moved[row, allele] = gradient * frequencies[row, allele]
+            if moved[row, allele] > 0:
+                slack += genes * moved[row, allele] * np.log(gradient)
+                rest += moved[row, allele] * (allele != held)
+        own = moved[row, held]
+        if up:
+            change = _most_to_give(rest, own, slack / genes)
+        else:
+            change = -_most_to_give(own, rest, slack / genes)
+        for allele in range(alleles):
+            moved[row, allele] = (rest - change) * (moved[row, allele] / rest if rest else 1 / (alleles - 1))
+        moved[row, held] = own + change if rest != change else 1.0
+        reach[row] = moved[row, held] * np.sqrt(np.round(genes)) * (1 if up else -1)
+    return moved, reach
+
+
+@inline_kernel
+def _most_to_give(giver: float, taker: float, loss: float) -> float:
+    """How much of one binomial share can pass to the other for this loss of log-likelihood a trial."""
+    if loss > 40 * giver:
+        return giver
+    # Newton's method on x, where the giver keeps exp(-x) of its share. The loss is convex in x.
+    x = np.sqrt(2 * loss * taker / giver) + loss / giver
+    for _ in range(50):
+        given = -giver * np.expm1(-x)
+        excess = giver * x - (taker * np.log1p(given / taker) if taker else 0.0) - loss
+        step = excess * (taker + given) / given
+        x -= step
+        if not abs(step) > 1e-6 * x:
+            break
+    return float(-giver * np.expm1(-x))
 
 
 @kernel

@@ -1,17 +1,21 @@
 """Allele frequencies as a model for the driver. Each population is a block."""
 
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.em.model import Model, Segment
-from lateo.em.settings import Seed
+from lateo.em.settings import Seed, generator
 from lateo.kinds.alleles import kernels
 from lateo.kinds.alleles.system import System
 
-_STARTS_KEPT = 1000
-_starts: dict[tuple[Seed, int], Floats] = {}
+
+# Most jobs have the same seed, and drawing its starts again took a tenth of a small one's time.
+@lru_cache(1000)
+def _start(seed: Seed, alleles: int) -> Floats:
+    return generator(seed).dirichlet(np.ones(alleles))
 
 
 class GeneCounting(Model[Floats]):
@@ -32,12 +36,7 @@ class GeneCounting(Model[Floats]):
         return rng.dirichlet(np.ones(self.size))
 
     def seeded_start(self, seed: Seed, restart: int) -> Floats:
-        # Most jobs have the same seed, and drawing its starts again took a tenth of a small one's time.
-        if (start := _starts.get((seed, self.size))) is None:
-            start = super().seeded_start(seed, restart)
-            if len(_starts) < _STARTS_KEPT:
-                _starts[seed, self.size] = start
-        return start
+        return _start(seed, self.size)
 
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
         return kernels.count_genes(parameters, self.counts, blocks, self.system.genotypes)

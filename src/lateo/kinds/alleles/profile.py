@@ -1,104 +1,57 @@
-"""Profile-likelihood limits: where the best fit with one frequency held has lost 1.92 log units.
+"""Profile-likelihood limits: how far each frequency can go before the likelihood has lost 1.92 log units.
 
-Each limit is a root search that needs several constrained fits. Through the driver those would cost a
-small job more than everything else together, so they are compiled here, with its stopping rule.
+Q bounds the log-likelihood from below, so a step to the end of Q's own interval never leaves the allowed
+region. Repeating that pushes the frequency steadily to its limit, which makes it a climb like any other.
 """
 
 import numpy as np
 
-from lateo.arrays import Floats
+from lateo.arrays import Floats, Ints
+from lateo.em.ascent import climb
+from lateo.em.fit import Fit
 from lateo.em.intervals import Z_95
-from lateo.em.kernels import ROUNDING, gain_to_come
-from lateo.jit import kernel
-from lateo.kinds.alleles.kernels import evaluate
-from lateo.kinds.alleles.system import Genotypes
+from lateo.em.kernels import CONVERGED, MAX_ITERATIONS
+from lateo.em.model import Model
+from lateo.em.runner import Runner, spread
+from lateo.em.settings import Settings
+from lateo.kinds.alleles.kernels import push_to_limits
+from lateo.kinds.alleles.model import GeneCounting
 
-_TOLERANCE, _MOST_STEPS, _MOST_TRIALS, _REVIVED = 1e-9, 20_000, 80, 1e-3
-
-
-@kernel
-def profile_limits(
-    best: Floats, maxima: Floats, errors: Floats, counts: Floats, genotypes: Genotypes
-) -> Floats:
-    """(population, allele, [low, high])"""
-    populations, alleles = best.shape
-    limits = np.empty((populations, alleles, 2))
-    point, gradient = np.empty((1, alleles)), np.empty((1, alleles))
-    for block in range(populations):
-        genes = 2 * counts[block].sum()
-        for allele in range(alleles):
-            for end in range(2):
-                for other in range(alleles):
-                    point[0, other] = best[block, other]
-                # The limit lies between `inside` and `outside`, unless the end of the range is itself inside.
-                inside, outside, end_tried = best[block, allele], float(end), False
-                reach = Z_95 * (errors[block, allele] if errors[block, allele] > 0 else 1 / genes)
-                trial = inside + (reach if end else -reach)
-                for _ in range(_MOST_TRIALS):
-                    if inside == outside or alleles == 1:
-                        trial = inside
-                        break
-                    if not min(inside, outside) < trial < max(inside, outside):
-                        trial = (inside + outside) / 2 if end_tried or outside != end else outside
-                        end_tried = True
-                    value, slope = _hold(point, gradient, allele, trial, counts, block, genes, genotypes)
-                    # Newton's method on the root of the deviance, which is nearly straight.
-                    root = np.sqrt(max(2 * (maxima[block] - value), 0.0)) if value > -np.inf else np.inf
-                    if root < Z_95:
-                        inside = trial
-                    else:
-                        outside = trial
-                    trial += (root - Z_95) * root / slope
-                    if abs(root - Z_95) < 1e-4 and 0 <= trial <= 1:
-                        break
-                else:
-                    trial = inside
-                limits[block, allele, end] = trial
-    return limits
+_SETTINGS = Settings(tolerance=1e-7)
+_VALUES_TOGETHER = 50_000
 
 
-@kernel
-def _hold(
-    point: Floats,
-    gradient: Floats,
-    held: int,
-    value: float,
-    counts: Floats,
-    block: int,
-    genes: float,
-    genotypes: Genotypes,
-) -> tuple[float, float]:
-    """Maximise over the other frequencies in `point`. Returns the log-likelihood and its slope in `value`."""
-    alleles = point.shape[1]
-    log_likelihood, last_gain, multiplier = -np.inf, np.nan, 0.0
-    for _ in range(_MOST_STEPS):
-        point[0, held] = rest = 0.0
-        for allele in range(alleles):
-            rest += point[0, allele]
-        for allele in range(alleles):
-            point[0, allele] = (1 - value) * (point[0, allele] / rest if rest > 0 else 1 / (alleles - 1))
-        point[0, held] = value
+class _Pushing(Model[Floats]):
+    """A block for each population, allele and end."""
 
-        previous, log_likelihood = log_likelihood, evaluate(point, 0, counts, block, genotypes, gradient)
-        if log_likelihood == -np.inf:
-            break
-        multiplier = (genes - value * gradient[0, held]) / (1 - value)
-        gain = log_likelihood - previous
-        settled = gain_to_come(gain, last_gain, ROUNDING * genes) < _TOLERANCE
-        last_gain = gain if gain < np.inf else np.nan
-        for allele in range(alleles):
-            if allele == held or not multiplier > 0:
-                continue
-            if point[0, allele] == 0 and gradient[0, allele] > multiplier * (1 + 1e-6):
-                # EM cannot leave zero by itself, and the KKT conditions say that this frequency should.
-                point[0, allele], settled, last_gain, log_likelihood = (
-                    _REVIVED * (1 - value),
-                    False,
-                    np.nan,
-                    -np.inf,
-                )
-            else:
-                point[0, allele] *= gradient[0, allele] / multiplier
-        if settled:
-            break
-    return log_likelihood, gradient[0, held] - multiplier
+    plain_steps = 10
+
+    def __init__(self, model: GeneCounting, floors: Floats) -> None:
+        self.model, self.floors = model, floors
+        self.segments, self.observations = model.segments, model.observations
+
+    def start(self, rng: np.random.Generator, restart: int) -> Floats:
+        raise NotImplementedError
+
+    def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
+        return push_to_limits(parameters, self.model.counts, self.floors, blocks, self.model.system.genotypes)
+
+    def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
+        return statistics
+
+
+def profile_limits(model: GeneCounting, fit: Fit, runner: Runner) -> Floats:
+    """([low, high], population, allele). They are measured from the maximum, so need a converged fit."""
+    pushing, genes = _Pushing(model, fit.objective - Z_95**2 / 2), 2 * model.people[:, None]
+    # EM cannot leave zero by itself. Half a copy among all the zeros costs at most half a log unit.
+    starts = np.where(fit.parameters > 0, fit.parameters, 0.5 / model.size / genes)
+    count, together = 2 * starts.size, max(1, _VALUES_TOGETHER // model.size)
+
+    def reach(chunk: int) -> Floats:
+        blocks = np.arange(chunk * together, min(count, (chunk + 1) * together))
+        ascent = climb(pushing, starts[blocks // (2 * model.size)], _SETTINGS, runner, blocks)
+        # Only rounding makes this objective fall or fail, and only at the limit.
+        return np.where(ascent.stops == MAX_ITERATIONS, np.nan, np.abs(ascent.objective))
+
+    found = np.concatenate(spread(reach, -(-count // together))).reshape(model.blocks, -1, 2)
+    return np.where((fit.stops == CONVERGED)[:, None], found.transpose(2, 0, 1) / genes**0.5, np.nan)
