@@ -23,6 +23,7 @@ from lateo.latent.chain_kernels import (
     BACKWARD_OUT,
     FORWARD_IN,
     FORWARD_OUT,
+    exponentiate,
     forward_backward,
     work_size,
 )
@@ -65,11 +66,13 @@ def smooth(
     emit: Emit,
     collect: Callable[[int, int, Floats], Collected],
     least_chunk: int = 0,
+    in_logs: bool = True,
 ) -> Smoothed[Collected]:
     """Forward–backward, for `matrices` of shape (parameter row, move, from, to).
 
     `collect(first, last, posteriors)` is given each chunk's posteriors, perhaps more than once. If what it
-    returns is large, `least_chunk` keeps the chunks few.
+    returns is large, `least_chunk` keeps the chunks few. Without `in_logs`, `emit` gives the densities
+    themselves, which is quicker where they cannot underflow.
     """
     (rows, _, states, _), edges = matrices.shape, _edges(len(moves), least_chunk)
     flat = np.full((rows, 4, states), -np.log(states))
@@ -81,15 +84,19 @@ def smooth(
         # faulting them in again doubles the time.
         emitted, smoothed = rows * states * (high - low), rows * states * (last - first)
         room = np.empty(emitted + smoothed + work_size(states, high - low))
-        logs, posteriors = (part.reshape(rows, states, -1) for part in (room[:emitted], room[-smoothed:]))
+        emissions = room[:emitted].reshape(rows, states, -1)
+        posteriors = room[-smoothed:].reshape(rows, states, -1)
         pairs, window = np.zeros(matrices.shape), (moves[low:high], first - low)
-        emit(low, logs)
-        log_likelihood = forward_backward(
-            logs, matrices, *window, messages, posteriors, pairs, room[emitted:]
+        emit(low, emissions)
+        log_likelihood = exponentiate(emissions, first - low, last - low) if in_logs else np.zeros(rows)
+        log_likelihood += forward_backward(
+            emissions, matrices, *window, messages, posteriors, pairs, room[emitted:]
         )
-        for row in np.flatnonzero(np.isnan(log_likelihood)):
-            posteriors[row] = 0
-            if not np.isnan(logs[row].max()):
+        if len(unsafe := np.isnan(log_likelihood).nonzero()[0]):
+            emit(low, emissions)
+            logs = emissions if in_logs else np.log(emissions)
+            posteriors[unsafe] = pairs[unsafe] = 0
+            for row in unsafe[~np.isnan(logs[unsafe]).any(axis=(1, 2))]:
                 outputs = messages[row], posteriors[row], pairs[row]
                 log_likelihood[row] = forward_backward_in_logs(logs[row], matrices[row], *window, *outputs)
         return _Chunk(log_likelihood, pairs, collect(first, last, posteriors), messages)
@@ -106,15 +113,16 @@ def smooth(
     )
 
 
-def state_probabilities(moves: Moves, matrices: Floats, emit: Emit) -> tuple[Floats, float]:
+def state_probabilities(
+    moves: Moves, matrices: Floats, emit: Emit, in_logs: bool = True
+) -> tuple[Floats, float]:
     """The (state, row) posteriors and the log-likelihood, for one row's (move, from, to) `matrices`."""
     posteriors = np.empty((matrices.shape[1], len(moves)))
 
     def keep(first: int, last: int, chunk: Floats) -> None:
-        posteriors[:, first:last] = chunk[0]
+        np.minimum(chunk[0], 1, out=posteriors[:, first:last])
 
-    log_likelihood = float(smooth(moves, matrices[None], emit, keep).log_likelihood[0])
-    return posteriors.clip(max=1, out=posteriors), log_likelihood
+    return posteriors, float(smooth(moves, matrices[None], emit, keep, in_logs=in_logs).log_likelihood[0])
 
 
 def viterbi(moves: Moves, matrices: Floats, emit: Emit) -> tuple[NDArray[np.uint8], float]:

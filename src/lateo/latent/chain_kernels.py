@@ -1,8 +1,10 @@
-"""Rabiner's (1989) scaled forward and backward recursions. They take log emissions and know no family.
+"""Rabiner's (1989) scaled forward and backward recursions. They take emissions and know no family.
 
 `matrices[moves[t]]` holds the probabilities of the states at row t, given the state at the row before.
 Emissions and posteriors are (state, row).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +16,13 @@ from lateo.latent.quads import (
     WIDTH,
     any_below,
     load,
-    load_strided,
+    load_column,
     multiply,
     multiply_add,
     quad_total,
     repeated,
     store,
-    store_strided,
+    store_column,
 )
 
 # The log messages at a stretch's ends: filtered probabilities at the row before it and at its last row, and
@@ -29,15 +31,73 @@ FORWARD_IN, FORWARD_OUT, BACKWARD_IN, BACKWARD_OUT = range(4)
 
 # While every scale and prediction stays above this, what underflows is under 1e-48 of any sum that it joins.
 _SAFE = 1e-130
+_DRIFT = 1e20
+_ROWS_IN_CACHE = 512
+
+
+class _Window(NamedTuple):
+    """Rows to run over. Those from `first` to `last` count, and the rest are margins."""
+
+    emissions: Floats
+    moves: NDArray[np.uint8]
+    first: int
+    last: int
+
+
+class _Arrays(NamedTuple):
+    """Each is flat, with its last axis padded to whole quads."""
+
+    ahead: Floats
+    """(move, from, to)"""
+    behind: Floats
+    """(move, to, from)"""
+    sums: Floats
+    """Times `behind`, the expected transitions."""
+    floors: Floats
+    """(move, to): the least prediction that can be trusted."""
+    scales: Floats
+    filtered: Floats
+    """(1 + row, state)"""
+    backward: Floats
+    at_last: Floats
+    """`backward` as it was at the last row that counts."""
+    weighted: Floats
+    """`backward` times a row's emissions."""
 
 
 def work_size(states: int, length: int) -> int:
-    return (2 * (states + WIDTH) + 2) * (length + 24)
+    return (states + WIDTH) * (length + 1)
+
+
+@vector_kernel
+def exponentiate(emissions: Floats, first: int, last: int) -> Floats:
+    """Turn log emissions into shares of each row's largest, in place, so that an outlier does not underflow.
+
+    Returns what that takes off each parameter row's log-likelihood of the rows from `first` to `last`.
+    """
+    rows, states, length = emissions.shape
+    taken, peaks = np.zeros(rows), np.empty(_ROWS_IN_CACHE)
+    for row in range(rows):
+        for low in range(0, length, _ROWS_IN_CACHE):
+            count, total = min(_ROWS_IN_CACHE, length - low), 0.0
+            peaks.fill(-np.inf)
+            for j in range(states):
+                own = emissions[row, j, low:]
+                for t in range(count):
+                    peaks[t] = own[t] if own[t] > peaks[t] else peaks[t]
+            for j in range(states):
+                own = emissions[row, j, low:]
+                for t in range(count):
+                    own[t] = exp(own[t] - peaks[t])
+            for t in range(count):
+                total += peaks[t] if first <= low + t < last else 0.0
+            taken[row] += total
+    return taken
 
 
 @kernel
 def forward_backward(
-    log_emissions: Floats,
+    emissions: Floats,
     matrices: Floats,
     moves: NDArray[np.uint8],
     first: int,
@@ -46,108 +106,96 @@ def forward_backward(
     pairs: Floats,
     work: Floats,
 ) -> Floats:
-    """Smooth a window once for each parameter row, which is the first axis of all but `moves`.
+    """Smooth a window once for each parameter row, which is the first axis of all but `moves` and `work`.
 
     `messages` come holding what enters the window, and leave describing the stretch that starts at `first`
     and is as long as `posteriors`. `pairs[move]` gets the stretch's expected transitions. Returns its
     log-likelihoods, given the rows before it, or NaN where they are too near underflow to be trusted.
     """
-    rows, states, length = log_emissions.shape
-    count, last = matrices.shape[1], first + posteriors.shape[2]
-    # States are padded to whole quads. This stride keeps their rows from falling on the same cache sets.
-    width, stride = -(-states // WIDTH) * WIDTH, (length // 16 + 1) * 16 + 8
-    emissions, filtered = work[: width * stride], work[width * stride :][: width * (length + 1)]
-    peaks, scales = work[2 * width * stride :][:length], work[(2 * width + 1) * stride :][: length + 1]
-    log_likelihoods = np.full(rows, np.nan)
+    rows, states, length = emissions.shape
+    count, last, width = matrices.shape[1], first + posteriors.shape[2], _padded(states)
+    log_likelihoods, size = np.full(rows, np.nan), count * states * width
     for row in range(rows):
-        ahead, behind = np.zeros(count * states * width), np.zeros(count * states * width)
-        floors, sums, backward = (
-            np.zeros(count * width),
-            np.zeros(count * states * width),
-            np.zeros(2 * width),
+        arrays = _Arrays(
+            ahead=np.zeros(size),
+            behind=np.zeros(size),
+            sums=np.zeros(size),
+            floors=np.zeros(count * width),
+            scales=work[:length],
+            filtered=work[length:],
+            backward=np.zeros(width),
+            at_last=np.zeros(width),
+            weighted=np.zeros(width),
         )
-        for move in range(count):
-            for i in range(states):
-                for j in range(states):
+        for j in range(states):
+            arrays.filtered[j] = np.exp(messages[row, FORWARD_IN, j])
+            arrays.backward[j] = np.exp(messages[row, BACKWARD_IN, j])
+            for move in range(count):
+                for i in range(states):
                     chance = matrices[row, move, i, j]
-                    ahead[(move * states + i) * width + j] = behind[(move * states + j) * width + i] = chance
-                    floors[move * width + j] = max(floors[move * width + j], _SAFE * chance)
-        for j in range(states):
-            filtered[j] = np.exp(messages[row, FORWARD_IN, j])
+                    arrays.ahead[(move * states + i) * width + j] = chance
+                    arrays.behind[(move * states + j) * width + i] = chance
+                    arrays.floors[move * width + j] = max(arrays.floors[move * width + j], _SAFE * chance)
         for j in range(states, width):
-            filtered[j] = 0.0
-        log_likelihood = _exponentiate(log_emissions[row], first, last, peaks, emissions, stride)
-        log_likelihood += _forward(emissions, ahead, floors, moves, first, last, states, filtered, scales)
-        if not np.isfinite(log_likelihood):
-            continue
+            arrays.filtered[j] = 0.0
 
-        overlap = 0.0
-        for j in range(states):
-            overlap += np.exp(messages[row, BACKWARD_IN, j]) * filtered[length * width + j] * scales[length]
-        for j in range(states):
-            backward[j] = np.exp(messages[row, BACKWARD_IN, j]) / overlap
-        _backward(emissions, behind, moves, last, length, states, filtered, scales, backward, sums)
-        ends = backward.copy()
-        sums.fill(0.0)
-        _backward(emissions, behind, moves, first, last, states, filtered, scales, backward, sums)
+        log_likelihood = _unrolled(_Window(emissions[row], moves, first, last), arrays, posteriors[row])
         # The backward probability of a state that cannot be reached may have overflowed.
-        if not np.isfinite(sums.sum() + backward.sum()):
+        if not np.isfinite(log_likelihood + arrays.sums.sum() + arrays.backward.sum()):
             continue
 
         log_likelihoods[row] = log_likelihood
         for j in range(states):
-            messages[row, FORWARD_IN, j] = np.log(filtered[first * width + j] * scales[first])
-            messages[row, FORWARD_OUT, j] = np.log(filtered[last * width + j] * scales[last])
-            messages[row, BACKWARD_IN, j], messages[row, BACKWARD_OUT, j] = (
-                np.log(ends[j]),
-                np.log(backward[j]),
-            )
-            own = emissions[j * stride + first :]
-            for t in range(last - first):
-                posteriors[row, j, t] = own[t]
+            messages[row, FORWARD_IN, j] = np.log(arrays.filtered[first * width + j])
+            messages[row, FORWARD_OUT, j] = np.log(arrays.filtered[last * width + j])
+            messages[row, BACKWARD_IN, j] = np.log(arrays.at_last[j])
+            messages[row, BACKWARD_OUT, j] = np.log(arrays.backward[j])
             for move in range(count):
                 for i in range(states):
-                    pairs[row, move, i, j] = sums[(move * states + j) * width + i] * matrices[row, move, i, j]
+                    at = (move * states + j) * width + i
+                    pairs[row, move, i, j] = arrays.sums[at] * arrays.behind[at]
     return log_likelihoods
 
 
-@vector_kernel
-def _exponentiate(
-    log_emissions: Floats, first: int, last: int, peaks: Floats, emissions: Floats, stride: int
-) -> float:
-    """Emissions over each row's largest, so that an outlier does not underflow. Returns the log of that."""
-    for t in range(len(peaks)):
-        peaks[t] = log_emissions[0, t]
-    for j in range(1, len(log_emissions)):
-        for t in range(len(peaks)):
-            peaks[t] = log_emissions[j, t] if log_emissions[j, t] > peaks[t] else peaks[t]
-    for j in range(len(log_emissions)):
-        own = emissions[j * stride :]
-        for t in range(len(peaks)):
-            own[t] = exp(log_emissions[j, t] - peaks[t])
-    emissions[len(log_emissions) * stride :].fill(0.0)
-    counted, total = peaks[first:last], 0.0
-    for t in range(len(counted)):
-        total += counted[t]
-    return total
+@kernel
+def _unrolled(window: _Window, arrays: _Arrays, posteriors: Floats) -> float:
+    """Told the number of states, the compiler unrolls the loops over them, which halves the time."""
+    states = len(posteriors)
+    # A bare literal would have numba, too, compile everything again for each number.
+    if states == 2:
+        return _sweep(np.int64(2), window, arrays, posteriors)
+    if states == 3:
+        return _sweep(np.int64(3), window, arrays, posteriors)
+    if states == 4:
+        return _sweep(np.int64(4), window, arrays, posteriors)
+    if states == 5:
+        return _sweep(np.int64(5), window, arrays, posteriors)
+    if states == 6:
+        return _sweep(np.int64(6), window, arrays, posteriors)
+    if states == 7:
+        return _sweep(np.int64(7), window, arrays, posteriors)
+    if states == 8:
+        return _sweep(np.int64(8), window, arrays, posteriors)
+    return _sweep(np.int64(states), window, arrays, posteriors)
 
 
 @kernel
-def _forward(
-    emissions: Floats,
-    matrices: Floats,
-    floors: Floats,
-    moves: NDArray[np.uint8],
-    first: int,
-    last: int,
-    states: int,
-    filtered: Floats,
-    scales: Floats,
-) -> float:
-    """Row t + 1 of `filtered` is yet to be multiplied by its scale, so no step waits for a division."""
-    width = len(filtered) // len(scales)
-    stride = len(emissions) // width
-    scales[0] = scale = product = 1.0
+def _padded(states: int | np.int64) -> int:
+    return (int(states) + WIDTH - 1) // WIDTH * WIDTH
+
+
+@kernel
+def _sweep(states: np.int64, window: _Window, arrays: _Arrays, posteriors: Floats) -> float:
+    log_likelihood = _forward(states, window, arrays)
+    if np.isfinite(log_likelihood):
+        _backward(states, window, arrays, posteriors)
+    return log_likelihood
+
+
+@kernel
+def _forward(states: np.int64, window: _Window, arrays: _Arrays) -> float:
+    """A row is scaled to a sum of 1 only now and then, so that most steps wait for no division."""
+    (emissions, moves, first, last), filtered, width = window, arrays.filtered, _padded(states)
     log_likelihood, unsafe = 0.0, False
     for t in range(len(moves)):
         move, total = np.int64(moves[t]), 0.0
@@ -155,54 +203,50 @@ def _forward(
             j, predicted = quad * WIDTH, repeated(0.0)
             for i in range(states):
                 before = repeated(filtered[np.uint64(t * width + i)])
-                predicted = multiply_add(before, load(matrices, (move * states + i) * width + j), predicted)
-            predicted = multiply(predicted, repeated(scale))
-            unsafe |= any_below(predicted, load(floors, move * width + j))
-            joint = multiply(predicted, load_strided(emissions, j * stride + t, stride))
+                chances = load(arrays.ahead, (move * states + i) * width + j)
+                predicted = multiply_add(before, chances, predicted)
+            unsafe |= any_below(predicted, load(arrays.floors, move * width + j))
+            joint = multiply(predicted, load_column(emissions, j, t, states))
             store(filtered, (t + 1) * width + j, joint)
-            total = quad_total(joint) + total if quad else quad_total(joint)
-        unsafe |= not total >= _SAFE
-        scales[np.uint64(t + 1)] = scale = 1 / total
-        if first <= t < last:
-            product *= total
-            if product < _SAFE:
-                log_likelihood += np.log(product)
-                product = 1.0
-    return np.nan if unsafe else float(log_likelihood + np.log(product))
+            total += quad_total(joint)
+        arrays.scales[t] = 1.0
+        if not 1 / _DRIFT < total < _DRIFT or t + 1 == first or t + 1 == last:
+            unsafe |= not total >= _SAFE
+            arrays.scales[t] = 1 / total
+            for j in range(states):
+                filtered[(t + 1) * width + j] *= arrays.scales[t]
+            if first <= t < last:
+                log_likelihood += np.log(total)
+    return np.nan if unsafe else log_likelihood
 
 
 @kernel
-def _backward(
-    emissions: Floats,
-    matrices: Floats,
-    moves: NDArray[np.uint8],
-    first: int,
-    last: int,
-    states: int,
-    filtered: Floats,
-    scales: Floats,
-    backward: Floats,
-    sums: Floats,
-) -> None:
-    """Carry `backward` over these rows, and put their posteriors in place of their emissions.
-
-    `matrices` and `sums` are (move, to, from). The second half of `backward` is room to work in.
-    """
-    width = len(filtered) // len(scales)
-    stride = len(emissions) // width
-    for t in range(last - 1, first - 1, -1):
-        move, scale = np.int64(moves[np.uint64(t)]), repeated(scales[np.uint64(t + 1)])
+def _backward(states: np.int64, window: _Window, arrays: _Arrays, posteriors: Floats) -> None:
+    (emissions, moves, first, last), width = window, _padded(states)
+    filtered, backward, weighted, sums = arrays.filtered, arrays.backward, arrays.weighted, arrays.sums
+    overlap = 0.0
+    for j in range(states):
+        overlap += backward[j] * filtered[len(moves) * width + j]
+    for j in range(states):
+        backward[j] /= overlap
+    for t in range(len(moves) - 1, first - 1, -1):
+        if t + 1 == last:
+            sums.fill(0.0)
+            for j in range(states):
+                arrays.at_last[j] = backward[j]
+        move, scale = np.int64(moves[np.uint64(t)]), repeated(arrays.scales[np.uint64(t)])
         for quad in range(width // WIDTH):
             j = quad * WIDTH
-            own, emitted = load(backward, j), load_strided(emissions, j * stride + t, stride)
-            store(backward, width + j, multiply(own, multiply(emitted, scale)))
-            posterior = multiply(own, multiply(load(filtered, (t + 1) * width + j), scale))
-            store_strided(emissions, j * stride + t, stride, posterior)
+            own = load(backward, j)
+            store(weighted, j, multiply(own, multiply(load_column(emissions, j, t, states), scale)))
+            if t < last:
+                posterior = multiply(own, load(filtered, (t + 1) * width + j))
+                store_column(posteriors, j, t - first, states, posterior)
         for quad in range(width // WIDTH):
-            i, total = quad * WIDTH, repeated(0.0)
-            before = multiply(load(filtered, t * width + i), repeated(scales[np.uint64(t)]))
+            i, carried = quad * WIDTH, repeated(0.0)
+            before = load(filtered, t * width + i)
             for j in range(states):
-                after, at = repeated(backward[np.uint64(width + j)]), (move * states + j) * width + i
-                total = multiply_add(after, load(matrices, at), total)
+                after, at = repeated(weighted[np.uint64(j)]), (move * states + j) * width + i
+                carried = multiply_add(after, load(arrays.behind, at), carried)
                 store(sums, at, multiply_add(after, before, load(sums, at)))
-            store(backward, i, total)
+            store(backward, i, carried)

@@ -1,7 +1,7 @@
 """Four floats in one SIMD register, for kernels.
 
 numba vectorises long loops only, and a step of a chain is a handful of short ones. LLVM lowers these
-operations to whatever the processor has. Arrays are flat and contiguous, and nothing checks their bounds.
+operations to whatever the processor has. Arrays are contiguous, and nothing checks their bounds.
 """
 
 from collections.abc import Callable
@@ -25,12 +25,20 @@ _QUAD = _Quad("quad")
 register_model(_Quad)(lambda manager, quad: models.PrimitiveModel(manager, quad, _VECTOR))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, lane: int | None = None) -> Any:
-    """Of the quad at (array, index), or of one lane of that at (array, index, stride)."""
-    first = builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
-    if lane is None:
-        return builder.bitcast(first, _VECTOR.as_pointer())
-    return builder.gep(first, [builder.mul(values[2], values[2].type(lane))])
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Of the quad at (flat array, index)."""
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())
+
+
+def _column(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """Each lane's address for (matrix, top, column, height). Lanes below the matrix name its last row."""
+    matrix = context.make_array(signature.args[0])(context, builder, values[0])
+    top, column, height = values[1:4]
+    last, stride = builder.sub(height, top.type(1)), builder.extract_value(matrix.shape, 1)
+    rows = [builder.add(top, top.type(lane)) for lane in range(WIDTH)]
+    rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
+    return [builder.gep(matrix.data, [builder.add(builder.mul(row, stride), column)]) for row in rows]
 
 
 def _packed(builder: Any, floats: list[Any]) -> Any:
@@ -62,22 +70,23 @@ def store(typing: Any, array: Any, index: Any, quad: Any) -> Any:
 
 
 @_operation
-def load_strided(typing: Any, array: Any, index: Any, stride: Any) -> Any:
+def load_column(typing: Any, matrix: Any, top: Any, column: Any, height: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        addresses = [_address(context, builder, signature, values, lane) for lane in range(WIDTH)]
-        return _packed(builder, [builder.load(address) for address in addresses])
+        return _packed(builder, [builder.load(at) for at in _column(context, builder, signature, values)])
 
-    return _QUAD(array, types.intp, types.intp), emit
+    return _QUAD(matrix, types.intp, types.intp, types.intp), emit
 
 
 @_operation
-def store_strided(typing: Any, array: Any, index: Any, stride: Any, quad: Any) -> Any:
+def store_column(typing: Any, matrix: Any, top: Any, column: Any, height: Any, quad: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        for lane in range(WIDTH):
-            value = builder.extract_element(values[3], _LANES[lane])
-            builder.store(value, _address(context, builder, signature, values, lane))
+        # From the bottom up, so that the last row ends with its own lane.
+        for lane, at in reversed(
+            list(zip(_LANES, _column(context, builder, signature, values), strict=True))
+        ):
+            builder.store(builder.extract_element(values[4], lane), at)
 
-    return types.void(array, types.intp, types.intp, _QUAD), emit
+    return types.void(matrix, types.intp, types.intp, types.intp, _QUAD), emit
 
 
 @_operation

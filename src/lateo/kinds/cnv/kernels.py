@@ -10,7 +10,6 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.jit import inline_kernel, vector_kernel
-from lateo.latent.logarithm import log
 
 HEAVY, LIGHT = 4, 32
 """The degrees of freedom on offer. Their densities need no general power."""
@@ -36,7 +35,7 @@ def _regular(residual: float, precision: float, height: float, freedom: int) -> 
 
 
 @vector_kernel
-def log_densities(
+def densities(
     values: Floats, precisions: Floats, edges: Ints, freedom: int, terms: Floats, out: Floats
 ) -> None:
     for s in range(out.shape[0]):
@@ -45,9 +44,8 @@ def log_densities(
                 mean, scale, share, outlier = terms[s, region, :, k]
                 sharpness, height = 1 / (scale * scale), share * _peak(freedom)
                 for t in range(np.uint64(edges[region]), np.uint64(edges[region + 1])):
-                    out[s, k, t] = log(
-                        outlier + _regular(values[t] - mean, precisions[t] * sharpness, height, freedom)[0]
-                    )
+                    density, _ = _regular(values[t] - mean, precisions[t] * sharpness, height, freedom)
+                    out[s, k, t] = outlier + density
 
 
 @vector_kernel

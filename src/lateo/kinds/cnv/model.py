@@ -68,6 +68,7 @@ class CopyNumber(Model[Statistics]):
             self._matrices(parameters),
             self._emitter(terms),
             lambda first, last, posteriors: kernels.gather(*self._rows(first, last), terms, posteriors),
+            in_logs=False,
         )
         emissions = np.sum(smoothed.collected, axis=0)
         emissions[kernels.WEIGHT :] /= self.track.levels[2] ** 2
@@ -140,10 +141,10 @@ class CopyNumber(Model[Statistics]):
     def posteriors(self, parameters: Floats) -> Floats:
         """(state, bin), for one row of parameters."""
         emit = self._emitter(self._terms(parameters))
-        return state_probabilities(self.track.moves, self._matrices(parameters)[0], emit)[0]
+        return state_probabilities(self.track.moves, self._matrices(parameters)[0], emit, in_logs=False)[0]
 
     def _emitter(self, terms: Floats) -> Emit:
-        return lambda first, out: kernels.log_densities(*self._rows(first, first + out.shape[2]), terms, out)
+        return lambda first, out: kernels.densities(*self._rows(first, first + out.shape[2]), terms, out)
 
     def _matrices(self, parameters: Floats) -> Floats:
         leaving = -np.expm1(-2 * self._reach(parameters))[:, :, _ALTERED.astype(int), None] / 2
