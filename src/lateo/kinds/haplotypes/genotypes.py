@@ -78,7 +78,9 @@ class Genotypes:
         """The distinct rows, sorted so that those that begin alike are together, and where each row went."""
         keys = np.empty((len(self.weights), 1 + len(self.loci)), np.min_scalar_type(len(self.call_starts)))
         keys[:, 0], keys[:, 1:] = self.haploid, self.calls.T
-        firsts, places = distinct_rows(keys)
+        # As one value a row, which is ten times quicker than `unique` by axis.
+        packed = keys.view(f"V{keys.itemsize * keys.shape[1]}").ravel()
+        _, firsts, places = np.unique(packed, return_index=True, return_inverse=True)
         rows = self.take(firsts)
         return replace(rows, weights=np.asarray(np.bincount(places, self.weights), float)), places
 
@@ -133,8 +135,9 @@ class Genotypes:
         return np.asarray(counts / counts.sum())
 
 
-def distinct_rows(matrix: NDArray[np.integer]) -> tuple[Ints, Ints]:
-    """Where each distinct row first is, and which each row is. Ten times quicker than `unique` by axis."""
-    packed = np.ascontiguousarray(matrix).view(f"V{matrix.itemsize * matrix.shape[1]}").ravel()
-    _, firsts, places = np.unique(packed, return_index=True, return_inverse=True)
-    return firsts, places
+def distinct_codes(codes: Ints) -> tuple[Ints, Ints]:
+    """The values among these non-negative codes, and which each one is. Counting beats sorting small ones."""
+    if codes.max() > 20 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    present = np.bincount(codes) > 0
+    return np.flatnonzero(present), (present.cumsum() - 1)[codes]

@@ -13,11 +13,11 @@ _SAFE_PRODUCT = 1e-140
 
 @vector_kernel
 def count_haplotypes(
-    starts: Ints, pairs: Codes, ways: Floats, weights: Floats, spans: Ints, frequencies: Floats, blocks: Ints
+    starts: Ints, pairs: Codes, ways: Floats, weights: Floats, firsts: Ints, frequencies: Floats, blocks: Ints
 ) -> tuple[Floats, Floats]:
     """The E-step: each row's expected haplotype counts and log-likelihood.
 
-    `spans[block]` holds the block's first class, its number of classes, and where their weights start.
+    A block's classes run from `firsts[block]` up to the next block's.
     """
     rows, size = frequencies.shape
     counts, log_likelihood = np.empty((rows, size)), np.zeros(rows)
@@ -30,9 +30,8 @@ def count_haplotypes(
             padded[each + 1] = frequencies[row, each] * (1 / total)
             gradient[each + 1] = 0.0
         gradient[0], summed, product = 0.0, 0.0, 1.0
-        block = blocks[row]
-        for each in range(spans[block, 0], spans[block, 0] + spans[block, 1]):
-            weight = weights[spans[block, 2] + each - spans[block, 0]]
+        for each in range(firsts[blocks[row]], firsts[blocks[row] + 1]):
+            weight = weights[each]
             if weight == 0:
                 continue
             # Unsigned indices spare every look-up a test for a negative one.

@@ -31,8 +31,7 @@ class Stack(Counting):
         entries, weights = tally(
             genotypes.calls, genotypes.weights, ends, genotypes.orders, len(genotypes.call_starts)
         )
-        blocks, sizes = entries[0], np.bincount(entries[0])
-        first_rows = sizes.cumsum() - sizes
+        blocks = entries[0]
         widest = max(
             (genotypes.loci[locus] for locus in set(sets.ravel().tolist())),
             key=lambda each: len(each.alleles),
@@ -59,8 +58,7 @@ class Stack(Counting):
         self.alleles[homes, places] = haplotypes
         self.chromosomes = np.bincount(blocks, weights * (2 - haploid))
         own_numbers = np.append(0, places + 1).astype(np.int32)[pairs.members]
-        layout = np.column_stack([first_rows, sizes, first_rows])
-        super().__init__(replace(pairs, members=own_numbers), weights, self.alleles.shape[1], layout)
+        super().__init__(replace(pairs, members=own_numbers), weights, self.alleles.shape[1], np.bincount(blocks))
         self._widest = len(widest.alleles)
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
@@ -102,12 +100,12 @@ def fit_alleles(genotypes: Genotypes, with_errors: bool, settings: Settings, run
         frequencies[locus][alleles[present]] = estimates[present]
         if not with_errors or len(present) == 1:
             continue
-        first, count, _ = stack.layout[block].tolist()
-        if stack.pairs.starts[first + count] - stack.pairs.starts[first] == count:
+        first, last = stack.firsts[block : block + 2].tolist()
+        if stack.pairs.starts[last] - stack.pairs.starts[first] == last - first:
             errors[locus][alleles[present]] = binomial[block, present]
         else:
-            pairs, kept = stack.pairs.of_classes(np.arange(first, first + count)).trimmed(estimates, 0.0)
-            (known,) = frequency_information(pairs, stack.weights[first:][:count], estimates[kept]).errors()
+            pairs, kept = stack.pairs.of_classes(np.arange(first, last)).trimmed(estimates, 0.0)
+            (known,) = frequency_information(pairs, stack.weights[first:last], estimates[kept]).errors()
             errors[locus][alleles[kept[: len(known)]]] = known
     converged = (fit.stops == CONVERGED).all()
     return Alleles(frequencies, errors, float(fit.objective.sum()) if converged else np.nan)

@@ -19,16 +19,15 @@ _PAIRS_WORTH_KEEPING = 50_000
 
 
 class Counting(Model[Floats]):
-    """Gene counting over listed pairs. `layout` is the kernel's `spans`; by default there is one block."""
+    """Gene counting over listed pairs. Each block is a run of classes; `sizes` says how long, if several."""
 
-    def __init__(self, pairs: Pairs, weights: Floats, size: int, layout: Ints | None = None) -> None:
+    def __init__(self, pairs: Pairs, weights: Floats, size: int, sizes: Ints | None = None) -> None:
         self.pairs, self.weights = pairs, weights
-        self.layout = np.array([[0, len(weights), 0]]) if layout is None else layout
-        self.blocks = len(self.layout)
+        self.firsts = np.array([0, len(weights)]) if sizes is None else np.append(0, sizes.cumsum())
+        self.blocks = len(self.firsts) - 1
         self.segments = [Segment("simplex", size)]
-        self.observations = float(np.add.reduceat(weights, self.layout[:, 2]).max())
-        classes = int(self.layout[:, 1].max())
-        self.seconds_per_step = 4e-9 * (len(pairs) * classes / (len(pairs.starts) - 1) + 3 * classes + size)
+        self.observations = float(np.add.reduceat(weights, self.firsts[:-1]).max())
+        self.seconds_per_step = 4e-9 * ((len(pairs) + 3 * len(weights)) / self.blocks + size)
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         # Annealing moves equal genotypes together. Where there are many, that could always miss an optimum.
@@ -42,7 +41,7 @@ class Counting(Model[Floats]):
 
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
         frequencies = np.ascontiguousarray(parameters)
-        return count_haplotypes(*self.pairs.arrays, self.weights, self.layout, frequencies, blocks)
+        return count_haplotypes(*self.pairs.arrays, self.weights, self.firsts, frequencies, blocks)
 
     def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
         return shares_of(statistics)

@@ -10,10 +10,11 @@ from lateo.arrays import Floats, Ints
 from lateo.errors import LimitError
 from lateo.kinds.haplotypes import LIMITS
 from lateo.kinds.haplotypes import pair_kernels as kernels
-from lateo.kinds.haplotypes.genotypes import ABSENT, Codes, Genotypes, distinct_rows
-from lateo.kinds.haplotypes.search_kernels import partners
+from lateo.kinds.haplotypes.genotypes import ABSENT, Codes, Genotypes
+from lateo.kinds.haplotypes.search_kernels import compatible, first_sights, partners
 
 _NO_UNIFORMS = np.empty(0)
+_MIXERS = np.random.default_rng(0).integers(-(2**31), 2**31, LIMITS["loci"], np.int32)
 
 
 class TooManyPairs(LimitError):
@@ -159,17 +160,18 @@ def partners_in(
     """
     order = np.argsort(-frequencies, kind="stable")
     calls = genotypes.calls, genotypes.call_starts, genotypes.call_pairs
+    offsets = np.cumsum([0, *(len(locus.alleles) + 1 for locus in genotypes.loci)])
     room = 3 * LIMITS["pairs"] // len(genotypes.loci)
-    found, sources = partners(*calls, pulls, haplotypes[order], frequencies[order], least, room)
-    return found, sources[:, 0], order[sources[:, 1]]
+    rows, ranks = compatible(*calls, pulls, haplotypes[order], frequencies[order], offsets, least, room)
+    carried = order[ranks]
+    return partners(*calls, haplotypes, rows, carried), rows, carried
 
 
 def union(haplotypes: Codes, others: Codes) -> tuple[Codes, Ints]:
     """The distinct `haplotypes` and then those of `others` that are new; and where each of `others` is."""
     both = np.vstack([haplotypes, others])
-    firsts, places = distinct_rows(both.astype(np.min_scalar_type(both.max())))
-    order = firsts.argsort()
-    return both[firsts[order]], order.argsort()[places[len(haplotypes) :]]
+    firsts, places = first_sights(both, _MIXERS)
+    return both[firsts], places[len(haplotypes) :]
 
 
 def ragged_take(starts: Ints, lists: Ints) -> tuple[Ints, Ints]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.jit import kernel, vector_kernel
+from lateo.jit import inline_kernel, kernel, vector_kernel
 from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
 
 # One more copy of a haplotype that has n multiplies the likelihood by about n + 0.4, up to a constant.
@@ -20,99 +20,150 @@ def anneal(
     once for each of `powers`, which are inverse temperatures. `uniforms` is (1 + sweep, class).
     """
     counts, odds = np.zeros(size + 1), np.empty(len(ways))
-    chosen = np.empty(len(weights), np.int64)
+    chosen = np.empty(len(weights), np.uint64)
     for each in range(len(chosen)):
         chosen[each] = starts[each] + int(uniforms[0, each] * (starts[each + 1] - starts[each]))
         counts[pairs[chosen[each], 0]] += weights[each]
         counts[pairs[chosen[each], 1]] += weights[each]
     for sweep in range(len(powers)):
+        power = powers[sweep]
         for each in range(len(chosen)):
-            first, last = starts[each], starts[each + 1]
+            first, last = np.uint64(starts[each]), np.uint64(starts[each + 1])
             if last - first == 1:
                 continue
-            counts[pairs[chosen[each], 0]] -= weights[each]
-            counts[pairs[chosen[each], 1]] -= weights[each]
+            counts[np.uint32(pairs[chosen[each], 0])] -= weights[each]
+            counts[np.uint32(pairs[chosen[each], 1])] -= weights[each]
             total = 0.0
             for pair in range(first, last):
                 h, k = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1])
-                chance = raised = ways[pair] * (counts[h] + _OWN_COPY) * (counts[k] + _OWN_COPY)
-                for _ in range(powers[sweep] - 1):
-                    raised *= chance
-                total += raised
                 odds[pair] = total
-            chosen[each] = first
-            for pair in range(first, last - 1):
-                chosen[each] += odds[pair] < total * uniforms[sweep + 1, each]
-            counts[pairs[chosen[each], 0]] += weights[each]
-            counts[pairs[chosen[each], 1]] += weights[each]
+                total += _raised(ways[pair] * (counts[h] + _OWN_COPY) * (counts[k] + _OWN_COPY), power)
+            drawn = first
+            for pair in range(first, last):
+                drawn = pair if odds[pair] < total * uniforms[sweep + 1, each] else drawn
+            chosen[each] = drawn
+            counts[np.uint32(pairs[drawn, 0])] += weights[each]
+            counts[np.uint32(pairs[drawn, 1])] += weights[each]
     return counts[1:]
 
 
+@inline_kernel
+def _raised(base: float, power: int) -> float:
+    """For powers under 16, without a loop."""
+    second = base * base
+    fourth = second * second
+    low = (base if power & 1 else 1.0) * (second if power & 2 else 1.0)
+    return low * (fourth if power & 4 else 1.0) * (fourth * fourth if power & 8 else 1.0)
+
+
 @kernel
-def partners(
+def compatible(
     calls: Codes,
     call_starts: Ints,
     call_pairs: Codes,
     pulls: Floats,
     haplotypes: Codes,
     frequencies: Floats,
+    offsets: Ints,
     least: float,
     room: int,
-) -> tuple[Codes, Ints]:
-    """The partners that haplotypes would need in the rows of `calls`, and each one's row and haplotype.
+) -> tuple[Ints, Ints]:
+    """Rows of `calls`, and for each a haplotype that it could carry; at most `room` of them.
 
     Haplotypes come commonest first, and are tried while their frequency times `pulls[row]` is at least
-    `least`. Where the row is untyped, the partner repeats the haplotype.
+    `least`. `offsets` says where each locus starts among the alleles of all loci.
     """
     size, loci = haplotypes.shape
     # A set of bits for each allele marks the haplotypes that have it, so a row tests 64 at a time.
-    firsts = np.zeros(loci + 1, np.int64)
-    for locus in range(loci):
-        widest = 0
-        for each in range(size):
-            widest = max(widest, haplotypes[each, locus])
-        firsts[locus + 1] = firsts[locus] + widest + 1
-    words = (size + 63) // 64
-    having = np.zeros((firsts[loci], words), np.int64)
+    having = np.zeros(((size + 63) // 64, offsets[loci]), np.int64)
     for each in range(size):
         for locus in range(loci):
-            having[firsts[locus] + haplotypes[each, locus], each >> 6] |= 1 << (each & 63)
+            having[each >> 6, np.uint64(offsets[locus] + haplotypes[each, locus])] |= 1 << (each & 63)
 
-    found, sources = np.empty((room, loci), np.int32), np.empty((room, 2), np.int64)
-    fitting, allowed = np.empty(words, np.int64), np.zeros(words, np.int64)
+    rows, carried = np.empty(room + 1, np.int64), np.empty(room + 1, np.int64)
     count = 0
     for row in range(len(pulls)):
-        tried = 0
-        while tried < words and pulls[row] * frequencies[64 * tried] >= least:
-            fitting[tried] = -1
-            tried += 1
-        for locus in range(loci if tried else 0):
-            if calls[locus, row] == UNTYPED:
-                continue
-            for option in range(call_starts[calls[locus, row]], call_starts[calls[locus, row] + 1]):
-                allele = firsts[locus] + call_pairs[option, 0]
-                for word in range(tried if allele < firsts[locus + 1] else 0):
-                    allowed[word] |= having[allele, word]
-            for word in range(tried):
-                fitting[word] &= allowed[word]
-                allowed[word] = 0
-        for word in range(tried):
-            for each in range(64 * word, min(64 * word + 64, size) if fitting[word] else 0):
-                if (
-                    fitting[word] >> (each & 63) & 1
-                    and pulls[row] * frequencies[each] >= least
-                    and count < room
-                ):
-                    for locus in range(loci):
-                        found[count, locus] = allele = haplotypes[each, locus]
-                        for option in range(
-                            call_starts[calls[locus, row]], call_starts[calls[locus, row] + 1]
-                        ):
-                            if call_pairs[option, 0] == allele:
-                                found[count, locus] = call_pairs[option, 1]
-                    sources[count, 0], sources[count, 1] = row, each
+        for word in range(len(having)):
+            if pulls[row] * frequencies[64 * word] < least:
+                break
+            fitting = -1
+            for locus in range(loci):
+                call = np.uint32(calls[locus, row])
+                if call != UNTYPED:
+                    # Most calls have one pair or two, and a loop over those could not be predicted.
+                    first, last = np.uint64(call_starts[call]), np.uint64(call_starts[call + 1] - 1)
+                    allowed = having[word, np.uint64(offsets[locus] + call_pairs[first, 0])]
+                    allowed |= having[word, np.uint64(offsets[locus] + call_pairs[last, 0])]
+                    for option in range(call_starts[call] + 1, call_starts[call + 1] - 1):
+                        allowed |= having[word, offsets[locus] + call_pairs[option, 0]]
+                    fitting &= allowed
+                    if not fitting:
+                        break
+            for each in range(64 * word, min(64 * word + 64, size) if fitting else 0):
+                if fitting >> (each & 63) & 1 and pulls[row] * frequencies[each] >= least and count < room:
+                    rows[count], carried[count] = row, each
                     count += 1
-    return found[:count], sources[:count]
+    return rows[:count], carried[:count]
+
+
+@kernel
+def partners(
+    calls: Codes, call_starts: Ints, call_pairs: Codes, haplotypes: Codes, rows: Ints, carried: Ints
+) -> Codes:
+    """What each of `rows` needs beside the haplotype that it carries. Where it is untyped, the two agree."""
+    loci = len(calls)
+    found = np.empty((len(rows), loci), np.int32)
+    sums, open_loci = np.empty(loci, np.int32), np.empty(loci, np.int64)
+    count = 0
+    for each in range(len(rows)):
+        row, haplotype = np.uint64(rows[each]), np.uint64(carried[each])
+        if each == 0 or rows[each] != rows[each - 1]:
+            # Where a call allows one genotype, the sum of its alleles gives either from the other.
+            count = 0
+            for locus in range(loci):
+                call = np.uint32(calls[locus, row])
+                first, options = np.uint64(call_starts[call]), call_starts[call + 1] - call_starts[call]
+                a, b = call_pairs[first, 0], call_pairs[first, 1]
+                sums[locus], open_loci[count] = a + b, locus
+                count += options != 1 + (a != b)
+        for locus in range(loci):
+            found[each, locus] = sums[locus] - haplotypes[haplotype, locus]
+        for place in range(count):
+            locus = open_loci[place]
+            found[each, locus] = allele = haplotypes[haplotype, locus]
+            for option in range(call_starts[calls[locus, row]], call_starts[calls[locus, row] + 1]):
+                if call_pairs[option, 0] == allele:
+                    found[each, locus] = call_pairs[option, 1]
+    return found
+
+
+@kernel
+def first_sights(haplotypes: Codes, mixers: Codes) -> tuple[Ints, Ints]:
+    """Where each distinct haplotype first is, in that order, and which of them each haplotype is.
+
+    Hashing, with a random multiplier for each locus, is several times quicker than the sort in `np.unique`.
+    """
+    size, loci = haplotypes.shape
+    slots = np.full(2 * size + 1, -1)
+    firsts, places = np.empty(size, np.int64), np.empty(size, np.int64)
+    count = 0
+    for each in range(size):
+        key = np.uint32(0)
+        for locus in range(loci):
+            key = np.uint32(key + np.uint32(haplotypes[each, locus] * mixers[locus]))
+        slot = np.int64(key) * len(slots) >> 32
+        while slots[slot] >= 0:
+            differs, other = False, np.uint64(firsts[slots[slot]])
+            for locus in range(loci):
+                differs |= haplotypes[each, locus] != haplotypes[other, locus]
+            if not differs:
+                break
+            slot = (slot + 1) % len(slots)
+        if slots[slot] < 0:
+            slots[slot], firsts[count] = count, each
+            count += 1
+        places[each] = slots[slot]
+    return firsts[:count], places
 
 
 @vector_kernel
@@ -123,19 +174,20 @@ def mosaic_chances(
 
     `untyped` alleles are summed over, and set in place to that of the likeliest template so far.
     """
-    chances, copying = np.ones(len(haplotypes)), np.empty(len(shares))
+    chances, copying = np.empty(len(haplotypes)), np.empty(len(shares))
     for each in range(len(haplotypes)):
+        total = 1.0
         for template in range(len(shares)):
             copying[template] = shares[template]
         for locus in range(len(templates)):
             if untyped[each, locus]:
                 haplotypes[each, locus] = templates[locus, copying.argmax()]
             allele, unlike = haplotypes[each, locus], 1.0 if untyped[each, locus] else mutation
-            total = 0.0
+            switched, total = switch * total, 0.0
             for template in range(len(shares)):
-                copying[template] *= 1.0 if templates[locus, template] == allele else unlike
-                total += copying[template]
-            chances[each] *= total
-            for template in range(len(shares)):
-                copying[template] = (1 - switch) / total * copying[template] + switch * shares[template]
+                chance = (1 - switch) * copying[template] + switched * shares[template]
+                chance *= 1.0 if templates[locus, template] == allele else unlike
+                copying[template] = chance
+                total += chance
+        chances[each] = total
     return chances

@@ -16,7 +16,7 @@ from lateo.em.search import TYPICAL_PASSES
 from lateo.em.settings import Draw, Settings
 from lateo.errors import LimitError
 from lateo.kinds.haplotypes import LIMITS
-from lateo.kinds.haplotypes.genotypes import Genotypes
+from lateo.kinds.haplotypes.genotypes import Genotypes, distinct_codes
 from lateo.kinds.haplotypes.margins import Alleles
 from lateo.kinds.haplotypes.model import Counting
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
@@ -89,7 +89,8 @@ def comparison(
     pooled, fit = solution.listed, solution.fit
     populations, size, width = int(groups.max()) + 1, pooled.size, len(merged.weights)
     null, start = pooled.expect(fit.parameters, np.zeros(1, np.int64))[1], pooled.reopened(fit.parameters)
-    pass_seconds = pooled.seconds_per_step * populations
+    # A group holds only its own samples' genotypes, but a frequency for every haplotype.
+    pass_seconds = pooled.seconds_per_step * min(populations, len(groups) / width) + 4e-9 * size * populations
     together = max(1, int(_SECONDS_PER_PASS / pass_seconds))
     seconds = pass_seconds * TYPICAL_PASSES + 2e-8 * samples.weights.sum()
     count = options.permutations
@@ -104,12 +105,10 @@ def comparison(
     def statistics(batch: int) -> Floats:
         rng = aside.rng(Draw.PERMUTATION, batch)
         labellings = [rng.permutation(groups) if batch or each else groups for each in range(together)]
-        tables = [
-            np.bincount(labels * width + classes, weights, populations * width) for labels in labellings
-        ]
-        offsets = np.arange(together * populations) * width
-        layout = np.column_stack([0 * offsets, np.full_like(offsets, width), offsets])
-        model = Counting(pooled.pairs, np.concatenate(tables), size, layout)
+        blocks = np.array(labellings) + populations * np.arange(together)[:, None]
+        cells, places = distinct_codes((blocks * width + classes).ravel())
+        totals = np.asarray(np.bincount(places, np.tile(weights, together)), float)
+        model = Counting(pooled.pairs.of_classes(cells % width), totals, size, np.bincount(cells // width))
         reached = climb(model, start.repeat(model.blocks, axis=0), briefly, runner).objective
         return np.asarray(2 * (reached.reshape(together, -1).sum(axis=1) - null))
 

@@ -19,7 +19,8 @@ from lateo.kinds.haplotypes.solution import Solution
 BOOTSTRAPS = 200
 # In standard errors
 _SHORT_MOVE = 0.1
-_NEARLY_FLAT = 1e-4
+# Fractions of missing information
+_CERTAIN, _NEARLY_FLAT = 1e-10, 1e-4
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ def frequency_information(pairs: Pairs, weights: Floats, frequencies: Floats) ->
     missing = count_covariance(pairs.starts, pairs.members, posteriors, weights, size)
     missing /= roots
     missing /= roots[:, None]
-    fractions, vectors = np.linalg.eigh(missing)
+    # With many loci most haplotypes' counts are certain, and each of those is an axis by itself.
+    fractions, vectors, unsure = np.zeros(size), np.eye(size), np.flatnonzero(missing.diagonal() > _CERTAIN)
+    fractions[unsure], vectors[np.ix_(unsure, unsure)] = np.linalg.eigh(missing[np.ix_(unsure, unsure)])
     _drop_short_moves(vectors, fractions, roots)
     # Scale to frequencies, and take out what would move their sum. The last axis is the later haplotypes'.
     axes = np.zeros((size, size + 1))

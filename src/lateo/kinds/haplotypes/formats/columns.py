@@ -8,8 +8,8 @@ import numpy as np
 from lateo.arrays import Ints
 from lateo.errors import InputError
 from lateo.kinds.haplotypes.formats.names import is_missing
-from lateo.kinds.haplotypes.formats.typings import Typing, Typings, distinct_codes
-from lateo.kinds.haplotypes.genotypes import Locus
+from lateo.kinds.haplotypes.formats.typings import Typing, Typings
+from lateo.kinds.haplotypes.genotypes import Locus, distinct_codes
 from lateo.tables.cells import quoted
 from lateo.tables.sheet import Sheet
 
@@ -23,7 +23,7 @@ def from_alleles(sheet: Sheet, columns: list[int], locus: Locus) -> Typings:
     """With two columns a locus, a slash separates the candidates for one allele."""
     (first, left), (second, right) = (_cells(sheet, column) for column in columns)
     combined, by_sample = distinct_codes(first * len(right) + second)
-    distinct = [[(left[code // len(right)], right[code % len(right)])] for code in combined]
+    distinct = [[(left[code // len(right)], right[code % len(right)])] for code in combined.tolist()]
     return Typings(locus, distinct, by_sample, lambda text, row, side: sheet.error(text, row, columns[side]))
 
 

@@ -9,8 +9,8 @@ from lateo.arrays import Bools
 from lateo.kinds.haplotypes.formats import columns
 from lateo.kinds.haplotypes.formats.samples import sample_ids
 from lateo.kinds.haplotypes.formats.selection import chromosome_key, select
-from lateo.kinds.haplotypes.formats.typings import Typed, Typing, Typings, distinct_codes
-from lateo.kinds.haplotypes.genotypes import Locus
+from lateo.kinds.haplotypes.formats.typings import Typed, Typing, Typings
+from lateo.kinds.haplotypes.genotypes import Locus, distinct_codes
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.records import Notice
 from lateo.source import Source

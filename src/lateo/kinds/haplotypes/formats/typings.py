@@ -62,15 +62,6 @@ class Typed:
     """The format's own codes for a missing allele."""
 
 
-def distinct_codes(codes: Ints) -> tuple[list[int], Ints]:
-    """The values among these small, non-negative codes, and which each one is."""
-    if codes.max() > 20 * len(codes):
-        values, places = np.unique(codes, return_inverse=True)
-        return values.tolist(), places
-    present = np.bincount(codes) > 0
-    return np.flatnonzero(present).tolist(), (present.cumsum() - 1)[codes]
-
-
 def number_calls(typed: Typed, options: HaplotypesOptions, source: Source) -> Genotypes:
     texts = [each.texts for each in typed.loci]
     naming = Naming.of({text for each in texts for text in each}, typed.missing, options)

@@ -15,8 +15,8 @@ import numpy as np
 from lateo.em.runner import Runner
 from lateo.errors import InputError, LimitError
 from lateo.kinds.haplotypes.formats.selection import select
-from lateo.kinds.haplotypes.formats.typings import Typed, Typing, Typings, distinct_codes
-from lateo.kinds.haplotypes.genotypes import JOINER, Locus
+from lateo.kinds.haplotypes.formats.typings import Typed, Typing, Typings
+from lateo.kinds.haplotypes.genotypes import JOINER, Locus, distinct_codes
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.records import Notice
 from lateo.source import Source
