@@ -17,8 +17,8 @@ from pydantic_core import to_json
 
 from lateo.connection import Connection, ServiceError, as_error
 from lateo.errors import Cancelled, InputError, LateoError
+from lateo.inputs import input_sources, named_inputs, plain
 from lateo.kinds import get_kind
-from lateo.library import input_sources, named_inputs, plain
 from lateo.records import History, Progress
 from lateo.result import LazyHistory, LazyTables, Result
 from lateo.source import Source

@@ -38,7 +38,7 @@ def _notices(source: Source) -> list[Notice]:
     names = ", ".join(source.unused_columns[:_COLUMNS_NAMED])
     if (more := len(source.unused_columns) - _COLUMNS_NAMED) > 0:
         names += f" and {more} more"
-    message = f"These columns of {source.file_name or source.key} were not used: {names}."
+    message = f"These columns of {source.name} were not used: {names}."
     return [*source.notices, Notice(code="unused_columns", message=message)]
 
 

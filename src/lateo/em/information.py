@@ -10,7 +10,9 @@ from lateo.arrays import Bools, Floats
 from lateo.em.model import Model
 from lateo.em.runner import Runner
 
-_STEP = 1e-5
+# Central differences are free where only the score changes. Where each point costs an E-step they are
+# one-sided, and this shorter step balances their truncation against rounding, at about 1e-7.
+_STEP, _ONE_SIDED_STEP = 1e-5, 1e-7
 # A direction is flat if it keeps less than this share of the complete information, and a saddle's if the
 # share is clearly negative. A quantity is not identified if more than a trace of it lies along one.
 _FLAT, _SADDLE, _LOADING = 1e-5, -1e-3, 1e-4
@@ -78,24 +80,25 @@ def observed_information(model: Model[Any], parameters: Floats, runner: Runner) 
 
 def oakes_seconds(model: Model[Any]) -> float:
     """Roughly what `observed_information` takes one core without a closed form."""
-    return (2 * model.parameter_count + 1) * model.seconds_per_step * model.blocks
+    return (model.parameter_count + 1) * model.seconds_per_step * model.blocks
 
 
 def oakes(model: Model[Any], parameters: Floats, directions: Floats, runner: Runner) -> tuple[Floats, Floats]:
-    """The complete and the missing information along `directions`, by central differences of the score."""
+    """The complete and the missing information along `directions`, by differences of the score."""
     blocks = np.arange(model.blocks)
     statistics = model.expect(parameters, blocks)[0]
+    score = model.score(statistics, parameters, blocks)
 
     def differentiate(index: int) -> Floats:
-        above, below = (parameters + step * directions[:, :, index] for step in (_STEP, -_STEP))
+        below, above, near = (
+            parameters + step * directions[:, :, index] for step in (-_STEP, _STEP, _ONE_SIDED_STEP)
+        )
         by_parameters = [model.score(statistics, moved, blocks) for moved in (below, above)]
-        by_statistics = [
-            model.score(model.expect(moved, blocks)[0], parameters, blocks) for moved in (above, below)
-        ]
+        by_statistics = model.score(model.expect(near, blocks)[0], parameters, blocks)
         runner.tick()
         # The score of a probability at zero is undefined, and no direction moves it.
         with np.errstate(invalid="ignore"):
-            slopes = np.stack([np.subtract(*by_parameters), np.subtract(*by_statistics)]) / (2 * _STEP)
+            slopes = [np.subtract(*by_parameters) / (2 * _STEP), (by_statistics - score) / _ONE_SIDED_STEP]
         return np.where(directions.any(axis=2), slopes, 0)
 
     slopes = np.zeros((2, *directions.shape))

@@ -8,7 +8,10 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 class Schema(BaseModel):
     """Unknown fields are refused, so a misspelt option never falls back to its default."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
+    # Building is deferred because every command imports all the kinds' schemas, and uses one.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=(), defer_build=True
+    )
 
 
 class FileReference(Schema):

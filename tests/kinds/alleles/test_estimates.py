@@ -211,3 +211,14 @@ def test_bootstrap_and_no_uncertainty():
 
 def test_warns_of_small_expected_counts():
     assert "small_expected_counts" in codes(lateo.fit("abo", {"A": 40, "B": 12, "AB": 0, "O": 48}))
+
+
+def test_a_marker_with_one_allele_leaves_room_for_unseen_ones():
+    (row,) = lateo.fit("alleles", {"7/7": 50}, system="codominant").tables["frequencies"].to_dicts()
+    assert (row["frequency"], row["ci_high"]) == (1, 1)
+    assert row["ci_low"] == pytest.approx(np.exp(-stats.chi2.ppf(0.95, 1) / 2 / 100))
+
+
+def test_limits_are_found_where_nearly_all_information_is_missing():
+    row = lateo.fit("alleles", {"positive": 97_598}, system="RhD").tables["frequencies"].row(1, named=True)
+    assert row["ci_high"] == pytest.approx(np.sqrt(-np.expm1(-stats.chi2.ppf(0.95, 1) / 2 / 97_598)))

@@ -71,7 +71,7 @@ def test_case_is_kept_where_it_tells_phenotypes_apart(observed):
         ("A,B,BA,O\n4,3,2,1\n", {}, "no column for AB", None, "BA"),
         ("town,year,A,B,AB,O,lab\nx,1,4,3,2,1,p\ny,2,4,3,2,1,q\n", {}, "group_column", None, None),
         ("id,type\n1,A\n2,O\n3,C\n", {}, "'C' is not a phenotype", 4, "type"),
-        ("id,type\n1,A\n2,\n3,B\n", {}, "missing", 3, "type"),
+        ("id,type\n1,A\n2,\n3,B\n", {}, "empty", 3, "type"),
         ("id,type\n1,A\n2,O\n1,B\n", {"id_column": "id"}, "row 2", 4, "type"),
         ("region,group,Anzahl\nx,A,40\nx,B,10\nx,O,50\n", {}, "may hold counts", None, "Anzahl"),
         ("id,group,donors\n1,A,186\n2,B,38\n3,O,284\n", {}, "may hold counts", None, "donors"),

@@ -4,16 +4,9 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.jit import inline_kernel, kernel
-from lateo.kinds.alleles.system import Genotypes
+from lateo.kinds.alleles.system import Genotypes, phenotype_probability
 
-
-@inline_kernel
-def _probability(frequencies: Floats, row: int, genotypes: Genotypes, phenotype: int) -> float:
-    total = 0.0
-    for index in range(genotypes.starts[phenotype], genotypes.starts[phenotype + 1]):
-        first, second = genotypes.first[index], genotypes.second[index]
-        total += frequencies[row, first] * frequencies[row, second] * (1 if first == second else 2)
-    return total
+_probability = inline_kernel(phenotype_probability)
 
 
 @inline_kernel
@@ -58,8 +51,8 @@ def push_to_limits(
 ) -> tuple[Floats, Floats]:
     """Move each row's allele as far as Q promises a log-likelihood of at least its population's floor.
 
-    Blocks count through populations, alleles and then [down, up]. Returns the new frequencies, and the moved
-    one's reach: times √genes, so that its error is of order 1 like a log-likelihood's, and negated for down.
+    Blocks count through populations, alleles and then [down, up]. Returns the new frequencies, and how far
+    the allele got, at a scale and size that give it the precision of a log-likelihood.
     """
     alleles = frequencies.shape[1]
     moved, reach = np.empty_like(frequencies), np.empty(len(blocks))
@@ -76,14 +69,12 @@ def push_to_limits(
                 slack += genes * moved[row, allele] * np.log(gradient)
                 rest += moved[row, allele] * (allele != held)
         own = moved[row, held]
-        if up:
-            change = _most_to_give(rest, own, slack / genes)
-        else:
-            change = -_most_to_give(own, rest, slack / genes)
+        giver, taker, sign = (rest, own, 1) if up else (own, rest, -1)
+        change = sign * _most_to_give(giver, taker, slack / genes)
         for allele in range(alleles):
             moved[row, allele] = (rest - change) * (moved[row, allele] / rest if rest else 1 / (alleles - 1))
         moved[row, held] = own + change if rest != change else 1.0
-        reach[row] = moved[row, held] * np.sqrt(np.round(genes)) * (1 if up else -1)
+        reach[row] = sign * moved[row, held] * np.sqrt(genes) - np.round(genes)
     return moved, reach
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -131,9 +131,7 @@ def _count_column(sheet: Sheet, phenotype: int, population: int | None) -> int |
     ]
     if not candidates:
         return None
-    # Looking at a column here does not count as using it.
-    glance = replace(sheet, used=set(columns))
-    codes = {column: glance.categories(column)[0] for column in columns if column not in sheet.dates}
+    codes = {column: sheet.glance(column)[0] for column in columns if column not in sheet.dates}
     distinct = {column: int(each.max()) + 1 for column, each in codes.items()}
     identified = any(2 * distinct.get(column, 0) > sheet.height for column in people)
     for candidate in sorted(candidates, key=lambda column: -distinct[column]):

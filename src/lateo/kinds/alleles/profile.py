@@ -24,11 +24,10 @@ _VALUES_TOGETHER = 50_000
 class _Pushing(Model[Floats]):
     """A block for each population, allele and end."""
 
-    plain_steps = 10
+    plain_steps, observations = 10, 1
 
     def __init__(self, model: GeneCounting, floors: Floats) -> None:
-        self.model, self.floors = model, floors
-        self.segments, self.observations = model.segments, model.observations
+        self.model, self.floors, self.segments = model, floors, model.segments
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         raise NotImplementedError
@@ -42,16 +41,17 @@ class _Pushing(Model[Floats]):
 
 def profile_limits(model: GeneCounting, fit: Fit, runner: Runner) -> Floats:
     """([low, high], population, allele). They are measured from the maximum, so need a converged fit."""
-    pushing, genes = _Pushing(model, fit.objective - Z_95**2 / 2), 2 * model.people[:, None]
+    pushing, alleles = _Pushing(model, fit.objective - Z_95**2 / 2), model.size
     # EM cannot leave zero by itself. Half a copy among all the zeros costs at most half a log unit.
-    starts = np.where(fit.parameters > 0, fit.parameters, 0.5 / model.size / genes)
-    count, together = 2 * starts.size, max(1, _VALUES_TOGETHER // model.size)
+    starts = np.where(fit.parameters > 0, fit.parameters, 0.25 / alleles / model.people[:, None])
+    count, together = 2 * starts.size, _VALUES_TOGETHER // alleles
 
-    def reach(chunk: int) -> Floats:
+    def limits(chunk: int) -> Floats:
         blocks = np.arange(chunk * together, min(count, (chunk + 1) * together))
-        ascent = climb(pushing, starts[blocks // (2 * model.size)], _SETTINGS, runner, blocks)
-        # Only rounding makes this objective fall or fail, and only at the limit.
-        return np.where(ascent.stops == MAX_ITERATIONS, np.nan, np.abs(ascent.objective))
+        ascent = climb(pushing, starts[blocks // (2 * alleles)], _SETTINGS, runner, blocks)
+        # Once under way, only rounding at the limit makes this objective fall or fail.
+        arrived = (ascent.stops != MAX_ITERATIONS) & (ascent.iterations > 0)
+        return np.where(arrived, ascent.parameters[blocks - blocks[0], blocks // 2 % alleles], np.nan)
 
-    found = np.concatenate(spread(reach, -(-count // together))).reshape(model.blocks, -1, 2)
-    return np.where((fit.stops == CONVERGED)[:, None], found.transpose(2, 0, 1) / genes**0.5, np.nan)
+    found = np.concatenate(spread(limits, -(-count // together))).reshape(-1, alleles, 2)
+    return np.where((fit.stops == CONVERGED)[:, None], found.transpose(2, 0, 1), np.nan)

@@ -11,7 +11,6 @@ from lateo.kinds.alleles.layout import COUNT_NAMES, PHENOTYPE_NAMES, Long, Wide,
 from lateo.kinds.alleles.naming import Listed, Naming, built_in
 from lateo.kinds.alleles.schema import LIMITS, MAX_COUNT, AllelesOptions, CountsOptions
 from lateo.kinds.alleles.system import System, define
-from lateo.records import Notice
 from lateo.source import Source, Sources
 from lateo.tables.read import Sheet, read_table
 
@@ -121,16 +120,14 @@ def _from_wide(sheet: Sheet, layout: Wide, naming: Naming) -> _Tally:
         population, names = _populations(sheet, layout.population)
     if len(names) < sheet.height:
         message = f"Rows with the same population were added up: {sheet.height:,} rows make {len(names):,}."
-        sheet.source.notices.append(Notice(code="rows_added", message=message))
+        sheet.source.warn("rows_added", message)
     phenotypes = [str(naming.phenotype(sheet.columns[column])) for column in layout.phenotypes]
     amounts = np.column_stack([_people(sheet, column) for column in layout.phenotypes])
     return _Tally(names, phenotypes, population[:, None], np.arange(len(phenotypes)), amounts)
 
 
 def _from_long(sheet: Sheet, layout: Long, naming: Naming) -> _Tally:
-    codes, labels = _labels(
-        sheet, layout.phenotype, "The phenotype is missing. Fill it in or remove the row."
-    )
+    codes, labels = sheet.categories(layout.phenotype, missing=False)
     phenotypes = []
     for code, label in enumerate(labels):
         if (name := naming.phenotype(label)) is None:
@@ -149,7 +146,7 @@ def _from_long(sheet: Sheet, layout: Long, naming: Naming) -> _Tally:
 def _first_rows(sheet: Sheet, layout: Long, phenotypes: np.ndarray, population: Ints) -> Ints:
     """The row at which each person first appears, provided that their other rows agree with it."""
     assert layout.person is not None
-    person, _ = _labels(sheet, layout.person, "The id is missing.")
+    person, _ = sheet.categories(layout.person, missing=False)
     first = np.unique(person, return_index=True)[1]
     if (conflicts := phenotypes != phenotypes[first[person]]).any():
         index = int(conflicts.argmax())
@@ -162,7 +159,7 @@ def _first_rows(sheet: Sheet, layout: Long, phenotypes: np.ndarray, population: 
         message = f"{repeats:,} of the rows repeat an id. Each person was counted once."
         if moved := len(np.unique(person[population != population[first[person]]])):
             message += f" The {moved:,} who appear in several populations count in their first."
-        sheet.source.notices.append(Notice(code="repeated_ids", message=message))
+        sheet.source.warn("repeated_ids", message)
     return first
 
 
@@ -172,15 +169,7 @@ def _populations(sheet: Sheet, column: int | None) -> tuple[Ints, list[str]]:
     return sheet.groups(column)
 
 
-def _labels(sheet: Sheet, column: int, if_missing: str) -> tuple[Ints, list[str]]:
-    codes, labels = sheet.categories(column)
-    if codes.min() < 0:
-        raise sheet.error(if_missing, int(codes.argmin()), column)
-    return codes, labels
-
-
 def _people(sheet: Sheet, column: int) -> Floats:
     counts = sheet.numbers(column)
-    if (wrong := (counts < 0) | (counts > MAX_COUNT) | (counts % 1 != 0)).any():
-        raise sheet.error(_WHOLE, int(wrong.argmax()), column)
+    sheet.refuse((counts < 0) | (counts > MAX_COUNT) | (counts % 1 != 0), _WHOLE, column)
     return counts

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lateo.arrays import Ints
+from lateo.arrays import Floats, Ints
 from lateo.errors import InputError, LimitError
 from lateo.kinds.alleles.schema import LIMITS
 
@@ -21,6 +21,15 @@ class Genotypes(NamedTuple):
     starts: Ints
     first: Ints
     second: Ints
+
+
+def phenotype_probability(frequencies: Floats, row: Any, genotypes: Genotypes, phenotype: int) -> Any:
+    """Kernels compile this for one row. Figures give it a slice of rows, since the API compiles nothing."""
+    total = 0.0
+    for index in range(genotypes.starts[phenotype], genotypes.starts[phenotype + 1]):
+        first, second = genotypes.first[index], genotypes.second[index]
+        total += frequencies[row, first] * frequencies[row, second] * (1 if first == second else 2)
+    return total
 
 
 @dataclass(frozen=True)
