@@ -31,11 +31,10 @@ def bootstrap(
     """
     model = fit.model
     check_room(replicates, model, "bootstraps")
-    start = model.reopened(fit.parameters)
 
     def refit(replicate: int) -> Floats:
         resampled = model.resample(settings.rng(Draw.BOOTSTRAP, replicate), fit.parameters)
-        ascent = climb(resampled, start, settings, runner)
+        ascent = climb(resampled, resampled.reopened(fit.parameters), settings, runner)
         return np.where((ascent.stops == DEGENERATE)[:, None], np.nan, measure(resampled, ascent.parameters))
 
     seconds = model.seconds_per_step * model.blocks * TYPICAL_PASSES

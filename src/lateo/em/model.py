@@ -96,7 +96,7 @@ class Model(ABC, Generic[Statistics]):
         raise NotImplementedError
 
     def reopened(self, parameters: Floats) -> Floats:
-        """A warm start for other data. EM never moves a probability off zero, so none is left there."""
+        """A start from a fit to other data. EM never moves a probability off zero, so none is left there."""
         return self.normalised(np.where(self.probabilities, np.maximum(parameters, 1e-4), parameters))
 
     @cached_property
