@@ -73,6 +73,26 @@ def test_a_large_sample_is_finished_from_its_best_thinned_start():
     assert not result.warnings
 
 
+def test_a_start_is_given_as_the_parameters_table_shows_it():
+    bins = genome(1, 2200, 6, 0.1)[0].with_columns(pl.col("log2") + 0.4)
+    first = lateo.fit("cnv", bins)
+    start = dict(first.tables["parameters"].head(6).select("parameter", "estimate").rows())
+    (history,) = lateo.fit("cnv", bins, start=start, restarts=1).history
+    assert history.start_objective == pytest.approx(first.tables["optima"]["objective"][0], abs=1e-8)
+    far = lateo.fit("cnv", bins, start={"noise": 2, "exit_rate": 1e9}, restarts=1)
+    assert far.fit.log_likelihood == pytest.approx(first.fit.log_likelihood, abs=0.01)
+
+
+def test_bootstrap_errors_agree_with_the_information_unless_priors_decide():
+    def errors(events, **options):
+        bins = genome(1, 4400, events, 0.12, shortest=10, longest=80)[0]
+        return lateo.fit("cnv", bins, **options).tables["parameters"]["se"].to_numpy()
+
+    chosen = [0, 1, 2, 4, 5]
+    assert errors(30, bootstraps=60)[chosen] == pytest.approx(errors(30)[chosen], rel=0.35)
+    assert np.isnan(errors(0, bootstraps=10)[chosen]).tolist() == [False, True, False, True, True]
+
+
 def test_each_state_keeps_its_meaning():
     levels = {0: -20, 1: -1, 3: 0.585, 4: 1, 6: 1.585, 32: 4}
     for copies, level in levels.items():

@@ -52,6 +52,8 @@ def test_chromosomes_fall_into_genome_order():
     assert chromosomes.names == ["2", "10", "chrUn_2", "chrUn_10", "chrx", "Y", "chrM"]
     assert places.tolist() == [6, 1, 5, 2, 4, 0, 0, 6, 3]
     assert arrange(["22", "23", "24"])[0].regions.tolist() == [0, 1, 2]
+    from_floats = arrange(["22.0", "23.0"])[0]
+    assert (from_floats.names, from_floats.regions.tolist()) == (["22", "23"], [0, 1])
     assert arrange(["22", "23", "24", "25"])[0].regions.tolist() == [0, 0, 0, 0]
 
 
@@ -76,12 +78,12 @@ def test_unplaced_probes_are_counted():
     assert warning.message.startswith("2 rows")
 
 
-def test_a_column_gives_each_samples_sex():
+def test_a_column_gives_each_samples_sex_and_the_option_fills_its_gaps():
     bins = pl.concat([track("1", (0, 300)), track("X", (-1, 100))])
-    table = pl.concat(bins.with_columns(sample=pl.lit(sex), sex=pl.lit(sex)) for sex in ("M", "Female"))
-    assert lateo.fit("cnv", table, reference_sex="female").tables["calls"].select(
-        "sample", "copy_number"
-    ).rows() == [("Female", 1)]
+    table = pl.concat(bins.with_columns(sample=pl.lit(sex), sex=pl.lit(sex)) for sex in ("M", "Female", "?"))
+    for sex, losses in (None, ["Female"]), ("female", ["Female", "?"]), ("male", ["Female"]):
+        calls = lateo.fit("cnv", table, sex=sex, reference_sex="female").tables["calls"]
+        assert calls.select("sample", "copy_number").rows() == [(sample, 1) for sample in losses]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +107,7 @@ def test_mistakes_are_named(change, message):
 
 
 def test_options_that_do_not_apply_are_refused():
-    for options in {"bootstraps": 10}, {"uncertainty": "bootstrap"}, {"start": {}}, {"method": "vb"}:
+    for options in {"start": {"response": 2}}, {"start": {"means": [0]}}, {"method": "vb"}:
         with pytest.raises(InputError, match=next(iter(options))):
             lateo.fit("cnv", BINS, **options)
 

@@ -38,7 +38,7 @@ class TestCopyNumber(ModelContract):
     @pytest.fixture(params=[4, 32])
     def case(self, request):
         data, track = laid_out()
-        fixed, slope, width = track.levels[:, track.regions]
+        fixed, slope, width = np.array(track.levels)[:, track.regions]
         # These gaps are whole powers of 2 in the typical one, so rounding them changes nothing.
         distances = np.maximum(np.diff(data.start, prepend=0) / 1000, 2**-6)
         starts = np.diff(data.chromosome, prepend=-1) > 0
@@ -49,7 +49,7 @@ class TestCopyNumber(ModelContract):
             densities = regular * stats.t.pdf(
                 track.values[:, None], request.param, level + fixed + response * slope, scales
             )
-            densities += outliers * track.outlier_densities[track.regions, None]
+            densities += outliers / np.ptp(track.limits, axis=0)[track.regions, None]
             total, filtered = 0, None
             for emitted, distance, start in zip(densities, distances, starts, strict=True):
                 leave = (1 - np.exp(-2 * np.array([exit, exit, entry, exit, exit, exit]) * distance)) / 2
@@ -67,6 +67,6 @@ class TestCopyNumber(ModelContract):
 
 
 def test_states_sit_at_the_ratios_of_their_copy_numbers():
-    autosomes, x = laid_out()[1].levels[:2].sum(axis=0)[:2]
+    autosomes, x = sum(laid_out()[1].levels[:2])[:2]
     assert 2 * 2**autosomes == pytest.approx(0.8 * np.array([0, 1, 2, 3, 4, 7]) + 0.2 * 2)
     assert 2 * 2**x == pytest.approx(0.8 * np.array([0, 0, 1, 2, 3, 6]) + 0.2 * 1)

@@ -26,7 +26,7 @@ KINDS = (
         input=CnvInput,
         options=CnvOptions,
         tables={
-            "calls": "Gains and losses, with copy number and quality",
+            "calls": "Gains and losses, with copy number and quality; `start` counts from 0, as in BED",
             "segments": "Every stretch of one copy number, altered or not",
             "states": "Each bin's copy number and its posterior probability, in genome order",
             "parameters": "Each sample's level, noise and rates of change",

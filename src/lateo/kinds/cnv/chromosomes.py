@@ -27,6 +27,8 @@ class Chromosomes:
 
 def arrange(labels: list[str]) -> tuple[Chromosomes, Ints]:
     """The distinct chromosomes, and each label's place among them."""
+    # pandas writes 1 as 1.0 in a column that has gaps.
+    labels = [re.sub(r"^([0-9]+)\.0$", r"\1", label) for label in labels]
     keys = [_key(label) for label in labels]
     numbers = {int(key) for key in keys if re.fullmatch(r"[0-9]{1,9}", key)}
     # Human tables often number X and Y, but in a species with more chromosomes those are autosomes.

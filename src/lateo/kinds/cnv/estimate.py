@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lateo.arrays import Floats
 from lateo.columns import Table, text_column
 from lateo.em.fit import Fit
-from lateo.em.information import Information, observed_information
 from lateo.em.report import report, where
 from lateo.em.runner import Runner
 from lateo.em.screening import Screen, screened_search
@@ -16,27 +14,30 @@ from lateo.em.search import search
 from lateo.em.settings import Settings
 from lateo.kinds.cnv.chromosomes import MITOCHONDRION
 from lateo.kinds.cnv.kernels import HEAVY, LIGHT
-from lateo.kinds.cnv.model import CopyNumber
+from lateo.kinds.cnv.model import ENTRY, EXIT, QUANTITIES, RESPONSE, CopyNumber
 from lateo.kinds.cnv.read import Bins
 from lateo.kinds.cnv.schema import CnvOptions
 from lateo.kinds.cnv.segments import Segments, segment
-from lateo.kinds.cnv.tables import parameters_table, segment_tables, summarise
+from lateo.kinds.cnv.tables import parameters_table, segment_tables
 from lateo.kinds.cnv.track import Track, lay_out
 from lateo.kinds.fitting import conclude, settings_for
 from lateo.kinds.kind import Outcome
+from lateo.latent import parameters
+from lateo.latent.schema import ErrorBudget
 from lateo.records import Notice
 
 _RESTARTS, _SCREEN_STEPS = 4, 3
 _TRIAL_BINS, _TRIAL_STEPS, _TRIAL_TOLERANCE = 20_000, 100, 0.01
 _EVIDENCE_FOR_LIGHT = 5.0
 _MUCH_ALTERED = 0.4
+_CALLS_TO_RESAMPLE = 10
 
 
 class Sample(NamedTuple):
     fit: Fit
-    information: Information | None
+    freedom: int
     log_likelihood: float
-    parameters: Floats
+    estimates: parameters.Estimates
     segments: Segments
 
 
@@ -54,13 +55,16 @@ def estimate(data: Bins, options: CnvOptions, runner: Runner) -> Outcome:
     summary = report(
         [sample.fit for sample in samples],
         labels,
-        information=[sample.information for sample in samples],
+        information=[sample.estimates.information for sample in samples],
         log_likelihood=np.array([sample.log_likelihood for sample in samples]),
     )
     segments = [sample.segments for sample in samples]
     tables = segment_tables(data, segments)
-    tables["parameters"] = parameters_table(labels, np.stack([sample.parameters for sample in samples]))
-    return conclude(summary, settings, tables, _warnings(data, segments, labels))
+    tables["parameters"] = parameters_table(
+        labels, [sample.estimates.summary for sample in samples], [sample.freedom for sample in samples]
+    )
+    warnings = _warnings(data, segments, labels)
+    return conclude(summary, settings, tables, warnings, bootstraps=options.replicates() or None)
 
 
 def _call(data: Bins, index: int, options: CnvOptions, settings: Settings, runner: Runner) -> Sample:
@@ -68,27 +72,46 @@ def _call(data: Bins, index: int, options: CnvOptions, settings: Settings, runne
     fitted = track.callable_part()
     thinned = fitted.thinned(_TRIAL_BINS)
     model = CopyNumber(fitted, _tails(thinned, settings, runner))
-    if len(thinned.bins) < len(fitted.bins) and settings.restarts > 1 and settings.accelerate:
-        screen = Screen(CopyNumber(thinned, model.freedom), _TRIAL_STEPS, _TRIAL_TOLERANCE, 1)
-        fit = screened_search(model, screen, settings, runner)
-    elif settings.accelerate:
-        screen = Screen(model, _SCREEN_STEPS, settings.tolerance, max(2, settings.restarts // 2))
-        fit = screened_search(model, screen, settings, runner)
-    else:
-        fit = search(model, settings, runner)
-    parameters, information = fit.parameters, None
-    if options.uncertainty != "none":
-        held = CopyNumber(fitted, model.freedom)
-        held.fixed = model.at_limit(parameters[0])
-        information = observed_information(held, parameters, runner)
-    errors = np.full(model.size, np.nan) if information is None else information.errors()[0]
+    if options.start:
+        settings = replace(settings, start=model.given_start(options.start))
+    fit = _fit(model, thinned, settings, runner)
+    posteriors = CopyNumber(track, model.freedom).posteriors(fit.parameters)
+    segments = segment(data, track, posteriors, fit.parameters[0], options)
     return Sample(
         fit,
-        information,
-        (fit.objective - model.log_prior(parameters))[0],
-        summarise(model.in_user_units(parameters[0]), errors, track.spacing, model.freedom),
-        segment(data, track, CopyNumber(track, model.freedom).posteriors(parameters), parameters[0], options),
+        model.freedom,
+        (fit.objective - model.log_prior(fit.parameters))[0],
+        _estimates(model, fit, np.count_nonzero(segments.direction), options, settings, runner),
+        segments,
     )
+
+
+def _fit(model: CopyNumber, thinned: Track, settings: Settings, runner: Runner) -> Fit:
+    if settings.restarts == 1 or not settings.accelerate:
+        return search(model, settings, runner)
+    if len(thinned.bins) < model.observations:
+        screen = Screen(CopyNumber(thinned, model.freedom), _TRIAL_STEPS, _TRIAL_TOLERANCE, 1)
+    else:
+        screen = Screen(model, _SCREEN_STEPS, settings.tolerance, max(2, settings.restarts // 2))
+    return screened_search(model, screen, settings, runner)
+
+
+def _estimates(
+    model: CopyNumber, fit: Fit, calls: int, options: CnvOptions, settings: Settings, runner: Runner
+) -> parameters.Estimates:
+    if replicates := options.replicates():
+        estimates = parameters.by_bootstrap(fit, replicates, settings, runner)
+        if calls < _CALLS_TO_RESAMPLE:
+            # The priors then hold every refit of these in one place, which would pass for certainty.
+            for spread in estimates.summary[1:]:
+                spread[[RESPONSE, ENTRY, EXIT]] = np.nan
+        return estimates
+    if options.uncertainty == "none":
+        return parameters.without_errors(model.in_user_units(fit.parameters)[0])
+    held = CopyNumber(model.track, model.freedom)
+    held.fixed = model.at_limit(fit.parameters[0])
+    budget = ErrorBudget(model.size, model.size * model.seconds_per_step, forced=True)
+    return parameters.by_information(replace(fit, model=held), model.factor, QUANTITIES, budget, runner)
 
 
 def _tails(track: Track, settings: Settings, runner: Runner) -> int:

@@ -81,14 +81,9 @@ def _stacked(results: Sequence[Result], table: str) -> pl.DataFrame:
     frames, names = [], list[str]()
     for result in results:
         own = result.tables["fits"]["sample"].to_list()
-        job = result.label or result.job_id
-        shown = (
-            own
-            if len(results) == 1 or not job
-            else [job]
-            if len(own) == 1
-            else [f"{job}/{each}" for each in own]
-        )
+        shown = own
+        if len(results) > 1 and (job := result.label or result.job_id):
+            shown = [job] if len(own) == 1 else [f"{job}/{each}" for each in own]
         columns = range(len(names), len(names) + len(own))
         names += [" ".join(name.split()) for name in shown]
         frame = result.tables[table].cast({"sample": pl.String, "chromosome": pl.String, "type": pl.String})

@@ -29,9 +29,8 @@ def _regular(residual: float, precision: float, height: float, freedom: int) -> 
     discount = freedom / (freedom + residual * residual * precision)
     square = discount * discount
     eighth = (square * square) * (square * square)
-    return height * (square if freedom == HEAVY else eighth * eighth) * math.sqrt(
-        discount * precision
-    ), discount
+    whole_power = square if freedom == HEAVY else eighth * eighth
+    return height * whole_power * math.sqrt(discount * precision), discount
 
 
 @vector_kernel

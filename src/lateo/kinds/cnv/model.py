@@ -5,21 +5,31 @@ left with probability (1 − e^(−2rd)) / 2, so even a long gap leaves it an ev
 whatever a sample without changes cannot.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.model import Model, Segment
 from lateo.kinds.cnv import kernels
-from lateo.kinds.cnv.track import CHANGES, LEAST_NOISE, NEUTRAL, Track
-from lateo.latent.chain import Emit, smooth, state_probabilities
+from lateo.kinds.cnv.schema import LEAST_NOISE, RESPONSES, CnvStart
+from lateo.kinds.cnv.track import CHANGES, NEUTRAL, Track
+from lateo.latent.chain import Emit, random_path, smooth, state_probabilities
+from lateo.latent.family import Quantity
 
 LEVEL, RESPONSE, NOISE, OUTLIERS, REGULAR, ENTRY, EXIT = range(7)
 RATES = slice(ENTRY, EXIT + 1)
+QUANTITIES = (
+    Quantity("level", LEVEL, "real", 0),
+    Quantity("response", RESPONSE, "positive", 0),
+    Quantity("noise", NOISE, "positive", 0),
+    Quantity("outlier_fraction", OUTLIERS, "probability", 0),
+    Quantity("entry_rate", ENTRY, "positive", 0),
+    Quantity("exit_rate", EXIT, "positive", 0),
+)
 
-# Arrays compress ratios. Any more than this, and the waves in a normal sample would pass for changes.
-_RESPONSES, _RESPONSE_SD = (2 / 3, 1.25), 0.15
+_RESPONSE_SD = 0.15
 # Rates are per typical spacing. A state that could be left at once would do no more than absorb outliers.
 _MOST_RATES = np.array([0.05, 0.2])
 # Imagined data: outliers and regular bins; and changes into and out of an altered state, in so many spacings.
@@ -50,16 +60,28 @@ class CopyNumber(Model[Statistics]):
     def __init__(self, track: Track, freedom: int) -> None:
         self.track, self.freedom = track, freedom
         self.observations = len(track.values)
-        self.seconds_per_step = 1e-4 + 9e-8 * self.observations
+        self.seconds_per_step = 1e-4 + 5e-8 * self.observations
+        self.offset, self.factor = np.zeros(self.size), np.ones(self.size)
+        self.offset[LEVEL], self.factor[RATES] = track.centre, 1e6 / track.spacing
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         """Two with ratios about as theory has them, two with compressed ones, and then anything between."""
-        response = (1.0, 0.7, 0.92, 0.76)[restart] if restart < 4 else rng.uniform(*_RESPONSES)
+        response = (1.0, 0.7, 0.92, 0.76)[restart] if restart < 4 else rng.uniform(*RESPONSES)
         level = 0 if restart < 4 else rng.normal(0, self.track.noise / 2)
         entry = min(10 / self.observations, 1e-3)
         return np.array(
             [level, response, max(0.85 * self.track.noise, LEAST_NOISE), 0.005, 0.995, entry, 0.02]
         )
+
+    def given_start(self, given: CnvStart) -> Floats:
+        """The first start, with what the user gave in place of its own values."""
+        parameters = self.start(np.random.default_rng(0), 0)
+        for name, place, *_ in QUANTITIES:
+            if (value := getattr(given, name)) is not None:
+                parameters[place] = (value - self.offset[place]) / self.factor[place]
+        parameters[REGULAR] = 1 - parameters[OUTLIERS]
+        parameters[RATES] = np.minimum(parameters[RATES], _MOST_RATES)
+        return parameters
 
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Statistics, Floats]:
         terms = self._terms(parameters)
@@ -71,7 +93,7 @@ class CopyNumber(Model[Statistics]):
             in_logs=False,
         )
         emissions = np.sum(smoothed.collected, axis=0)
-        emissions[kernels.WEIGHT :] /= self.track.levels[2] ** 2
+        emissions[kernels.WEIGHT :] /= self.track.levels.width**2
         pairs = smoothed.pairs[:, 1:]
         stays, leaves = (
             np.stack([by_state[..., NEUTRAL], by_state[..., _ALTERED].sum(axis=2)], axis=2)
@@ -90,7 +112,7 @@ class CopyNumber(Model[Statistics]):
             for each in (weight, weight * slope, weight * slope**2, value, value * slope)
         )
         pull = (parameters[:, NOISE] / _RESPONSE_SD) ** 2
-        updated[:, RESPONSE] = np.clip((wxy - wx * wy / w + pull) / (wxx - wx * wx / w + pull), *_RESPONSES)
+        updated[:, RESPONSE] = np.clip((wxy - wx * wy / w + pull) / (wxx - wx * wx / w + pull), *RESPONSES)
         updated[:, LEVEL] = (wy - updated[:, RESPONSE] * wx) / w
         variance = self._residuals(statistics, updated)[1] / regular.sum(axis=(1, 2))
         updated[:, NOISE] = np.sqrt(np.maximum(variance, LEAST_NOISE**2))
@@ -111,7 +133,7 @@ class CopyNumber(Model[Statistics]):
         residuals, squares = self._residuals(statistics, parameters)
         bins = statistics.emissions[: kernels.WEIGHT].sum(axis=(2, 3)).T
         score[:, LEVEL] = residuals.sum(axis=(1, 2)) / noise**2
-        score[:, RESPONSE] = (residuals * self.track.levels[1]).sum(axis=(1, 2)) / noise**2
+        score[:, RESPONSE] = (residuals * self.track.levels.slope).sum(axis=(1, 2)) / noise**2
         score[:, RESPONSE] -= (parameters[:, RESPONSE] - 1) / _RESPONSE_SD**2
         score[:, NOISE] = (squares / noise**2 - bins[:, kernels.REGULAR]) / noise
         score[:, [OUTLIERS, REGULAR]] = (bins + _PRIOR_BINS) / parameters[:, [OUTLIERS, REGULAR]]
@@ -131,12 +153,23 @@ class CopyNumber(Model[Statistics]):
     def at_limit(self, parameters: Floats) -> Bools:
         """Marks the entries of one vector that lie at an end of their range."""
         marks = np.zeros(self.size, np.bool_)
-        marks[RESPONSE], marks[NOISE] = parameters[RESPONSE] in _RESPONSES, parameters[NOISE] <= LEAST_NOISE
+        marks[RESPONSE], marks[NOISE] = parameters[RESPONSE] in RESPONSES, parameters[NOISE] <= LEAST_NOISE
         marks[RATES] = parameters[RATES] >= _MOST_RATES
         return marks
 
     def in_user_units(self, parameters: Floats) -> Floats:
-        return np.asarray(parameters + self.track.centre * (np.arange(self.size) == LEVEL))
+        """Rates are per megabase."""
+        return self.offset + self.factor * parameters
+
+    def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
+        """Parametric: new changes and new noise, at the same bins."""
+        track, regions = self.track, self.track.regions
+        states = random_path(rng, track.moves, self._matrices(parameters)[0])
+        mean, scale, regular, _ = self._terms(parameters)[0, regions, :, states].T
+        values = mean + scale * rng.standard_t(self.freedom, len(states)) / np.sqrt(track.precisions)
+        low, high = track.limits[:, regions]
+        values = np.where(rng.random(len(states)) < regular, values.clip(low, high), rng.uniform(low, high))
+        return type(self)(replace(track, values=values), self.freedom)
 
     def posteriors(self, parameters: Floats) -> Floats:
         """(state, bin), for one row of parameters."""
@@ -168,10 +201,13 @@ class CopyNumber(Model[Statistics]):
         return means
 
     def _terms(self, parameters: Floats) -> Floats:
+        """As the kernels take them."""
         noise, outliers, regular = parameters.T[[NOISE, OUTLIERS, REGULAR], :, None, None]
-        flat = outliers * self.track.outlier_densities[:, None]
-        terms = np.broadcast_arrays(self._means(parameters), noise * self.track.levels[2], regular, flat)
-        return np.ascontiguousarray(np.stack(terms, axis=2))
+        width, (lowest, highest) = self.track.levels.width, self.track.limits[:, :, None]
+        terms = np.empty((len(parameters), len(width), 4, len(CHANGES)))
+        terms[:, :, 0], terms[:, :, 1] = self._means(parameters), noise * width
+        terms[:, :, 2], terms[:, :, 3] = regular, outliers / (highest - lowest)
+        return terms
 
     def _residuals(self, statistics: Statistics, parameters: Floats) -> tuple[Floats, Floats]:
         """The weighted sums of residuals, by start, region and state; and of their squares, by start."""

@@ -7,10 +7,8 @@ import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.runner import Runner
-from lateo.errors import LimitError
 from lateo.kinds.cnv.chromosomes import AUTOSOMES, Chromosomes, arrange
 from lateo.kinds.cnv.schema import LIMITS, CnvOptions, Sex
-from lateo.records import Notice
 from lateo.source import Sources
 from lateo.tables.cells import MISSING, quoted
 from lateo.tables.read import Sheet, read_table
@@ -43,15 +41,12 @@ class Bins:
     """NaN where it is missing or has no weight."""
     weight: Floats | None
     expected_depth: Floats | None
-
-    @property
-    def seconds(self) -> float:
-        return 0.02 * len(self.samples) + 5e-6 * len(self.row)
+    seconds: float
 
 
 def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
     sheet = read_table(sources["bins"], expect=(*_CHROMOSOME, *_POSITION, *_START, *_LOG2, *_DEPTH))
-    _check_limit(sheet, "bins", sheet.height)
+    sheet.source.check_limit(sheet.height, LIMITS["bins"], "bins")
     sample, samples = _samples(sheet, options)
     chromosome, chromosomes = _chromosomes(sheet)
     start, end = _coordinates(sheet)
@@ -62,41 +57,24 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
         values[~(weight > 0)] = np.nan
 
     rows = _placed(sheet, (chromosome >= 0) & ~np.isnan(start + end))
-    key = (sample[rows] * len(chromosomes.names) + chromosome[rows]) * (LIMITS["position"] + 1)
-    key += start[rows].astype(np.int64)
-    if not (key[1:] > key[:-1]).all():
-        order = key.argsort()
-        # Repeated positions are ordered by what they hold, so that the order of the rows changes nothing.
-        repeats = not np.diff(key[order]).all()
-        rows = rows[np.lexsort((values[rows], end[rows], key)) if repeats else order]
+    rows = _in_order(rows, sample * len(chromosomes.names) + chromosome, start, end, values)
     bins = Bins(
         samples,
         _sexes(sheet, options, sample, samples),
         np.searchsorted(sample[rows], np.arange(len(samples) + 1)),
         chromosomes,
-        rows + 1,
+        np.arange(1, sheet.height + 1)[rows],
         chromosome[rows],
         start[rows].astype(np.int64),
         end[rows].astype(np.int64),
         values[rows],
         None if weight is None else weight[rows],
         None if expected is None else expected[rows],
+        (0.02 * len(samples) + 2.5e-6 * sheet.height) * (1 + options.replicates() / 3),
     )
     for index in range(len(samples)):
         _finish_sample(sheet, bins, index)
     return bins
-
-
-def _check_limit(sheet: Sheet, what: str, count: int) -> None:
-    if count > LIMITS[what]:
-        raise sheet.source.error(
-            f"There are {count:,} {what}; a job may have {LIMITS[what]:,}.", kind=LimitError
-        )
-
-
-def _refuse(sheet: Sheet, wrong: Bools, column: int, message: str) -> None:
-    if wrong.any():
-        raise sheet.error(message, int(wrong.argmax()), column)
 
 
 def _samples(sheet: Sheet, options: CnvOptions) -> tuple[Ints, list[str]]:
@@ -106,7 +84,7 @@ def _samples(sheet: Sheet, options: CnvOptions) -> tuple[Ints, list[str]]:
         stem = PurePath((sheet.source.file_name or "").removesuffix(".gz")).stem
         return np.zeros(sheet.height, np.int64), [stem or "sample"]
     codes, samples = sheet.groups(column)
-    _check_limit(sheet, "samples", len(samples))
+    sheet.source.check_limit(len(samples), LIMITS["samples"], "samples")
     return codes, samples
 
 
@@ -114,14 +92,14 @@ def _chromosomes(sheet: Sheet) -> tuple[Ints, Chromosomes]:
     """Each row's chromosome, or -1."""
     column = sheet.require(*_CHROMOSOME)
     codes, labels = sheet.categories(column)
-    _check_limit(sheet, "chromosomes", len(labels))
+    sheet.source.check_limit(len(labels), LIMITS["chromosomes"], "chromosomes")
     named = [index for index, label in enumerate(labels) if label.lower() not in MISSING]
     chromosomes, places = arrange([labels[index] for index in named])
     place = np.full(len(labels) + 1, -1)
     place[named] = places
     if chromosomes.numbered_sex:
         message = "Chromosomes 23 and 24 were taken for X and Y. If they are autosomes, name them otherwise."
-        sheet.source.notices.append(Notice(code="numbered_sex_chromosomes", message=message))
+        sheet.source.warn("numbered_sex_chromosomes", message)
     return place[codes], chromosomes
 
 
@@ -131,9 +109,9 @@ def _coordinates(sheet: Sheet) -> tuple[Floats, Floats]:
     def bases(names: tuple[str, ...]) -> Floats:
         column = sheet.require(*names)
         values = _not_negative(sheet, column)
-        _refuse(sheet, values > np.floor(values), column, "A position is a whole number of bases.")
-        _refuse(
-            sheet, values > LIMITS["position"], column, f"A position may be at most {LIMITS['position']:,}."
+        sheet.refuse(values > np.floor(values), "A position is a whole number of bases.", column)
+        sheet.refuse(
+            values > LIMITS["position"], f"A position may be at most {LIMITS['position']:,}.", column
         )
         return values
 
@@ -141,7 +119,7 @@ def _coordinates(sheet: Sheet) -> tuple[Floats, Floats]:
         start = np.maximum(bases(_POSITION) - 1, 0)
         return start, start + 1
     start, end = bases(_START), bases(_END)
-    _refuse(sheet, end < start, sheet.require(*_END), "The bin ends before it starts.")
+    sheet.refuse(end < start, "The bin ends before it starts.", sheet.require(*_END))
     return start, np.maximum(end, start + 1)
 
 
@@ -153,41 +131,55 @@ def _measurements(sheet: Sheet) -> tuple[Floats, Floats | None]:
     column = sheet.require(*_LOG2)
     values = sheet.numbers(column, missing=True)
     message = "This is too large for a log2 ratio. Leave a missing value empty; name depths `depth`."
-    _refuse(sheet, np.abs(values) > _LARGEST_LOG2, column, message)
+    sheet.refuse(np.abs(values) > _LARGEST_LOG2, message, column)
     return values, None
 
 
 def _not_negative(sheet: Sheet, column: int) -> Floats:
     values = sheet.numbers(column, missing=True)
-    _refuse(sheet, values < 0, column, "The number cannot be negative.")
+    sheet.refuse(values < 0, "The number cannot be negative.", column)
     return values
 
 
-def _placed(sheet: Sheet, placed: Bools) -> Ints:
-    if not placed.all():
-        message = (
-            f"{np.count_nonzero(~placed):,} rows have no chromosome or position, and were left out. The "
-            f"first is row {sheet.row(int(placed.argmin()))}."
-        )
-        sheet.source.notices.append(Notice(code="unplaced_bins", message=message))
+def _placed(sheet: Sheet, placed: Bools) -> Ints | slice:
+    """The rows that have a place in the genome. A slice spares a tidy table its copies."""
+    if placed.all():
+        return slice(None)
+    message = (
+        f"{np.count_nonzero(~placed):,} rows have no chromosome or position, and were left out. The "
+        f"first is row {sheet.row(int(placed.argmin()))}."
+    )
+    sheet.source.warn("unplaced_bins", message)
     return np.flatnonzero(placed)
 
 
+def _in_order(rows: Ints | slice, sequence: Ints, start: Floats, end: Floats, values: Floats) -> Ints | slice:
+    key = sequence[rows] * (LIMITS["position"] + 1) + start[rows].astype(np.int64)
+    if (key[1:] > key[:-1]).all():
+        return rows
+    order = key.argsort()
+    # Repeated positions are ordered by what they hold, so that the order of the rows changes nothing.
+    if not np.diff(key[order]).all():
+        order = np.lexsort((values[rows], end[rows], key))
+    return np.arange(len(sequence))[rows][order]
+
+
 def _sexes(sheet: Sheet, options: CnvOptions, sample: Ints, samples: list[str]) -> list[Sex | None]:
-    if options.sex or (column := sheet.find("sex")) is None:
+    """Each sample's own, from the column, or else the option's."""
+    if (column := sheet.find("sex")) is None:
         return [options.sex] * len(samples)
     codes, labels = sheet.categories(column)
     for code, label in enumerate(labels):
         if label.lower() not in _SEXES.keys() | MISSING:
-            _refuse(sheet, codes == code, column, f"{quoted(label)} is not female, male, F or M.")
+            sheet.refuse(codes == code, f"{quoted(label)} is not female, male, F or M.", column)
     choices: list[Sex | None] = [None, "female", "male"]
     by_row = np.array([choices.index(_SEXES.get(label.lower())) for label in [*labels, ""]])[codes]
     by_sample = np.zeros(len(samples), np.int64)
     np.maximum.at(by_sample, sample, by_row)
-    _refuse(
-        sheet, (by_row > 0) & (by_row != by_sample[sample]), column, "The sample has another sex elsewhere."
+    sheet.refuse(
+        (by_row > 0) & (by_row != by_sample[sample]), "The sample has another sex elsewhere.", column
     )
-    return [choices[index] for index in by_sample]
+    return [choices[index] or options.sex for index in by_sample]
 
 
 def _finish_sample(sheet: Sheet, bins: Bins, index: int) -> None:

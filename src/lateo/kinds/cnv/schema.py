@@ -7,6 +7,9 @@ from pydantic import Field
 from lateo.kinds.schema import Options, Schema, TableInput
 
 LIMITS = {"bins": 50_000_000, "samples": 10_000, "chromosomes": 100_000, "position": 2**32}
+LEAST_NOISE = 0.005
+# Arrays compress ratios. Any more than this, and the waves in a normal sample would pass for changes.
+RESPONSES = 2 / 3, 1.25
 
 Sex: TypeAlias = Literal["female", "male"]
 
@@ -18,12 +21,26 @@ class CnvInput(Schema):
     )
 
 
+class CnvStart(Schema):
+    """Any of the parameters, as the `parameters` table shows them. Every sample starts there."""
+
+    level: float | None = Field(None, ge=-100, le=100, description="The log2 ratio of two copies")
+    response: float | None = Field(
+        None, ge=RESPONSES[0], le=RESPONSES[1], description="Observed log2 ratios over theoretical ones"
+    )
+    noise: float | None = Field(
+        None, ge=LEAST_NOISE, le=100, description="The scale of a typical bin's noise"
+    )
+    outlier_fraction: float | None = Field(
+        None, ge=1e-12, lt=1, description="The share of bins that are outliers"
+    )
+    entry_rate: float | None = Field(None, ge=1e-12, description="Changes per megabase of normal genome")
+    exit_rate: float | None = Field(None, ge=1e-12, description="Ends per megabase of altered genome")
+
+
 class CnvOptions(Options):
     method: Literal["em"] = "em"
-    uncertainty: Literal["information", "none"] = Field(
-        "information", description="Whether the parameters get standard errors. Calls always have a quality"
-    )
-    bootstraps: None = Field(None, description="Not offered for copy number")
+    start: CnvStart | None = Field(None, description="The first start's parameters")
     sample_column: str | None = Field(
         None, description="The column that names each row's sample. Default: `sample`, if there is one"
     )

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.kinds.cnv.model import LEVEL, RESPONSE
@@ -11,6 +13,8 @@ from lateo.kinds.cnv.read import Bins
 from lateo.kinds.cnv.schema import CnvOptions
 from lateo.kinds.cnv.track import AMPLIFIED, CHANGES, NEUTRAL, Track
 from lateo.latent.chain import RESTART, runs
+
+Codes: TypeAlias = NDArray[np.int8]
 
 _BEST_QUALITY = 99
 
@@ -36,48 +40,34 @@ def segment(
     data: Bins, track: Track, posteriors: Floats, parameters: Floats, options: CnvOptions
 ) -> Segments:
     """Each bin takes its likeliest direction, then its likeliest state in that. Weak changes are undone."""
-    normal, reference = track.copies[:, track.regions]
     # With one copy to lose, both states of loss are the same.
-    single = normal == 1
-    posteriors[1, single] += posteriors[0, single]
-    posteriors[0, single] = 0
-    loss, neutral, gain = (
-        posteriors[:NEUTRAL].sum(axis=0),
-        posteriors[NEUTRAL],
-        posteriors[NEUTRAL + 1 :].sum(axis=0),
-    )
-    direction = np.where(np.maximum(loss, gain) > neutral, np.where(gain > loss, 1, -1), 0)
-    doubt = np.choose(direction + 1, [neutral + gain, loss + gain, neutral + loss])
-
+    for own, copies in zip(np.split(posteriors, track.edges[1:-1], axis=1), track.copies[0], strict=True):
+        if copies == 1:
+            own[1] += own[0]
+            own[0] = 0
     starts = track.moves == RESTART
-    edges = runs(direction, starts)
-    candidates = (direction[edges[:-1]] != 0) & (np.diff(edges) >= options.min_bins)
-    doubts, rate = np.minimum.reduceat(doubt, edges[:-1]), options.false_discovery_rate
-    sound = candidates & (doubts <= rate)
-    # Calls are taken, surest first, while the expected share of false ones stays within the rate.
-    ranked = np.flatnonzero(candidates & (normal[edges[:-1]] > 0))
-    ranked = ranked[doubts[ranked].argsort(kind="stable")]
-    sound[ranked] = doubts[ranked].cumsum() <= rate * np.arange(1, len(ranked) + 1)
-    direction *= np.repeat(sound, np.diff(edges))
-    states, altered = np.full(len(direction), NEUTRAL), np.flatnonzero(direction)
-    states[altered] = (posteriors[:, altered] * (np.sign(CHANGES)[:, None] == direction[altered])).argmax(
-        axis=0
-    )
+    direction, doubt = _directions(posteriors)
+    direction *= _sound(direction, doubt, starts, track, options)
+    states, altered = np.full(len(direction), NEUTRAL, np.int8), np.flatnonzero(direction)
+    that_way = np.sign(CHANGES)[:, None] == direction[altered]
+    states[altered] = (posteriors[:, altered] * that_way).argmax(axis=0)
     states = _absorb_slivers(states, direction, starts, doubt, options)
 
     edges = runs(states, starts)
     first, values = edges[:-1], data.log2[track.bins]
-    log2 = np.array([np.median(values[low:high]) for low, high in pairwise(edges)])
-    normal, reference, state = normal[first], reference[first], states[first]
+    log2 = np.array([np.median(values[low:high], overwrite_input=True) for low, high in pairwise(edges)])
+    (normal, reference), state = track.copies_at(first), states[first]
     ratio = 2 ** ((log2 - track.centre - parameters[LEVEL]) / parameters[RESPONSE])
     measured = np.rint((ratio * reference - (1 - options.purity) * normal) / options.purity)
     copies = np.where(
         state == AMPLIFIED, np.maximum(measured, normal + 3), np.maximum(normal + CHANGES[state], 0)
     )
     known = normal > 0
+    probability = posteriors[NEUTRAL].copy()
+    probability[altered] = posteriors[states[altered], altered]
     return Segments(
         track.bins,
-        posteriors[states, np.arange(len(states))],
+        probability,
         edges,
         direction[first] * known,
         np.where(known, copies, np.nan),
@@ -86,13 +76,39 @@ def segment(
     )
 
 
+def _directions(posteriors: Floats) -> tuple[Codes, Floats]:
+    """Each bin's likeliest direction and, where that is a change, the probability that it is wrong."""
+    direction, doubt = np.zeros(posteriors.shape[1], np.int8), np.ones(posteriors.shape[1])
+    suspects = np.flatnonzero(posteriors[NEUTRAL] < 0.5)
+    loss, neutral, gain = np.add.reduceat(posteriors[:, suspects], [0, NEUTRAL, NEUTRAL + 1])
+    direction[suspects] = np.where(gain > loss, 1, -1) * (np.maximum(loss, gain) > neutral)
+    doubt[suspects] = neutral + np.minimum(loss, gain)
+    return direction, doubt
+
+
+def _sound(direction: Codes, doubt: Floats, starts: Bools, track: Track, options: CnvOptions) -> Bools:
+    """Marks the bins of the changes that are kept."""
+    edges = runs(direction, starts)
+    first, lengths, rate = edges[:-1], np.diff(edges), options.false_discovery_rate
+    candidates = (direction[first] != 0) & (lengths >= options.min_bins)
+    doubts = np.minimum.reduceat(doubt, first)
+    sound = candidates & (doubts <= rate)
+    # Calls are taken, surest first, while the expected share of false ones stays within the rate.
+    ranked = np.flatnonzero(candidates & (track.copies_at(first)[0] > 0))
+    ranked = ranked[doubts[ranked].argsort(kind="stable")]
+    sound[ranked] = doubts[ranked].cumsum() <= rate * np.arange(1, len(ranked) + 1)
+    return np.repeat(sound, lengths)
+
+
 def _quality(doubt: Floats, edges: Ints) -> Floats:
     """Phred-scaled. That a stretch holds no such change is no likelier than that its surest bin does not."""
     least = np.minimum.reduceat(doubt, edges[:-1])
     return np.round(-10 * np.log10(np.maximum(least, 10 ** (-_BEST_QUALITY / 10))), 1)
 
 
-def _absorb_slivers(states: Ints, direction: Ints, starts: Bools, doubt: Floats, options: CnvOptions) -> Ints:
+def _absorb_slivers(
+    states: Codes, direction: Codes, starts: Bools, doubt: Floats, options: CnvOptions
+) -> Codes:
     """A piece of a change that would not be a call by itself joins the longest piece of that change."""
     edges = runs(states, starts)
     lengths, pieces = np.diff(edges), states[edges[:-1]]

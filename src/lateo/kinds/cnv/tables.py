@@ -2,36 +2,24 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Floats
 from lateo.columns import Table, crossed, take
-from lateo.em.intervals import positive_interval, probability_interval, real_interval
-from lateo.kinds.cnv.model import ENTRY, EXIT, LEVEL, NOISE, OUTLIERS, RATES, RESPONSE
+from lateo.kinds.cnv.model import QUANTITIES
 from lateo.kinds.cnv.read import Bins
 from lateo.kinds.cnv.segments import Segments
+from lateo.latent.family import Summary
 
-_PARAMETERS = {
-    "level": (LEVEL, real_interval),
-    "response": (RESPONSE, positive_interval),
-    "noise": (NOISE, positive_interval),
-    "outlier_fraction": (OUTLIERS, probability_interval),
-    "entry_rate": (ENTRY, positive_interval),
-    "exit_rate": (EXIT, positive_interval),
-}
 _TYPES = pl.Series(["loss", None, "gain"])
 
 
-def summarise(estimates: Floats, errors: Floats, spacing: float, freedom: int) -> Floats:
-    """(parameter, [estimate, se, ci_low, ci_high]), with rates per megabase."""
-    both = np.stack([estimates, errors])
-    both[:, RATES] *= 1e6 / spacing
-    rows = [[*both[:, place], *limits(*both[:, place])] for place, limits in _PARAMETERS.values()]
-    return np.array([*rows, [freedom, np.nan, np.nan, np.nan]])
-
-
-def parameters_table(labels: Table, summaries: Floats) -> Table:
-    values = zip(("estimate", "se", "ci_low", "ci_high"), summaries.reshape(-1, 4).T, strict=True)
-    return crossed(labels, {"parameter": [*_PARAMETERS, "degrees_of_freedom"]}) | dict(values)
+def parameters_table(labels: Table, summaries: list[Summary], freedoms: list[int]) -> Table:
+    names, places, *_ = map(list, zip(*QUANTITIES, strict=True))
+    values = np.full((len(Summary._fields), len(summaries), len(names) + 1), np.nan)
+    values[:, :, :-1], values[0, :, -1] = np.stack(summaries, axis=1)[:, :, places], freedoms
+    numbers: Table = {name: own.ravel() for name, own in zip(Summary._fields, values, strict=True)}
+    return crossed(labels, {"parameter": [*names, "degrees_of_freedom"]}) | numbers
 
 
 def segment_tables(data: Bins, samples: list[Segments]) -> dict[str, Table]:
@@ -44,7 +32,7 @@ def segment_tables(data: Bins, samples: list[Segments]) -> dict[str, Table]:
     lengths = np.concatenate([np.diff(own.edges) for own in samples])
     offsets = lengths.cumsum() - lengths
     first = observed[offsets]
-    sample = np.repeat(np.arange(len(samples)), np.diff(data.edges))
+    sample = np.repeat(np.arange(len(samples), dtype=np.uint32), np.diff(data.edges))
     segments: Table = {
         "sample": _names(data.samples, sample[first]),
         "chromosome": _names(data.chromosomes.names, data.chromosome[first]),
@@ -57,12 +45,11 @@ def segment_tables(data: Bins, samples: list[Segments]) -> dict[str, Table]:
         "quality": joined("quality"),
     }
 
-    def by_bin(values: Floats) -> Floats:
-        spread = np.full(len(data.row), np.nan)
-        spread[observed] = values
-        return spread
-
-    copy_number = by_bin(np.repeat(copies, lengths))
+    # A bin without a value is in no segment.
+    segment, probability = np.zeros(len(data.row), np.int64), np.zeros(len(data.row))
+    segment[observed] = np.repeat(np.arange(1, len(lengths) + 1), lengths)
+    probability[observed] = joined("probability")
+    probability[np.r_[True, np.isnan(copies)][segment]] = np.nan
     states: Table = {
         "sample": _names(data.samples, sample),
         "row": data.row,
@@ -70,14 +57,14 @@ def segment_tables(data: Bins, samples: list[Segments]) -> dict[str, Table]:
         "start": data.start,
         "end": data.end,
         "log2": data.log2,
-        "segment": _whole(by_bin(np.repeat(np.arange(1, len(lengths) + 1), lengths))),
-        "copy_number": _whole(copy_number),
-        "probability": np.where(np.isnan(copy_number), np.nan, by_bin(joined("probability"))),
+        "segment": _whole(np.r_[np.nan, 1 : len(lengths) + 1]).gather(segment),
+        "copy_number": _whole(np.r_[np.nan, copies]).gather(segment),
+        "probability": probability,
     }
     return {"calls": take(segments, np.flatnonzero(direction)), "segments": segments, "states": states}
 
 
-def _names(names: list[str], codes: Ints) -> pl.Series:
+def _names(names: list[str], codes: NDArray[np.integer]) -> pl.Series:
     return pl.Series(names, dtype=pl.String).gather(codes)
 
 

@@ -1,21 +1,20 @@
 """One sample's observed bins, laid out as a chain, with the log2 ratio that each state should show."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
+from lateo.em.runner import side_by_side
 from lateo.kinds.cnv.chromosomes import AUTOSOMES, REGIONS, normal_copies
 from lateo.kinds.cnv.read import Bins
-from lateo.kinds.cnv.schema import CnvOptions
+from lateo.kinds.cnv.schema import LEAST_NOISE, CnvOptions
 from lateo.latent.chain import RESTART, Moves
 
 CHANGES = np.array([-2, -1, 0, 1, 2, 5])
 """Each state's copies beyond the normal number. The last stands for any amplification of 3 or more."""
 NEUTRAL, AMPLIFIED = 2, 5
-LEAST_NOISE = 0.005
 
 # Stray reads and background keep a total loss from minus infinity.
 _LEAST_RATIO = 1 / 8
@@ -25,12 +24,21 @@ _DEPTH_GROUPS, _BINS_PER_DEPTH_GROUP = 12, 200
 _TRIMMED_DIFFERENCE = 1.116
 
 
+class Levels(NamedTuple):
+    """By (region, state). A state's mean is the sample's level + `fixed` + the response × `slope`."""
+
+    fixed: Floats
+    slope: Floats
+    width: Floats
+    """Relative to the noise."""
+
+
 @dataclass(frozen=True)
 class Track:
     bins: Ints
     """Where each is in `Bins`."""
     values: Floats
-    """Log2 ratios less `centre`, and held within the range of the states."""
+    """Log2 ratios less `centre`, and held within `limits`."""
     precisions: Floats
     """Relative to the typical bin's."""
     moves: Moves
@@ -43,76 +51,62 @@ class Track:
     noise: float
     copies: Ints
     """([sample, reference], region): the normal numbers, or 0 where they are not known."""
-    levels: Floats
-    """([fixed part, part that scales with the response, width], region, state)"""
-    outlier_densities: Floats
-    """By region."""
+    levels: Levels
+    limits: Floats
+    """([lowest, highest], region)"""
 
     @property
     def regions(self) -> Ints:
         return np.repeat(REGIONS, np.diff(self.edges))
 
+    def copies_at(self, places: Ints) -> Ints:
+        return self.copies[:, self.edges.searchsorted(places, "right") - 1]
+
     def thinned(self, count: int) -> Self:
         """Evenly spaced bins, at least `count` of them, as if they were neighbours. Good for trial fits."""
         step = max(1, len(self.bins) // count)
-        kept = self._of_bins(slice(None, None, step))
-        return replace(self, **kept, edges=-(-self.edges // step))
+        return self._of_bins(np.arange(0, len(self.bins), step), -(-self.edges // step))
 
     def callable_part(self) -> Self:
         """Without the regions whose copy number is unknown, unless that is all there is."""
-        kept = self.copies[0, self.regions] > 0
-        if kept.all() or not kept.any():
-            return self
-        edges = np.r_[0, (np.diff(self.edges) * (self.copies[0] > 0)).cumsum()]
-        return replace(self, **self._of_bins(kept), edges=edges)
+        known = self.copies[0] > 0
+        edges = np.r_[0, (np.diff(self.edges) * known).cumsum()]
+        return self._of_bins(known[self.regions], edges) if 0 < edges[-1] < len(self.bins) else self
 
-    def _of_bins(self, kept: Bools | slice) -> dict[str, Any]:
-        return {name: getattr(self, name)[kept].copy() for name in ("bins", "values", "precisions", "moves")}
+    def _of_bins(self, kept: Bools | Ints, edges: Ints) -> Self:
+        by_bin = {name: getattr(self, name)[kept] for name in ("bins", "values", "precisions", "moves")}
+        return replace(self, **by_bin, edges=edges)
 
 
 def lay_out(data: Bins, sample: int, options: CnvOptions) -> Track:
     first, last = data.edges[sample : sample + 2]
     bins = first + np.flatnonzero(~np.isnan(data.log2[first:last]))
     chromosome, values = data.chromosome[bins], data.log2[bins]
-    edges = np.searchsorted(data.chromosomes.regions[chromosome], np.arange(len(REGIONS) + 1))
-    pieces = [values[low:high] for low, high in pairwise(edges)]
+    edges = np.searchsorted(chromosome, np.searchsorted(data.chromosomes.regions, range(len(REGIONS) + 1)))
+    pieces = np.split(values, edges[1:-1])
     copies = normal_copies(data.sexes[sample], options.reference_sex)
 
     # Without autosomes nothing shows the sample's level, so the ratios are taken as they stand.
     centre = float(np.median(pieces[AUTOSOMES])) if len(pieces[AUTOSOMES]) else 0.0
     for piece, known in zip(pieces, copies[0], strict=True):
         piece -= centre if known or not len(piece) else np.median(piece)
-    precisions = (
-        np.ones(len(bins)) if data.weight is None else data.weight[bins] / np.median(data.weight[bins])
+    (moves, distances, spacing), (precisions, noise) = side_by_side(
+        lambda: _moves(chromosome, (data.start[bins] + data.end[bins]) / 2),
+        lambda: _precisions(data, bins, np.diff(values)),
     )
-    if data.expected_depth is not None:
-        precisions *= _precision_by_depth(np.diff(values), np.log(data.expected_depth[bins]))
-    noise = _noise(np.diff(values) * np.sqrt(2 / (1 / precisions[1:] + 1 / precisions[:-1])))
 
     levels = _levels(np.where(copies > 0, copies, 2), options.purity, noise)
     # Beyond the outermost states a value says no more, and heavy tails would have it say less.
-    reach = np.maximum(1.5 * noise * levels[2], 4 * noise)
-    lowest, highest = levels[0, :, 0] - reach[:, 0], levels[0, :, -1] + reach[:, -1]
-    for piece, low, high in zip(pieces, lowest, highest, strict=True):
+    reach = noise * np.maximum(1.5 * levels.width, 4)
+    limits = np.stack([(levels.fixed - reach)[:, 0], (levels.fixed + reach)[:, -1]])
+    for piece, low, high in zip(pieces, *limits, strict=True):
         piece.clip(low, high, out=piece)
-    moves, distances, spacing = _moves(chromosome, (data.start[bins] + data.end[bins]) / 2)
     return Track(
-        bins,
-        values,
-        precisions,
-        moves,
-        edges,
-        distances,
-        spacing,
-        centre,
-        noise,
-        copies,
-        levels,
-        1 / (highest - lowest),
+        bins, values, precisions, moves, edges, distances, spacing, centre, noise, copies, levels, limits
     )
 
 
-def _levels(copies: Ints, purity: float, noise: float) -> Floats:
+def _levels(copies: Ints, purity: float, noise: float) -> Levels:
     normal, reference = copies[:, :, None]
     altered = np.maximum(normal + CHANGES, 0)
     ratios = np.maximum(purity * altered + (1 - purity) * normal, _LEAST_RATIO * normal) / reference
@@ -121,7 +115,19 @@ def _levels(copies: Ints, purity: float, noise: float) -> Floats:
     outer = (altered == 0) | (np.arange(len(CHANGES)) == AMPLIFIED)
     gaps = np.abs(expected[:, :, None] - np.where(outer, np.inf, expected)[:, None]).min(axis=2)
     widths = np.hypot(1, np.minimum(gaps / 2, 1) / noise)
-    return np.stack([expected * outer, expected * ~outer, widths])
+    return Levels(expected * outer, expected * ~outer, widths)
+
+
+def _precisions(data: Bins, bins: Ints, differences: Floats) -> tuple[Floats, float]:
+    """Each bin's relative precision, and the noise of a bin whose precision is 1."""
+    precisions = np.ones(len(bins))
+    if data.weight is None and data.expected_depth is None:
+        return precisions, _noise(differences)
+    if data.weight is not None:
+        precisions = data.weight[bins] / np.median(data.weight[bins])
+    if data.expected_depth is not None:
+        precisions *= _precision_by_depth(differences, np.log(data.expected_depth[bins]))
+    return precisions, _noise(differences * np.sqrt(2 / (1 / precisions[1:] + 1 / precisions[:-1])))
 
 
 def _noise(differences: Floats) -> float:
