@@ -80,8 +80,8 @@ def test_unplaced_probes_are_counted():
 
 def test_a_column_gives_each_samples_sex_and_the_option_fills_its_gaps():
     bins = pl.concat([track("1", (0, 300)), track("X", (-1, 100))])
-    table = pl.concat(bins.with_columns(sample=pl.lit(sex), sex=pl.lit(sex)) for sex in ("M", "Female", "?"))
-    for sex, losses in (None, ["Female"]), ("female", ["Female", "?"]), ("male", ["Female"]):
+    table = pl.concat(bins.with_columns(sample=pl.lit(sex), sex=pl.lit(sex)) for sex in ("M", "Female", "NA"))
+    for sex, losses in (None, ["Female"]), ("female", ["Female", "NA"]), ("male", ["Female"]):
         calls = lateo.fit("cnv", table, sex=sex, reference_sex="female").tables["calls"]
         assert calls.select("sample", "copy_number").rows() == [(sample, 1) for sample in losses]
 
