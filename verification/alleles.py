@@ -13,6 +13,7 @@ TRUTHS = {
     "RhD": [0.6, 0.4],
     "MNSs": [0.25, 0.28, 0.08, 0.39],
 }
+SAMPLES = [("ABO", 20), ("ABO", 50), ("ABO", 500), ("A1A2BO", 500), ("RhD", 200), ("MNSs", 50), ("MNSs", 500)]
 
 
 def simulate(rng, system, people, samples):
@@ -28,12 +29,12 @@ def simulate(rng, system, people, samples):
 
 def check_intervals(name, system, result):
     columns = result.tables["frequencies"].select("frequency", "se", "ci_low", "ci_high").to_numpy().T
-    study.coverage(name, np.resize(TRUTHS[system], columns.shape[1]), *columns)
+    study.coverage(name, np.resize(TRUTHS[system], columns.shape[1]), *columns, flagged=np.isnan(columns[1]))
 
 
 def main():
     scale, rng = study.scale(__doc__), np.random.default_rng(1)
-    for system, people in [("ABO", 50), ("ABO", 500), ("A1A2BO", 500), ("RhD", 200), ("MNSs", 500)]:
+    for system, people in SAMPLES:
         name, counts = f"{system}, n = {people}", simulate(rng, system, people, int(4000 * scale))
         result = lateo.fit("alleles", counts, system=system)
         check_intervals(f"{name}, profile", system, result)
@@ -47,12 +48,14 @@ def main():
         study.misses(name, ours < theirs - 1e-3)
     counts = simulate(rng, "ABO", 500, int(1500 * scale))
     check_intervals("ABO, n = 500, bootstrap", "ABO", lateo.fit("abo", counts, uncertainty="bootstrap"))
-    jobs = (
-        lateo.fit("abo", simulate(rng, "ABO", 200, 4), uncertainty="none") for _ in range(int(2000 * scale))
-    )
-    study.size(
-        "ABO, 4 populations of 200, homogeneity", [job.tables["homogeneity"]["p_value"][0] for job in jobs]
-    )
+    for populations, people, count in [(4, 200, 2000), (5, 20, 1000), (500, 50, 1000)]:
+        tests = [
+            lateo.fit(
+                "abo", simulate(rng, "ABO", people, populations), uncertainty="none", restarts=1, seed=seed
+            ).tables["homogeneity"]
+            for seed in range(int(count * scale))
+        ]
+        study.size(f"ABO, {populations} populations of {people}, homogeneity", pl.concat(tests)["p_value"])
 
 
 if __name__ == "__main__":

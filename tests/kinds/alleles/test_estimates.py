@@ -125,6 +125,19 @@ def test_homogeneity_of_codominant_markers_is_the_g_test_of_their_allele_counts(
     assert (test["statistic"], test["df"], test["p_value"]) == pytest.approx((peer.statistic, 1, peer.pvalue))
 
 
+def test_many_small_populations_do_not_differ_by_their_size_alone():
+    counts = np.random.default_rng(0).multinomial(30, [0.43, 0.09, 0.04, 0.44], 5000)
+    (test,) = lateo.fit("abo", pl.DataFrame(counts, schema=list(CLARKE))).tables["homogeneity"].to_dicts()
+    assert stats.chi2.sf(test["statistic"], test["df"]) < 1e-6
+    assert test["simulations"] >= 20
+    assert test["p_value"] > 0.05
+
+
+def test_two_people_are_no_evidence_of_a_difference():
+    rows = [{"site": "a", "M": 1, "MN": 0, "N": 0}, {"site": "b", "M": 0, "MN": 0, "N": 1}]
+    assert lateo.fit("alleles", rows, system="MN").tables["homogeneity"]["p_value"][0] > 0.1
+
+
 def test_many_populations_are_traced_as_their_sum():
     counts = np.random.default_rng(0).multinomial(30, [0.4, 0.1, 0.05, 0.45], 3000)
     result = lateo.fit("abo", pl.DataFrame(counts, schema=list(CLARKE)))

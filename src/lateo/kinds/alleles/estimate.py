@@ -12,12 +12,13 @@ from lateo.em.report import report, where
 from lateo.em.runner import Runner
 from lateo.em.search import search
 from lateo.em.settings import Settings
+from lateo.kinds.alleles.hardy_weinberg import goodness_of_fit
+from lateo.kinds.alleles.homogeneity import homogeneity
 from lateo.kinds.alleles.kernels import phenotype_probabilities
 from lateo.kinds.alleles.model import GeneCounting
 from lateo.kinds.alleles.profile import profile_limits
 from lateo.kinds.alleles.read import Counts
 from lateo.kinds.alleles.schema import AboOptions, CountsOptions
-from lateo.kinds.alleles.significance import goodness_of_fit, homogeneity
 from lateo.kinds.alleles.tables import by_population, classical_table, genotypes_table, surface_table
 from lateo.kinds.fitting import conclude, settings_for
 from lateo.kinds.kind import Outcome
@@ -60,8 +61,7 @@ def estimate(data: Counts, options: CountsOptions, runner: Runner) -> Outcome:
     if isinstance(options, AboOptions):
         tables["classical"] = classical_table(model, labels)
     if model.blocks > 1:
-        tables["homogeneity"], cautions = homogeneity(model, fit, settings, runner)
-        warnings += cautions
+        tables["homogeneity"] = homogeneity(model, fit, settings, runner)
     if options.surface and model.size > 1:
         tables["surface"] = surface_table(model, fit.parameters, options.surface_points, labels)
     warnings += _warnings(model, fit, labels)

@@ -1,17 +1,12 @@
-"""Tests of Hardy–Weinberg proportions, and of whether populations share their frequencies."""
+"""Tests of Hardy–Weinberg proportions."""
 
 import numpy as np
 from scipy.special import chdtrc, rel_entr
 
 from lateo.arrays import Floats
 from lateo.columns import Table
-from lateo.em.boundary import settle_boundaries
 from lateo.em.fit import Fit
-from lateo.em.kernels import CONVERGED
 from lateo.em.report import where
-from lateo.em.runner import Runner
-from lateo.em.search import search
-from lateo.em.settings import Settings
 from lateo.kinds.alleles.model import GeneCounting
 from lateo.records import Notice
 
@@ -49,30 +44,3 @@ def goodness_of_fit(
         "p-values are rough. Do not rely on one that is near your threshold."
     )
     return table, [Notice(code="small_expected_counts", message=message)]
-
-
-def homogeneity(
-    model: GeneCounting, fit: Fit, settings: Settings, runner: Runner
-) -> tuple[Table, list[Notice]]:
-    """The likelihood-ratio test against one set of frequencies for all populations."""
-    together, aside = GeneCounting(model.system, model.counts.sum(axis=0, keepdims=True)), settings.aside()
-    pooled = settle_boundaries(search(together, aside, runner), aside, runner)
-    present = pooled.parameters[pooled.parameters > 0]
-    statistic = max(2 * (fit.objective.sum() - pooled.objective[0]), 0)
-    df = (model.blocks - 1) * (len(present) - 1)
-    testable = df > 0 and pooled.stops[0] == CONVERGED and (fit.stops == CONVERGED).all()
-    table: Table = {
-        "populations": [model.blocks],
-        "log_likelihood": fit.objective.sum(keepdims=True),
-        "pooled_log_likelihood": pooled.objective,
-        "statistic": np.array([statistic], float),
-        "df": [df],
-        "p_value": np.array([chdtrc(df, statistic) if testable else np.nan]),
-    }
-    if not testable or 2 * model.people.min() * present.min() >= _SMALL_EXPECTED:
-        return table, []
-    message = (
-        f"Some population is expected to hold fewer than {_SMALL_EXPECTED} copies of an allele, so the "
-        "homogeneity p-value is rough. Pool the small populations for a better one."
-    )
-    return table, [Notice(code="small_populations", message=message)]

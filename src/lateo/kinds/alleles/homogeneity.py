@@ -1,0 +1,86 @@
+"""The likelihood-ratio test that populations share their allele frequencies."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from lateo.arrays import Floats
+from lateo.columns import Table
+from lateo.em.ascent import climb
+from lateo.em.boundary import settle_boundaries
+from lateo.em.fit import Fit
+from lateo.em.kernels import CONVERGED
+from lateo.em.runner import Runner
+from lateo.em.search import TYPICAL_PASSES, search
+from lateo.em.settings import Draw, Settings
+from lateo.kinds.alleles.model import GeneCounting
+
+_TOLERABLE_BIAS = 0.1
+# No population's share of the statistic runs higher than this on average, however small it is.
+_MOST_INFLATION = 1.5
+_FEWEST_SIMULATIONS, _ENOUGH_FOR_A_VARIANCE, _MOST_SIMULATIONS = 20, 500, 2000
+_SECONDS_A_PART = 0.02
+
+
+def homogeneity(model: GeneCounting, fit: Fit, settings: Settings, runner: Runner) -> Table:
+    together, aside = GeneCounting(model.system, model.counts.sum(axis=0, keepdims=True)), settings.aside()
+    pooled = settle_boundaries(search(together, aside, runner), aside, runner)
+    statistic = max(2 * (fit.objective.sum() - pooled.objective[0]), 0.0)
+    df = (model.blocks - 1) * (int(np.count_nonzero(pooled.parameters)) - 1)
+    p_value, simulations = np.nan, 0
+    if df > 0 and pooled.stops[0] == CONVERGED and (fit.stops == CONVERGED).all():
+        p_value = chdtrc(df, statistic)
+        if _bias(model, df) > _TOLERABLE_BIAS and chdtrc(df, statistic / _MOST_INFLATION) > 0:
+            simulations, mean, variance = _null_moments(model, pooled, aside, runner)
+            # A chi-squared distribution, scaled to have those moments (Satterthwaite 1946).
+            p_value = chdtrc(2 * mean**2 / variance, 2 * mean * statistic / variance)
+    return {
+        "populations": [model.blocks],
+        "log_likelihood": fit.objective.sum(keepdims=True),
+        "pooled_log_likelihood": pooled.objective,
+        "statistic": np.array([statistic]),
+        "df": [df],
+        "p_value": np.array([p_value]),
+        "simulations": [simulations],
+    }
+
+
+def _bias(model: GeneCounting, df: int) -> float:
+    """Roughly how many SDs the statistic runs above a chi-squared, as for a table's G (Williams 1976).
+
+    Each population adds its bit, so with hundreds of them even large ones are too small.
+    """
+    totals = model.counts.sum(axis=0)
+    rarity = (totals.sum() / totals[totals > 0]).sum() - 1
+    return float(rarity * (1 / model.people).sum() / 6 / np.sqrt(2 * df))
+
+
+def _null_moments(
+    model: GeneCounting, pooled: Fit, settings: Settings, runner: Runner
+) -> tuple[int, float, float]:
+    """How many sets of populations were drawn from the pool, and their statistic's mean and variance."""
+    shares, populations = model.counts.sum(axis=0) / model.people.sum(), model.blocks
+    seconds = model.seconds_per_step * TYPICAL_PASSES * (populations + 1)
+    together = int(np.clip(_SECONDS_A_PART / seconds, 1, _MOST_SIMULATIONS // 4))
+    parts = max(4, -(-_FEWEST_SIMULATIONS // together))
+    rough = replace(settings, tolerance=1e-4)
+
+    def deviances(part: int) -> Floats:
+        """(set, population and then their pool)"""
+        rng = settings.rng(Draw.PERMUTATION, part)
+        drawn = rng.multinomial(model.people.astype(np.int64), shares, (together, populations))
+        drawn = np.concatenate([drawn, drawn.sum(axis=1, keepdims=True)], axis=1)
+        null = GeneCounting(model.system, drawn.reshape(-1, len(shares)).astype(float))
+        truth = pooled.parameters.repeat(null.blocks, axis=0)
+        best = climb(null, null.reopened(truth), rough, runner).objective
+        return 2 * (best - null.expect(truth, np.arange(null.blocks))[1]).reshape(together, -1)
+
+    found = np.concatenate(runner.round("testing", deviances, parts, parts * together * seconds))
+    statistics = found[:, :-1].sum(axis=1) - found[:, -1]
+    variance = statistics.var(ddof=1)
+    if len(found) < _ENOUGH_FOR_A_VARIANCE:
+        # Populations are independent, so their own variances add up. The pool takes back one's worth.
+        variance = found[:, :-1].var(axis=0, ddof=1).sum() * (1 - 1 / populations)
+    # The mean is an estimate too.
+    return len(found), statistics.mean(), variance * (1 + 1 / len(found))
