@@ -6,6 +6,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
+from lateo.errors import LateoError
 from lateo_store.database import Database
 
 _LOCK = int.from_bytes(b"lateo")
@@ -22,10 +23,20 @@ def migrate(database: Database) -> None:
     with database.transaction() as connection:
         if not database.embedded:
             connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
+        known = {script.revision for script in _scripts().walk_revisions()}
+        if _revision(connection) not in {None, *known}:
+            raise LateoError("The database belongs to a later version of lateo. Install that version.")
         command.upgrade(configuration(connection), "head")
 
 
 def is_current(database: Database) -> bool:
     with database.engine.connect() as connection:
-        revision = MigrationContext.configure(connection).get_current_revision()
-    return revision == ScriptDirectory.from_config(configuration()).get_current_head()
+        return _revision(connection) == _scripts().get_current_head()
+
+
+def _revision(connection: Connection) -> str | None:
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def _scripts() -> ScriptDirectory:
+    return ScriptDirectory.from_config(configuration())

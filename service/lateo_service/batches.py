@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from lateo.result import stack
 from lateo.wire import Batch
 from lateo_service.auth import Reader, Writer
-from lateo_service.bodies import parse_json
+from lateo_service.bodies import submit_body
 from lateo_service.context import TheStore, json_response
 from lateo_service.downloads import EXPORT_FILE, TABLE_FILE, Format, export_response, table_response
 from lateo_service.openapi import accepted, json_body
@@ -26,12 +26,10 @@ router = APIRouter(prefix="/v1/batches", tags=["batches"])
 @router.post("", response_model=Batch, responses=accepted(Batch), openapi_extra=json_body("BatchRequest"))
 async def submit_batch(request: Request, submission: Submitting, waiting: Waiting) -> Response:
     """All of the jobs are accepted, or none, and the error names the first bad one by its index."""
-    store, body = submission.store, await request.body()
-    id = await run_in_threadpool(lambda: submission.batch(parse_json(body, store.settings.max_nesting)))
-    request.state.batch_id = id
+    id = request.state.batch_id = await submit_body(request, submission.batch)
     await waiting.until_ended(id)
-    batch = await run_in_threadpool(batches.get_batch, store, submission.project_id, id)
-    status = 200 if waiting.seconds and batch.status == "ended" else 202
+    batch = await run_in_threadpool(batches.get_batch, submission.store, submission.project_id, id)
+    status = waiting.status(batch.status == "ended")
     return json_response(batch, status_code=status, headers={"Location": f"/v1/batches/{id}"})
 
 

@@ -3,19 +3,16 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from fastapi import APIRouter, Query, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 
-from lateo.errors import InputError
 from lateo.wire import Upload
 from lateo_service.auth import Writer
 from lateo_service.context import TheStore
 from lateo_service.problems import Refusal
 from lateo_store import uploads
-from lateo_store.store import Store
 
 _BLOCK_BYTES = 1 << 20
 _BODY = {
@@ -36,7 +33,11 @@ async def upload_file(
     """Store the body, which is the file itself, for jobs to name as `{"file": id}`."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise Refusal(415, "multipart", "Send the file itself as the body, as `curl --data-binary` does.")
-    return await receive_file(store, caller.project_id, name, request.stream())
+    # Even opening or removing a file may take long, on a network's disk or at many gigabytes.
+    async with contextmanager_in_threadpool(store.files.draft()) as draft:
+        async with contextmanager_in_threadpool(await run_in_threadpool(draft.open, "wb")) as file:
+            sha256 = await _write(file, request.stream())
+        return await run_in_threadpool(uploads.add_upload, store, caller.project_id, name, draft, sha256)
 
 
 @router.delete("/files/{file_id}", status_code=204)
@@ -45,36 +46,31 @@ def delete_file(file_id: str, store: TheStore, caller: Writer) -> None:
     uploads.delete_upload(store, caller.project_id, file_id)
 
 
-async def receive_file(store: Store, project_id: str, name: str, chunks: AsyncIterator[bytes]) -> Upload:
-    with store.files.draft() as draft:
-        sha256 = await _write(draft, chunks)
-        if draft.stat().st_size == 0:
-            raise InputError(f"{name}: The file is empty.")
-        return await run_in_threadpool(uploads.add_upload, store, project_id, name, draft, sha256)
-
-
-async def _write(path: Path, chunks: AsyncIterator[bytes]) -> str:
-    """One block is hashed and written on another thread while the next arrives."""
+async def _write(file: BinaryIO, chunks: AsyncIterator[bytes]) -> str:
+    """Give the digest. One block is hashed and written on another thread while the next arrives."""
     digest = hashlib.sha256()
-    with path.open("wb") as file:
 
-        def absorb(block: list[bytes]) -> None:
-            whole = b"".join(block)
-            digest.update(whole)
-            file.write(whole)
+    def absorb(block: bytes) -> None:
+        digest.update(block)
+        file.write(block)
 
-        absorbing: asyncio.Future[None] | None = None
-        block, size = [], 0
-        try:
-            async for chunk in chunks:
-                block.append(chunk)
-                if (size := size + len(chunk)) >= _BLOCK_BYTES:
-                    if absorbing is not None:
-                        await absorbing
-                    absorbing = asyncio.get_running_loop().run_in_executor(None, absorb, block)
-                    block, size = [], 0
-        finally:
+    absorbing = None
+    try:
+        async for block in _blocks(chunks):
             if absorbing is not None:
                 await absorbing
-        absorb(block)
+            absorbing = asyncio.get_running_loop().run_in_executor(None, absorb, block)
+    finally:
+        if absorbing is not None:
+            await absorbing
     return digest.hexdigest()
+
+
+async def _blocks(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    block, size = [], 0
+    async for chunk in chunks:
+        block.append(chunk)
+        if (size := size + len(chunk)) >= _BLOCK_BYTES:
+            yield b"".join(block)
+            block, size = [], 0
+    yield b"".join(block)

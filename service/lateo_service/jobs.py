@@ -10,7 +10,7 @@ from fastapi.sse import EventSourceResponse, format_sse_event
 
 from lateo.wire import ENDED, Job, JobList
 from lateo_service.auth import Reader, Writer
-from lateo_service.bodies import parse_json
+from lateo_service.bodies import submit_body
 from lateo_service.context import TheStore, json_response
 from lateo_service.openapi import accepted, json_body
 from lateo_service.submission import Submitting
@@ -37,12 +37,10 @@ router = APIRouter(prefix="/v1", tags=["jobs"])
 @router.post("/jobs", response_model=Job, responses=accepted(Job), openapi_extra=json_body("JobRequest"))
 async def submit_job(request: Request, submission: Submitting, waiting: Waiting) -> Response:
     """Inline input and files up to 1 MiB are checked in full before the job is accepted."""
-    store, body = submission.store, await request.body()
-    id = await run_in_threadpool(lambda: submission.job(parse_json(body, store.settings.max_nesting)))
-    request.state.job_id = id
+    id = request.state.job_id = await submit_body(request, submission.job)
     await waiting.until_ended(id)
-    job = await run_in_threadpool(jobs.get_job, store, submission.project_id, id)
-    status = 200 if waiting.seconds and job.status in ENDED else 202
+    job = await run_in_threadpool(jobs.get_job, submission.store, submission.project_id, id)
+    status = waiting.status(job.status in ENDED)
     return json_response(job, status_code=status, headers={"Location": f"/v1/jobs/{id}"})
 
 
@@ -78,7 +76,7 @@ async def follow_job(request: Request, job_id: str, store: TheStore, caller: Rea
                 sent, sent_at = job, time.monotonic()
             if job.status in ENDED:
                 return
-            await watcher.wait(job_id, _EVENT_SECONDS, age=time.monotonic() - began)
+            await watcher.wait(job_id, _EVENT_SECONDS, began)
             try:
                 job = await run_in_threadpool(jobs.get_summary, store, caller.project_id, job_id)
             except NotFound:

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lateo_service.metrics import Metrics
 from lateo_service.problems import Refusal, problem_response
+from lateo_store.ids import is_id
 from lateo_store.logs import request_id
 from lateo_store.settings import Settings
 
@@ -84,5 +85,6 @@ class Observed:
             "milliseconds": round(seconds * 1000, 1),
         }
         known = scope.get("path_params", {}) | scope.get("state", {})
-        fields |= {name: known.get(name) for name in ("project", "job_id", "batch_id")}
+        fields |= {name: known[name] for name in ("job_id", "batch_id") if is_id(known.get(name, ""))}
+        fields["project"] = known.get("project")
         log.log(logging.DEBUG if route in _PROBES else logging.INFO, "Request", extra=fields)

@@ -5,7 +5,7 @@ import logging
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event, Thread
 from typing import Annotated, TypeAlias
 
@@ -39,11 +39,11 @@ class Watcher:
         self._joined = Event()
         Thread(target=self._poll, name="watcher", daemon=True).start()
 
-    async def wait(self, id: str, seconds: float, age: float = 0) -> None:
+    async def wait(self, id: str, seconds: float, since: float) -> None:
         """Return when this job or batch has ended or is gone, or after so long, or at shutdown."""
-        if seconds <= 0 or self.closed:
+        if self.closed:
             return
-        waiter = _Waiter(id, time.monotonic() - age, asyncio.get_running_loop(), asyncio.Event())
+        waiter = _Waiter(id, since, asyncio.get_running_loop(), asyncio.Event())
         self._waiters.add(waiter)
         self._joined.set()
         try:
@@ -79,11 +79,30 @@ class Watcher:
 
 @dataclass(frozen=True)
 class Preference:
-    watcher: Watcher
+    request: Request
     seconds: float
+    since: float = field(default_factory=time.monotonic)
 
     async def until_ended(self, id: str) -> None:
-        await self.watcher.wait(id, self.seconds)
+        """Or until the client hangs up, as one does whose own timeout is shorter than its wait."""
+        if not self.seconds:
+            return
+        watcher: Watcher = self.request.app.state.watcher
+        ended = asyncio.create_task(watcher.wait(id, self.seconds, self.since))
+        hung_up = asyncio.create_task(self._hang_up())
+        try:
+            await asyncio.wait([ended, hung_up], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            ended.cancel()
+            hung_up.cancel()
+
+    def status(self, ended: bool) -> int:
+        """Of the answer to a submission."""
+        return 200 if self.seconds and ended else 202
+
+    async def _hang_up(self) -> None:
+        while (await self.request.receive())["type"] != "http.disconnect":
+            pass
 
 
 async def _preference(
@@ -93,8 +112,7 @@ async def _preference(
     ] = "",
 ) -> Preference:
     seconds = float(asked[1]) if (asked := _WAIT.search(prefer)) else 0
-    state = request.app.state
-    return Preference(state.watcher, min(seconds, state.store.settings.max_wait_seconds))
+    return Preference(request, min(seconds, request.app.state.store.settings.max_wait_seconds))
 
 
 Waiting: TypeAlias = Annotated[Preference, Depends(_preference)]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import ColumnElement, bindparam, delete, select
 
 from lateo.wire import Batch
 from lateo_store.database import Record
@@ -73,4 +73,10 @@ def cancel_batch(store: Store, project_id: str, batch_id: str) -> None:
 def delete_batch(store: Store, project_id: str, batch_id: str) -> None:
     cancel_batch(store, project_id, batch_id)
     erase_jobs(store, jobs.c.batch_id == batch_id)
-    store.database.write(delete(batches).where(batches.c.id == batch_id))
+    erase_batches(store, batches.c.id == batch_id)
+
+
+def erase_batches(store: Store, which: ColumnElement[bool]) -> None:
+    """Erase batches that have no jobs left."""
+    if store.database.write(delete(batches).where(which).returning(batches.c.id)):
+        store.database.scrub()

@@ -95,7 +95,9 @@ class Database:
 
 def _url(settings: Settings) -> URL:
     if settings.database_url is None:
-        return URL.create("sqlite", database=str(settings.folder() / SQLITE_FILE))
+        # The user may have made the folder, for all to read. SQLite gives its log the same mode.
+        (path := settings.folder() / SQLITE_FILE).touch(mode=0o600)
+        return URL.create("sqlite", database=str(path))
     url = make_url(settings.database_url)
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
 

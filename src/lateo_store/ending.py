@@ -28,7 +28,8 @@ _TALLY = text(
 
 def update_jobs(*conditions: ColumnElement[bool]) -> Update:
     """An update that locks its rows in order of id, so that two of them cannot deadlock."""
-    locked = select(jobs.c.id).where(*conditions).order_by(jobs.c.id).with_for_update().correlate(None)
+    # Given the bare id to order by, SQLite would walk its index through every job that was ever stored.
+    locked = select(jobs.c.id).where(*conditions).order_by(jobs.c.id + "").with_for_update().correlate(None)
     return update(jobs).where(jobs.c.id.in_(locked))
 
 

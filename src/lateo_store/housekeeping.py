@@ -5,14 +5,15 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import case, delete, exists, func, select
 
 from lateo_store import litter, slices
+from lateo_store.batches import erase_batches
 from lateo_store.database import NOW
 from lateo_store.ids import first_id_at
 from lateo_store.jobs import erase_jobs
 from lateo_store.roster import ALIVE
-from lateo_store.schema import batches, jobs, uploads, workers
+from lateo_store.schema import batches, deliveries, jobs, uploads, workers
 from lateo_store.store import Store
 from lateo_store.uploads import UNUSED, erase_uploads
 
@@ -31,13 +32,19 @@ def tidy(store: Store) -> None:
 
 
 def _expire(store: Store, days: float) -> None:
-    """Erase jobs that ended this long ago, and the batches and uploads of that age that no job is left in."""
+    """Erase jobs that ended this long ago and owe no webhook, then old batches and uploads without jobs."""
     old_id = first_id_at(datetime.now(UTC) - timedelta(days=days))
-    old_jobs = select(jobs.c.id).where(jobs.c.id < old_id, jobs.c.finished_at < NOW - days * _DAY)
+    # A batch's jobs go together, or its stacked tables would lose samples unnoticed.
+    batch_end = select(batches.c.finished_at).where(batches.c.id == jobs.c.batch_id).scalar_subquery()
+    end = case((jobs.c.batch_id.is_(None), jobs.c.finished_at), else_=batch_end)
+    owed = select(func.coalesce(deliveries.c.batch_id, jobs.c.batch_id, jobs.c.id))
+    owed = owed.outerjoin_from(deliveries, jobs).where(deliveries.c.due_at.is_not(None)).correlate(None)
+    old_jobs = select(jobs.c.id).where(
+        jobs.c.id < old_id, end < NOW - days * _DAY, func.coalesce(jobs.c.batch_id, jobs.c.id).not_in(owed)
+    )
     while erase_jobs(store, jobs.c.id.in_(old_jobs.limit(_AT_A_TIME).correlate(None))):
         pass
-    emptied = ~exists().where(jobs.c.batch_id == batches.c.id)
-    store.database.write(delete(batches).where(batches.c.id < old_id, emptied))
+    erase_batches(store, (batches.c.id < old_id) & ~exists().where(jobs.c.batch_id == batches.c.id))
     old_uploads = select(uploads.c.id).where(uploads.c.id < old_id, UNUSED)
     while erase_uploads(store, uploads.c.id.in_(old_uploads.limit(_AT_A_TIME).correlate(None))):
         pass

@@ -1,5 +1,6 @@
 """Ids that begin with their time of creation, so that one index serves order, paging and time filters."""
 
+import re
 import secrets
 import time
 from datetime import UTC, datetime, timedelta
@@ -8,6 +9,7 @@ from threading import Lock
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _TIME_DIGITS = 14
+_ID = re.compile("[0-9a-f]{32}")
 
 _issuing = Lock()
 _latest = 0
@@ -19,6 +21,10 @@ def new_id() -> str:
     with _issuing:
         _latest = max(_latest + 1, time.time_ns() // 1000)
         return f"{_latest:0{_TIME_DIGITS}x}{secrets.token_hex(9)}"
+
+
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
 
 
 def created_at(id: str) -> datetime:

@@ -6,22 +6,14 @@ from datetime import datetime
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-from sqlalchemy import (
-    BindParameter,
-    ColumnElement,
-    Executable,
-    bindparam,
-    delete,
-    exists,
-    select,
-)
+from sqlalchemy import BindParameter, ColumnElement, Executable, bindparam, exists, select
 
 from lateo.wire import Job, JobList, JobSummary, Status, Text
 from lateo_store import litter
 from lateo_store.database import Record
 from lateo_store.ending import end_jobs, ending
 from lateo_store.errors import Conflict, NotFound
-from lateo_store.ids import created_at, first_id_at
+from lateo_store.ids import created_at, first_id_at, is_id
 from lateo_store.inputs import Inputs
 from lateo_store.results import StoredResult, job_folder, live_history_json
 from lateo_store.schema import batches, job_tags, jobs, requests, results
@@ -151,18 +143,11 @@ def delete_job(store: Store, project_id: str, job_id: str) -> None:
 
 def erase_jobs(store: Store, which: ColumnElement[bool]) -> int:
     """Erase jobs that have ended, with their requests, results and files."""
-    with store.database.transaction() as connection:
-        erased = connection.scalars(delete(jobs).where(which, ~UNFINISHED).returning(jobs.c.id))
-        folders = [job_folder(id) for id in erased]
-        litter.discard(connection, folders)
-    if folders:
-        litter.collect(store, folders)
-        store.database.scrub()
-    return len(folders)
+    return litter.erase(store, jobs, which & ~UNFINISHED, job_folder)
 
 
 def _find(store: Store, query: Executable, project_id: str, job_id: str) -> Record:
-    row = store.database.row(query, {"job": job_id, "project": project_id}) if job_id.isalnum() else None
+    row = store.database.row(query, {"job": job_id, "project": project_id}) if is_id(job_id) else None
     if row is None:
         raise NotFound(f"job {job_id}")
     return row

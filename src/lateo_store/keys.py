@@ -3,12 +3,13 @@
 import base64
 import hashlib
 import hmac
+import re
 import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import Executable, bindparam, delete, insert, select, update
 
 from lateo_store.database import NOW, Database, Record
 from lateo_store.errors import NotFound
@@ -16,6 +17,7 @@ from lateo_store.ids import new_id
 from lateo_store.schema import keys, projects, sign_ins
 
 _SIGN_IN_SECONDS = 15 * 60
+_TOKEN = re.compile(r"(?P<key_id>\w+)\.(?P<expires>\d{1,11})\.\w+", re.ASCII)
 _CALLERS = (
     select(projects.c.id, projects.c.name, keys.c.id, keys.c.read_only, projects.c.token_secret)
     .join_from(keys, projects)
@@ -76,21 +78,14 @@ def revoke_key(database: Database, id_or_key: str) -> None:
 
 
 def caller_with_key(database: Database, key: str) -> Caller | None:
-    row = database.row(_BY_DIGEST, {"sha256": _digest(key)})
-    return None if row is None else Caller(*row)
+    return _caller(database, _BY_DIGEST, sha256=_digest(key))
 
 
 def caller_with_token(database: Database, token: str, purpose: str) -> Caller | None:
-    match token.split("."):
-        case [key_id, expires, _] if token.isascii() and key_id.isalnum() and expires.isdigit():
-            if (
-                len(expires) < 12
-                and int(expires) > time.time()
-                and (row := database.row(_BY_ID, {"id": key_id}))
-            ):
-                caller = Caller(*row)
-                return caller if hmac.compare_digest(token, caller.sign(purpose, int(expires))) else None
-    return None
+    if not (parts := _TOKEN.fullmatch(token)) or (expires := int(parts["expires"])) <= time.time():
+        return None
+    caller = _caller(database, _BY_ID, id=parts["key_id"])
+    return caller if caller and hmac.compare_digest(token, caller.sign(purpose, expires)) else None
 
 
 def sign_in_token(database: Database, caller: Caller) -> str:
@@ -105,7 +100,11 @@ def sign_in_token(database: Database, caller: Caller) -> str:
 def redeem(database: Database, token: str) -> Caller | None:
     unspent = delete(sign_ins).where(sign_ins.c.sha256 == _digest(token), sign_ins.c.expires_at > NOW)
     spent = database.write(unspent.returning(sign_ins.c.key_id))
-    row = database.row(_BY_ID, {"id": spent[0].key_id}) if spent else None
+    return _caller(database, _BY_ID, id=spent[0].key_id) if spent else None
+
+
+def _caller(database: Database, query: Executable, **values: str) -> Caller | None:
+    row = database.row(query, values)
     return None if row is None else Caller(*row)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from pydantic_core import from_json
 from sqlalchemy import BindParameter, ColumnElement, Update, bindparam, delete, insert, select, update
 
 from lateo.records import Progress
@@ -94,7 +95,8 @@ def stored_requests(store: Store, job_ids: Sequence[str]) -> list[tuple[str, byt
 
 def renew(store: Store, claim_id: str, progress: Progress | None) -> set[str]:
     """Extend the lease, and give the jobs that it still covers."""
-    reached = progress and progress.model_dump(mode="json")
+    # `model_dump` would keep an infinite objective, which PostgreSQL refuses in JSON.
+    reached = progress and from_json(progress.model_dump_json())
     values = {"held": claim_id, "lease": store.settings.lease_seconds, "reached": reached}
     return {row.id for row in store.database.write(_RENEW, values)}
 

@@ -4,10 +4,10 @@ A folder is listed before it is written, and struck off by the transaction that 
 leaves no orphan, and nothing is ever erased merely because the database does not know of it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
 from lateo_store.database import NOW
 from lateo_store.errors import FileStoreUnavailable
@@ -38,18 +38,26 @@ def abandon(store: Store, folder: str) -> None:
     store.database.write(update(litter).where(litter.c.folder == folder).values(due_at=0))
 
 
-def discard(connection: Connection, folders: Sequence[str]) -> None:
-    """Give up kept folders, in the transaction that stops pointing to them."""
-    if folders:
+def erase(store: Store, table: Table, which: ColumnElement[bool], folder_of: Callable[[str], str]) -> int:
+    """Erase these rows and the folder of each one's id, and give their number."""
+    with store.database.transaction() as connection:
+        erased = connection.scalars(delete(table).where(which).returning(table.c.id))
+        if not (folders := [folder_of(id) for id in erased]):
+            return 0
         connection.execute(_ADD, [{"folder": folder, "delay": 0} for folder in folders])
+    _remove(store, folders)
+    store.database.scrub()
+    return len(folders)
 
 
-def collect(store: Store, folders: Sequence[str] | None = None) -> None:
-    """Erase these discarded folders, or any that are due. What cannot be erased now stays listed."""
-    if folders is None:
-        folders = [row.folder for row in store.database.rows(_DUE)]
-    if folders:
-        with suppress(FileStoreUnavailable):
-            for folder in folders:
-                store.files.erase(folder)
-            store.database.write(_REMOVE, {"folders": folders})
+def collect(store: Store) -> None:
+    if folders := [row.folder for row in store.database.rows(_DUE)]:
+        _remove(store, folders)
+
+
+def _remove(store: Store, folders: Sequence[str]) -> None:
+    """What cannot be erased now stays listed."""
+    with suppress(FileStoreUnavailable):
+        for folder in folders:
+            store.files.erase(folder)
+        store.database.write(_REMOVE, {"folders": folders})

@@ -16,7 +16,7 @@ from lateo_store.schema import deliveries, projects
 _ATTEMPTS = 10
 _BACKOFF = 3
 _PATHS = {"job": "jobs", "batch": "batches"}
-_DUE = select(deliveries.c.id).where(deliveries.c.due_at <= NOW).order_by(deliveries.c.due_at)
+_DUE = select(deliveries.c.id).where(deliveries.c.due_at <= NOW).order_by(deliveries.c.due_at).limit(1)
 
 
 def is_allowed(url: str, hosts: Sequence[str]) -> bool:
@@ -62,11 +62,12 @@ def post(
         connection.execute(insert(deliveries), messages)
 
 
-def take(database: Database, lease_seconds: float) -> Record | None:
+def take(database: Database, lease_seconds: float, busy_projects: Sequence[str]) -> Record | None:
     """A message that is due. Unless its attempt is recorded in time, it falls due again."""
-    if database.row(_DUE.limit(1)) is None:
+    due = _DUE.where(deliveries.c.project_id.not_in(busy_projects)) if busy_projects else _DUE
+    if database.row(due) is None:
         return None
-    first = _DUE.limit(1).with_for_update(skip_locked=True).correlate(None).scalar_subquery()
+    first = due.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
     taking = update(deliveries).where(deliveries.c.id == first).values(due_at=NOW + lease_seconds)
     return next(iter(database.write(taking.returning(deliveries))), None)
 

@@ -102,7 +102,15 @@ def _write_files(store: Store, folder: str, writers: Mapping[str, Callable[[Path
 
 
 def _write_parquet(table: Table, path: Path) -> None:
-    to_frame(table).write_parquet(path, compression="lz4", statistics=False, row_group_size=_ROW_GROUP)
+    from polars.exceptions import ComputeError
+
+    try:
+        to_frame(table).write_parquet(path, compression="lz4", statistics=False, row_group_size=_ROW_GROUP)
+    except ComputeError as error:
+        # This is how polars reports a full disk, for which a job should wait rather than fail.
+        if "IO error" in str(error):
+            raise OSError(path) from error
+        raise
 
 
 def _type_name(column: Column) -> str | None:

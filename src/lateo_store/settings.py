@@ -38,11 +38,11 @@ class Settings(Limits):
     model_config = SettingsConfigDict(env_prefix="LATEO_", env_ignore_empty=True, hide_input_in_errors=True)
 
     data_dir: Path = DEFAULT_DATA_DIR
-    database_url: str | None = Field(None, repr=False)
+    database_url: str | None = Field(None, repr=False, pattern=r"^(postgres|postgresql|sqlite)(\+\w+)?://")
     broker_url: str | None = Field(None, repr=False)
     file_store_url: str | None = Field(None, repr=False)
     api_key: SecretStr | None = None
-    public_url: str | None = None
+    public_url: str | None = Field(None, pattern="^https?://")
     cors_origins: Names = []
     webhook_hosts: Names = []
     webhook_retry_seconds: PositiveFloat = 5

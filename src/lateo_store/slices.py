@@ -7,20 +7,21 @@ from lateo_store.schema import RUNNING, jobs, slices, workers
 from lateo_store.store import Store
 
 _UNTAKEN = slices.c.worker.is_(None)
+_NOBODY = ""
 
 
 def count_peers(store: Store, worker: Worker) -> int:
     return len(store.database.rows(select(workers.c.name).where(_peer_of(worker))))
 
 
-def offers(store: Store, worker: Worker) -> list[tuple[str, str]]:
+def offers(store: Store, worker: Worker) -> set[tuple[str, str]]:
     """The job and the claim of each peer that has slices to give away."""
     query = (
         select(jobs.c.id, jobs.c.claim)
         .join(workers, workers.c.name == jobs.c.worker)
         .where(RUNNING, _peer_of(worker), jobs.c.claim.in_(select(slices.c.claim).where(_UNTAKEN)))
     )
-    return sorted((row.id, row.claim) for row in store.database.rows(query))
+    return {(row.id, row.claim) for row in store.database.rows(query)}
 
 
 def open_round(store: Store, claim: str, round: int, count: int) -> None:
@@ -49,6 +50,12 @@ def mark_stored(store: Store, claim: str, round: int, position: int) -> None:
     )
 
 
+def disown(store: Store, claim: str, round: int, worker: Worker) -> None:
+    """Leave to the owner whatever this worker took but did not store."""
+    unstored = _in(claim, round) & (slices.c.worker == worker.name) & ~slices.c.stored
+    store.database.write(update(slices).where(unstored).values(worker=_NOBODY))
+
+
 def survey(store: Store, claim: str, round: int) -> tuple[set[int], set[int]]:
     """The slices whose results are stored, and those that a living helper still has in hand."""
     helped = exists().where(workers.c.name == slices.c.worker, workers.c.helping == claim, ALIVE)
@@ -63,7 +70,7 @@ def is_running(store: Store, claim: str) -> bool:
 
 def clear_ended(store: Store) -> None:
     ended = ~exists().where(RUNNING, jobs.c.claim == slices.c.claim)
-    if store.database.rows(select(func.count()).select_from(slices).where(ended))[0][0]:
+    if store.database.row(select(slices.c.claim).where(ended).limit(1)):
         store.database.write(delete(slices).where(ended))
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, insert, select
+from sqlalchemy import ColumnElement, bindparam, exists, insert, select
 from sqlalchemy.exc import IntegrityError
 
+from lateo.errors import InputError
 from lateo.wire import Upload
 from lateo_store import litter
 from lateo_store.errors import Conflict, NotFound
-from lateo_store.ids import new_id
+from lateo_store.ids import is_id, new_id
 from lateo_store.schema import job_uploads, uploads
 from lateo_store.store import Store
 
@@ -27,6 +28,8 @@ def upload_key(upload_id: str) -> str:
 
 def add_upload(store: Store, project_id: str, name: str, draft: Path, sha256: str) -> Upload:
     upload = Upload(id=new_id(), name=name, size=draft.stat().st_size, sha256=sha256)
+    if upload.size == 0:
+        raise InputError(f"{name}: The file is empty.")
     litter.announce(store, _folder(upload.id))
     store.files.put(upload_key(upload.id), draft)
     with store.database.transaction() as connection:
@@ -36,7 +39,7 @@ def add_upload(store: Store, project_id: str, name: str, draft: Path, sha256: st
 
 
 def find_uploads(store: Store, project_id: str, ids: Collection[str]) -> dict[str, Upload]:
-    wanted = [id for id in ids if id.isalnum()]
+    wanted = list(filter(is_id, ids))
     return {
         row.id: Upload(**row._mapping)
         for start in range(0, len(wanted), _IDS_A_QUERY)
@@ -56,13 +59,7 @@ def delete_upload(store: Store, project_id: str, upload_id: str) -> None:
 
 
 def erase_uploads(store: Store, which: ColumnElement[bool]) -> int:
-    with store.database.transaction() as connection:
-        folders = [
-            _folder(id) for id in connection.scalars(delete(uploads).where(which).returning(uploads.c.id))
-        ]
-        litter.discard(connection, folders)
-    litter.collect(store, folders)
-    return len(folders)
+    return litter.erase(store, uploads, which, _folder)
 
 
 def _folder(upload_id: str) -> str:

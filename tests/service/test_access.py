@@ -139,6 +139,7 @@ def test_logs_and_metrics_tell_of_jobs_but_hold_no_data_or_keys(lateo, api, stra
     request = drill(mishap="raise") | {"input": {"data": api.upload("x", "secret genotype.csv")}}
     job = accepted(api, request | {"label": "secret genotype"}, wait=60, headers={"X-Request-Id": "trace-1"})
     link = api.http.post(f"/v1/jobs/{job['id']}/links").json()["job"]
+    api.http.get("/v1/jobs/secret genotype")
     stranger.get(link, headers={"X-Request-Id": job["id"]})
     assert failures() == before + 1
 

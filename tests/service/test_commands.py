@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from lateo_store.settings import Settings
+from lateo_worker import supervisor
 from tests.service.deployment import Api, Deployment, eventually
 from tests.service.jobs import CLARKE_FREQUENCIES, accepted, column, drill, held_at_gate, refusal
 from tests.service.plugin import LIGHT
@@ -61,6 +63,21 @@ def _alive(process):
         return False
 
 
+def test_a_worker_that_cannot_be_started_is_tried_again(tmp_path, monkeypatch, caplog):
+    python, script, starts = (tmp_path / name for name in ("python", "script", "starts"))
+    script.write_text(f"#!/bin/sh\necho >> {starts}\n")
+    script.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(python))
+    monkeypatch.setattr(supervisor, "_LEAST_LIFE_SECONDS", 0.1)
+    python.symlink_to(script)
+    with supervisor.supervised(Settings(warm=False), {"short": 1}):
+        python.unlink()
+        eventually(lambda: "chore failed" in caplog.text, seconds=10)
+        starts.unlink(missing_ok=True)
+        python.symlink_to(script)
+        eventually(starts.exists, seconds=10)
+
+
 def test_keys_are_created_listed_and_revoked(service):
     made = service.command("keys", "create", "--project", "Blood bank", "--read-only")
     [key] = made.stdout.splitlines()
@@ -82,8 +99,9 @@ def test_a_faulty_set_up_is_named_without_a_traceback(tmp_path):
     with Deployment(tmp_path) as lateo, socket.create_server(("127.0.0.1", 0)) as taken:
         assert "lateo migrate" in complaint("worker")
         assert "in use" in complaint("serve", "--port", taken.getsockname()[1])
-        lateo.configure(lease_seconds="soon")
-        assert "LATEO_LEASE_SECONDS" in complaint("migrate")
+        lateo.configure(database_url="lateo:hunter2@db/lateo")
+        assert "LATEO_DATABASE_URL" in (said := complaint("migrate"))
+        assert "hunter2" not in said
 
 
 def test_help_loads_nothing_heavy():

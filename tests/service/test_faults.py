@@ -13,7 +13,7 @@ from sqlalchemy import select
 
 from lateo import fit
 from lateo_store import census, roster
-from lateo_store.schema import deliveries, jobs, litter
+from lateo_store.schema import deliveries, jobs, litter, slices, workers
 from tests.service.deployment import eventually
 from tests.service.jobs import (
     CLARKE,
@@ -181,10 +181,10 @@ def _block(folder):
 def test_shutting_down_hands_work_back_without_costing_an_attempt(lateo, watched, gate):
     id = watched(drill(gate=str(gate), seconds=LONG))
     held_at_gate(lateo, id)
-    workers = lateo.workers()
+    processes = lateo.workers()
     lateo.stop(lateo.supervisor)
     assert lateo.supervisor.returncode == 0
-    assert not any(worker.is_running() for worker in workers)
+    assert not any(worker.is_running() for worker in processes)
     assert (lateo.job(id)["status"], lateo.job(id)["attempts"]) == ("queued", 0)
     assert refusal(lateo.http.get("/readyz"), 503)["code"] == "no_worker"
     gate.touch()
@@ -210,6 +210,15 @@ def test_workers_share_rounds_and_a_killed_helper_costs_nothing(lateo, watched):
         == column(alone, "draws", "value")
     )
     eventually(lambda: not any("-parts" in str(path) for path in stored_files(lateo)))
+
+
+@only_in_production
+def test_a_helper_that_leaves_a_slice_and_comes_back_does_not_stall_the_job(lateo, watched):
+    id = watched(drill(seconds=LONG, rounds=1, parts=100))
+    in_hand = select(slices).join(workers, workers.c.name == slices.c.worker)
+    eventually(lambda: lateo.store.database.rows(in_hand.where(workers.c.helping == slices.c.claim)))
+    assert lateo.job(watched(drill(seconds=LONG)), wait=100)["status"] == "succeeded"
+    assert len(column(lateo.job(id, wait=20), "parts", "process")) == 100
 
 
 @only_in_production

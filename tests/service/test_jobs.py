@@ -4,6 +4,7 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -65,6 +66,13 @@ def test_a_running_job_shows_progress_and_history_but_no_tables(api, gate):
     refusal(api.http.get(f"/v1/jobs/{job['id']}/tables/draws"), 409)
     gate.touch()
     assert api.job(job["id"], wait=60)["status"] == "succeeded"
+
+
+def test_a_wait_ends_when_its_client_hangs_up(lateo, api, gate):
+    id = accepted(api, drill(gate=str(gate)))["id"]
+    with pytest.raises(httpx.ReadTimeout):
+        api.http.get(f"/v1/jobs/{id}", headers={"Prefer": "wait=600", "X-Request-Id": id}, timeout=0.3)
+    eventually(lambda: f'"request_id": "{id}"' in lateo.log_path.read_text(), seconds=10)
 
 
 def test_events_follow_a_job_to_its_end(api, gate):

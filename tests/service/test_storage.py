@@ -18,7 +18,9 @@ from lateo import fit
 from lateo.columns import to_frame
 from lateo.kinds.kind import Outcome
 from lateo_migrations import is_current, migrate
+from lateo_store import file_store
 from lateo_store.database import Database
+from lateo_store.errors import FileStoreUnavailable
 from lateo_store.housekeeping import tidy
 from lateo_store.ids import new_id
 from lateo_store.results import StoredResult, pack
@@ -151,6 +153,18 @@ def test_on_s3_the_api_and_the_workers_share_no_disk(lateo, tmp_path):
             assert [path for path in tmp_path.glob("*/scratch/**/*") if path.is_file()] == []
             s3.stop()
             refusal(on_s3.http.post("/v1/files", content="x"), 503)
+
+
+def test_a_full_disk_is_an_outage_and_not_the_jobs_fault(tmp_path, monkeypatch):
+    store = Deployment(tmp_path).store
+    migrate(store.database)
+    store.files.scratch.mkdir()
+    (store.files.scratch / "draft").symlink_to("/dev/full")
+    monkeypatch.setattr(file_store, "new_id", lambda: "draft")
+    result = fit("abo", CLARKE["input"])
+    outcome = Outcome(result.fit, {"t": {"row": np.arange(100_000)}}, [], [])
+    with pytest.raises(FileStoreUnavailable):
+        pack(store, "job", new_id(), outcome, result.provenance)
 
 
 @pytest.mark.parametrize("repeats", [0, 1, 50])

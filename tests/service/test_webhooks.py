@@ -1,3 +1,4 @@
+import socket
 from datetime import datetime
 
 import pytest
@@ -61,6 +62,15 @@ def test_every_ending_is_announced_and_a_batchs_once(api, inbox, gate):
         ("job.ended", "cancelled"),
         ("job.ended", "failed"),
     ]
+
+
+def test_one_projects_silent_receiver_holds_up_no_others(lateo, api, inbox):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hook = {"webhook_url": f"http://127.0.0.1:{silent.getsockname()[1]}/"}
+        flood = accepted(api, {"jobs": [drill() | hook] * 70}, wait=60)
+        accepted(lateo.new_project(), drill() | {"webhook_url": inbox.url})
+        eventually(lambda: inbox.messages, seconds=10)
+        api.http.delete(f"/v1/batches/{flood['id']}")
 
 
 def test_an_unlisted_host_is_refused(api, inbox):

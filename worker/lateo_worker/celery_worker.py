@@ -1,28 +1,23 @@
 """One worker process: `python -m lateo_worker.celery_worker LANE NAME`, as the supervisor starts it."""
 
 import gc
-import logging
 import os
 import select
 import signal
 import sys
-import time
-from collections.abc import Callable
 from threading import Thread
 from typing import cast
 
 from lateo_store import housekeeping, leases
 from lateo_store.doorbell import DRAIN, queue_name
-from lateo_store.errors import DATABASE_UNAVAILABLE
 from lateo_store.logs import configure_logs
 from lateo_store.settings import Lane, Settings
 from lateo_store.store import Store
+from lateo_worker.chores import attempt, every
 from lateo_worker.courier import Courier
 from lateo_worker.guard import Guard
 from lateo_worker.slot import Slot
 from lateo_worker.warm import warm
-
-log = logging.getLogger("lateo_worker")
 
 
 def main(lane: Lane, name: str) -> None:
@@ -34,27 +29,27 @@ def main(lane: Lane, name: str) -> None:
     guard = Guard(slot)
     _obey_supervisor(slot, guard)
     # A worker's name passes to its replacement, which need not wait for the dead one's leases to run out.
-    _attempt(lambda: leases.recover_dead(store, name))
+    attempt(lambda: leases.recover_dead(store, name))
 
     def look_for_work() -> None:
         if not slot.busy.locked():
             slot.drain()
 
     lease = settings.lease_seconds
-    _every(0.1, guard.enforce_limits)
-    _every(min(0.4, lease / 4), guard.beat)
-    _every(lease / 4, slot.sign_in)
-    _every(lease / 4, guard.sweep)
-    _every(lease, lambda: housekeeping.tidy(store))
+    every(0.1, guard.enforce_limits)
+    every(min(0.4, lease / 4), guard.beat)
+    every(lease / 4, slot.sign_in)
+    every(lease / 4, guard.sweep)
+    every(lease, lambda: housekeeping.tidy(store))
     # A message may be lost, or the broker down: that costs a job a second, and nothing else.
-    _every(1, look_for_work)
-    _every(0.25 if settings.webhook_hosts else lease, Courier(store).deliver_due)
+    every(1, look_for_work)
+    every(0.25 if settings.webhook_hosts else lease, Courier(store).deliver_due)
 
     app = store.doorbell.app
 
     @app.task(name=DRAIN)
     def drain() -> None:
-        _attempt(slot.drain)
+        attempt(slot.drain)
 
     # The solo pool takes a message only when it is free, and the supervisor replaces a process that ends.
     app.WorkController(
@@ -83,7 +78,7 @@ def _obey_supervisor(slot: Slot, guard: Guard) -> None:
         # Every full collection would otherwise walk numba's large heap.
         gc.freeze()
         slot.worker.warm = True
-        _attempt(slot.sign_in)
+        attempt(slot.sign_in)
 
     def listen() -> None:
         while signalled not in select.select([0, signalled], [], [])[0] and os.read(0, 1):
@@ -91,24 +86,6 @@ def _obey_supervisor(slot: Slot, guard: Guard) -> None:
         guard.exit()
 
     Thread(target=listen, daemon=True).start()
-
-
-def _every(seconds: float, chore: Callable[[], object]) -> None:
-    def repeat() -> None:
-        while True:
-            _attempt(chore)
-            time.sleep(seconds)
-
-    Thread(target=repeat, daemon=True).start()
-
-
-def _attempt(chore: Callable[[], object]) -> None:
-    try:
-        chore()
-    except DATABASE_UNAVAILABLE as error:
-        log.warning("The database is unavailable (%s)", type(error).__name__)
-    except Exception:
-        log.exception("A worker's chore failed")
 
 
 if __name__ == "__main__":

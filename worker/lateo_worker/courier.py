@@ -2,23 +2,25 @@
 
 import asyncio
 import logging
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter
 from datetime import UTC, datetime
 from functools import cache
 from ssl import SSLContext
-from threading import Semaphore
-from typing import Any
+from threading import Lock, Thread
 
 import httpx
 from pydantic_core import to_json
-from sqlalchemy import Row
 from standardwebhooks import Webhook
 
 from lateo.wire import DeliveryAttempt
 from lateo_store import outbox
+from lateo_store.database import Record
 from lateo_store.store import Store
+from lateo_worker import chores
 
-_AT_ONCE = 8
+_AT_ONCE = 32
+# So that a project whose receiver hangs does not hold up the others' messages.
+_AT_ONCE_A_PROJECT = 8
 _TIMEOUT_SECONDS = 15
 
 log = logging.getLogger(__name__)
@@ -27,20 +29,26 @@ log = logging.getLogger(__name__)
 class Courier:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._pool = ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="courier")
-        self._free = Semaphore(_AT_ONCE)
+        self._sending = Counter[str]()
+        """The number of messages under way, by project."""
+        self._counting = Lock()
 
     def deliver_due(self) -> None:
-        while True:
-            # Wait for a free thread first, so that a message's lease does not run while it queues.
-            with self._free:
-                message = outbox.take(self._store.database, 2 * _TIMEOUT_SECONDS)
-            if message is None:
-                return
-            self._free.acquire()
-            self._pool.submit(self._deliver, message).add_done_callback(lambda _: self._free.release())
+        with self._counting:
+            while self._sending.total() < _AT_ONCE:
+                busy = [project for project, count in self._sending.items() if count >= _AT_ONCE_A_PROJECT]
+                if (message := outbox.take(self._store.database, 2 * _TIMEOUT_SECONDS, busy)) is None:
+                    return
+                Thread(target=self._carry, args=[message], daemon=True).start()
+                self._sending[message.project_id] += 1
 
-    def _deliver(self, message: Row[Any]) -> None:
+    def _carry(self, message: Record) -> None:
+        chores.attempt(lambda: self._deliver(message))
+        with self._counting:
+            self._sending[message.project_id] -= 1
+        chores.attempt(self.deliver_due)
+
+    def _deliver(self, message: Record) -> None:
         settings, database = self._store.settings, self._store.database
         attempt = DeliveryAttempt(at=datetime.now(UTC), status_code=None, error=None)
         if outbox.is_allowed(message.url, settings.webhook_hosts):
@@ -58,7 +66,7 @@ class Courier:
         log.info("Webhook: %s", attempt.error or "delivered", extra=about)
 
 
-async def _post(message: Row[Any], secret: str, at: datetime) -> httpx.Response:
+async def _post(message: Record, secret: str, at: datetime) -> httpx.Response:
     """Asynchronous for the sake of one deadline, which a receiver that trickles its answer cannot stretch."""
     body = to_json(message.payload)
     headers = {

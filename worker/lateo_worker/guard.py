@@ -40,7 +40,10 @@ class Guard:
         elif claim is not None and (run is None or run.seconds > _YOUNG_SECONDS):
             held = leases.renew(self._store, claim.id, run.progress if run else None)
             if run is not None and run.claim_id == claim.id:
-                self._save_history(run) if run.job_id in held else run.stop()
+                if run.job_id in held:
+                    self._save_history(run)
+                else:
+                    run.stop()
 
     def sweep(self) -> None:
         """Queue again the jobs of workers that have stopped renewing their leases."""

@@ -133,6 +133,8 @@ class Helper(_Sharing):
             return None
         cuts = _cut(count, pieces)
         self._take_slices(work, len(cuts))
+        # The owner would wait for ever for a slice that this worker dropped on an earlier visit.
+        self._ask(slices.disown, self._round, self._worker)
         # Staying for the next round saves reading the input again.
         self._opened_from(self._round + 1)
         return self._load(str(self._round))

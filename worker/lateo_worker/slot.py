@@ -43,7 +43,7 @@ class Slot:
         self.signing = Lock()
         """Held while this worker's claims or its place on the roster change."""
         self._process = psutil.Process()
-        self._shunned: str | None = None
+        self._shunned: set[tuple[str, str]] = set()
 
     def memory(self) -> int:
         return self._process.memory_info().rss
@@ -124,10 +124,9 @@ class Slot:
 
     def _help(self) -> bool:
         """Run parts of another worker's job, if one is on offer."""
-        offer = next(
-            (each for each in slices.offers(self.store, self.worker) if each[1] != self._shunned), None
-        )
-        if offer is None:
+        offers = slices.offers(self.store, self.worker)
+        self._shunned &= offers
+        if (offer := min(offers - self._shunned, default=None)) is None:
             return False
         run = self.run = Run(*offer, self.memory(), helping=True)
         try:
@@ -142,7 +141,7 @@ class Slot:
         except BaseException:
             # The owner redoes what was dropped, and reports the error if it meets it too.
             log.warning("Stopped helping with a job", exc_info=True, extra={"job_id": run.job_id})
-            self._shunned = run.claim_id
+            self._shunned.add(offer)
         finally:
             self.run = self.worker.helping = None
             self.sign_in()

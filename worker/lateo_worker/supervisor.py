@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from threading import Event, Thread
 
 from lateo_store.settings import Lane, Settings
+from lateo_worker.chores import attempt
 
 _POLL_SECONDS = 0.1
 _LEAST_LIFE_SECONDS = 2
@@ -22,21 +23,31 @@ log = logging.getLogger(__name__)
 
 class _Child:
     def __init__(self, *arguments: str) -> None:
-        self.arguments = arguments
-        self.began = time.monotonic()
-        self.told_to_warm = False
+        self._arguments = arguments
+        self._start()
+
+    def _start(self) -> None:
+        self._began = time.monotonic()
+        self._told_to_warm = False
         # -P keeps the current folder off the path.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", *arguments],
+            [sys.executable, "-P", "-m", *self._arguments],
             stdin=subprocess.PIPE,
             bufsize=0,
             env=os.environ | _thread_limits(),
             process_group=0,
         )
 
+    def restart_if_ended(self) -> None:
+        if (code := self.process.poll()) is not None and time.monotonic() - self._began > _LEAST_LIFE_SECONDS:
+            log.warning(
+                "Worker ended with code %s; replacing it", code, extra={"worker": self._arguments[-1]}
+            )
+            self._start()
+
     def tell_to_warm(self) -> None:
-        if not self.told_to_warm and self.process.stdin:
-            self.told_to_warm = True
+        if not self._told_to_warm and self.process.stdin:
+            self._told_to_warm = True
             with suppress(BrokenPipeError):
                 self.process.stdin.write(b".")
 
@@ -62,14 +73,10 @@ def supervised(settings: Settings, counts: Mapping[Lane, int]) -> Iterator[None]
 
     def keep_running() -> None:
         while not stopping.wait(_POLL_SECONDS):
-            for index, child in enumerate(children):
-                code = child.process.poll()
-                if code is not None and time.monotonic() - child.began > _LEAST_LIFE_SECONDS:
-                    log.warning(
-                        "Worker ended with code %s; replacing it", code, extra={"worker": child.arguments[-1]}
-                    )
-                    children[index] = _Child(*child.arguments)
-                elif compiler is not None and compiler.process.poll() is not None:
+            for child in children:
+                # Starting a process can fail just when it is needed, on a machine that is out of memory.
+                attempt(child.restart_if_ended)
+                if compiler is not None and compiler.process.poll() is not None:
                     child.tell_to_warm()
 
     keeper = Thread(target=keep_running, name="supervisor", daemon=True)

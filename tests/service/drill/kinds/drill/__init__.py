@@ -16,6 +16,7 @@ class DrillOptions(Options):
     mishap: Literal["die", "spin", "hoard", "raise", "no_fit"] | None = None
     rows: int = 3
     rounds: int = 0
+    parts: int = 20
     model_from: str | None = None
 
 

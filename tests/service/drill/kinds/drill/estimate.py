@@ -11,8 +11,6 @@ from lateo.errors import FitError
 from lateo.kinds.kind import Outcome
 from lateo.records import FitSummary, History
 
-PARTS = 20
-
 
 def estimate(data, options, runner):
     history = [History(fit=1, restart=1, stop_reason=None, objective=[-2.0, -1.0], step=[1.0, 0.1])]
@@ -24,7 +22,7 @@ def estimate(data, options, runner):
 
     carried, processes = 0.0, []
     for _ in range(options.rounds):
-        parts = runner.round("rounds", partial(_part, carried, runner), PARTS, 1.0)
+        parts = runner.round("rounds", partial(_part, carried, runner), options.parts, 1.0)
         carried = sum(value * (index + 1) for index, (value, _) in enumerate(parts))
         processes += [process for _, process in parts]
 
