@@ -57,10 +57,12 @@ def climb(
         runner.follow(trace)
     states, rules = trace.states, _rules(model, settings)
 
-    passes = 0
+    passes, in_blocks = 0, blocks
     while len(active):
         trace.make_room(passes)
-        evaluated, here, in_blocks = active, candidates, blocks[active]
+        evaluated, here = active, candidates
+        if len(active) < len(in_blocks):
+            in_blocks = blocks[active]
         statistics, objective = model.expect(here, in_blocks)
         updates = model.maximise(statistics, here, in_blocks)
         gaps = model.gap(statistics, here, in_blocks)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,7 @@ _TIED_OBJECTIVE = 1e-6
 _TIED_DISTANCE = 0.01
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     """Where one start ended: its last stage's model, and (blocks, size) parameters."""
 
     model: Model[Any]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -91,4 +92,9 @@ class Kind:
         return str(self.module("prose").methods(result))
 
     def module(self, name: str) -> ModuleType:
-        return import_module(f"{self.package}.{name}")
+        return _module(self.package, name)
+
+
+@cache
+def _module(package: str, name: str) -> ModuleType:
+    return import_module(f"{package}.{name}")
