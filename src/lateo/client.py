@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from string import punctuation
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, overload
 from urllib.parse import quote
 
 from pydantic_core import to_json
@@ -22,7 +22,7 @@ from lateo.kinds import get_kind
 from lateo.records import History, Progress
 from lateo.result import LazyHistory, LazyTables, Result
 from lateo.source import Source
-from lateo.tables.write import replacing
+from lateo.tables.write import FORMATS, replacing
 from lateo.wire import ENDED, Batch, Job, JobHistory, JobList, JobSummary, Upload, WebhookSecret
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Client", "ServiceError", "StillRunning"]
 
-Work = TypeVar("Work", Job, Batch)
+JobOrId = JobSummary | str
 Watcher = Callable[[Progress], None]
 
 _UPLOAD_BLOCK = 1 << 20
@@ -149,8 +149,18 @@ class Client:
                 return
             params["cursor"] = page.next_cursor
 
-    def wait(self, work: Work, timeout: float | None = None, progress: Watcher | None = None) -> Work:
+    @overload
+    def wait(self, work: Batch, timeout: float | None = None, progress: Watcher | None = None) -> Batch: ...
+
+    @overload
+    def wait(self, work: JobOrId, timeout: float | None = None, progress: Watcher | None = None) -> Job: ...
+
+    def wait(
+        self, work: JobOrId | Batch, timeout: float | None = None, progress: Watcher | None = None
+    ) -> Job | Batch:
         """The job or batch once it has ended, well or not."""
+        if not isinstance(work, Job | Batch):
+            work = Job.model_validate_json(self._send("GET", _path(work)))
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while work.status not in (*ENDED, "ended"):
             if progress:
@@ -165,9 +175,9 @@ class Client:
                 time.sleep(0.5)
         return work
 
-    def result(self, job: Job | str) -> Result:
+    def result(self, job: JobOrId) -> Result:
         """Wait for a job and give its result, or raise why it has none. Tables are fetched on first use."""
-        job = self.wait(self.job(job) if isinstance(job, str) else job)
+        job = self.wait(job)
         if job.result is None:
             raise as_error(job.error) if job.error else Cancelled(f"Job {job.id} was cancelled.")
         summary = job.result
@@ -183,25 +193,33 @@ class Client:
             job.id,
         )
 
-    def table(self, work: JobSummary | Batch | str, name: str) -> "pl.DataFrame":
+    def summary(self, job: JobOrId) -> str:
+        """What printing the job's result would show, without fetching its tables."""
+        return self._send("GET", _path(job, "summary")).decode()
+
+    def table(self, work: JobOrId | Batch, name: str) -> "pl.DataFrame":
         """A job's table, or the stacked tables of a batch's jobs."""
         return self._frame(_path(work, "tables", name))
 
-    def history(self, job: JobSummary | str) -> list[History]:
+    def history(self, job: JobOrId) -> list[History]:
         """How each start has climbed so far."""
         return JobHistory.model_validate_json(self._send("GET", _path(job, "history"))).restarts
 
-    def download(
-        self, work: JobSummary | Batch | str, what: str, path: str | PathLike[str], **query: Any
-    ) -> None:
-        """Save `tables/NAME` (with a `format`), `exports/NAME` or `report`. No partial file is ever left."""
-        with replacing(Path(path)) as draft, draft.open("wb") as file:
+    def download(self, work: JobOrId | Batch, what: str, path: str | PathLike[str], **query: Any) -> None:
+        """Save `tables/NAME`, `exports/NAME` or `report`. No partial file is ever left.
+
+        A table takes the `format` that its file's name ends in, or else CSV.
+        """
+        target = Path(path).expanduser()
+        if what.startswith("tables/") and (ending := target.suffix[1:].lower()) in FORMATS:
+            query.setdefault("format", ending)
+        with replacing(target) as draft, draft.open("wb") as file:
             self._send("GET", _path(work, *what.split("/")), into=file, params=query)
 
-    def cancel(self, work: JobSummary | Batch | str) -> None:
+    def cancel(self, work: JobOrId | Batch) -> None:
         self._send("POST", _path(work, "cancel"))
 
-    def delete(self, work: JobSummary | Batch | Upload | str) -> None:
+    def delete(self, work: JobOrId | Batch | Upload) -> None:
         """Erase a job, a batch with its jobs, or a file that no job uses."""
         self._send("DELETE", _path(work))
 
@@ -248,7 +266,7 @@ class Client:
             return {"file": self.upload(path, progress).id}
 
 
-def _path(item: JobSummary | Batch | Upload | str, *steps: str) -> str:
+def _path(item: JobOrId | Batch | Upload, *steps: str) -> str:
     shelf = "batches" if isinstance(item, Batch) else "files" if isinstance(item, Upload) else "jobs"
     id = item if isinstance(item, str) else item.id
     return "/".join(["/v1", shelf, *(quote(step, safe="") for step in (id, *steps))])

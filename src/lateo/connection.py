@@ -106,6 +106,8 @@ class Connection:
             timeout=httpx.Timeout(600, connect=10),
             # A proxy cannot reach this machine's loopback, and should not see the key.
             trust_env=not self._is_local,
+            # Loading the certificates is slow, and plain HTTP has no use for them. No redirect is followed.
+            verify=self.url.startswith("https://"),
         )
 
     def _saved_key(self) -> str:

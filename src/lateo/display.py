@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from lateo.prose.words import counted
 from lateo.records import FitSummary
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def describe_fit(fit: FitSummary) -> str:
         return f"Scored with an earlier fit.{score}"
     ending = "Converged" if fit.stop_reason == "converged" else f"NOT CONVERGED ({fit.stop_reason})"
     starts = f"; {fit.restarts_at_best} of {fit.restarts} starts reached the best fit" * (fit.restarts > 1)
-    return f"{ending} after {fit.iterations:,} iteration{'s' * (fit.iterations != 1)}{starts}.{score}"
+    return f"{ending} after {counted(fit.iterations, 'iteration')}{starts}.{score}"
 
 
 def text_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:

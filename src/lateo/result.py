@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lateo import display
 from lateo.errors import InputError
 from lateo.kinds import get_kind
+from lateo.prose.references import cited_in
 from lateo.records import FitSummary, History, Notice, Provenance
 
 if TYPE_CHECKING:
@@ -37,19 +38,20 @@ class Result:
 
     @property
     def methods(self) -> str:
-        """A methods paragraph with citations, ready for a paper."""
-        return get_kind(self.kind).methods(self)
+        """A methods paragraph for a paper, and then the references that it cites, one on each line."""
+        paragraph = get_kind(self.kind).methods(self)
+        return "\n".join([paragraph, "", *cited_in(paragraph)]).rstrip()
 
     def export(self, name: str, path: str | PathLike[str]) -> None:
         """Write a file in another tool's format, such as `quant.sf`."""
         check_exports(self.kind, [name])
-        get_kind(self.kind).export(name, [self], Path(path))
+        get_kind(self.kind).export(name, [self], Path(path).expanduser())
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML file with the results, figures, provenance and methods."""
         from lateo.report import render_report
 
-        Path(path).write_text(render_report(self), "utf-8")
+        Path(path).expanduser().write_text(render_report(self), "utf-8")
 
     def __str__(self) -> str:
         return display.as_text(self)
@@ -87,6 +89,8 @@ class LazyTables(Mapping[str, "pl.DataFrame"]):
         self._load = load
 
     def __getitem__(self, name: str) -> "pl.DataFrame":
+        if name not in self._frames:
+            raise KeyError(f"There is no table {name!r}. This result has {', '.join(self)}.")
         if (frame := self._frames[name]) is None:
             frame = self._frames[name] = self._load(name)
         return frame

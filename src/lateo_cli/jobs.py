@@ -55,7 +55,7 @@ def show(id: Id, as_json: Json = False, url: Url = None) -> None:
         else:
             _print_jobs([work])
             if work.result or work.error:
-                print(f"\n{printable(work.error.detail) if work.error else client.result(work)}")
+                print(f"\n{printable(work.error.detail) if work.error else client.summary(work)}")
 
 
 @app.command()

@@ -44,8 +44,7 @@ def start(client: Client, request: Request, rows: Sequence[Request] | None, key:
 def finish(client: Client, work: Job | Batch, timeout: float | None) -> Job | Batch:
     try:
         with progress_bar() as progress:
-            ended: Job | Batch = client.wait(work, timeout, progress)  # type: ignore[type-var]
-            return ended
+            return client.wait(work, timeout, progress)
     except (KeyboardInterrupt, StillRunning, ServiceError):
         say(f"It goes on. `lateo jobs download {work.id}` waits for it, and `lateo jobs cancel` stops it.")
         raise
@@ -91,7 +90,7 @@ def _deliver_job(client: Client, job: Job, output: Output) -> None:
     for path in output.report_paths():
         client.download(job, "report", path)
     output.conclude(
-        json.loads(job.model_dump_json()), lambda: f"{client.result(job)}\nJob: {client.url}/jobs/{job.id}"
+        json.loads(job.model_dump_json()), lambda: f"{client.summary(job)}\nJob: {client.url}/jobs/{job.id}"
     )
 
 

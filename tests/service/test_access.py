@@ -28,7 +28,10 @@ def routes(lateo):
     return [
         (
             method.upper(),
-            path.format(**reported if path.endswith("/report") else ids, name=names.get(path.split("/")[-2])),
+            path.format(
+                **reported if path.endswith(("/report", "/summary")) else ids,
+                name=names.get(path.split("/")[-2]),
+            ),
             "{" in path,
         )
         for path, operations in lateo.get("/openapi.json").json()["paths"].items()

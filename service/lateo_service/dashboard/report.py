@@ -1,7 +1,7 @@
-"""A job's report, as a route of the API."""
+"""A job's result for people to read, as routes of the API."""
 
 from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from lateo.report import render_report
 from lateo.wire import JobSummary
@@ -24,6 +24,12 @@ def get_report(job_id: str, store: TheStore, caller: Reader) -> Response:
         "Referrer-Policy": "no-referrer",
     }
     return HTMLResponse(render_report(result, details), headers=headers)
+
+
+@router.get("/v1/jobs/{job_id}/summary", response_class=PlainTextResponse)
+def get_summary(job_id: str, store: TheStore, caller: Reader) -> str:
+    """The answer in words, the top of the main table and the warnings, as `lateo submit` prints them."""
+    return str(jobs.get_result(store, caller.project_id, job_id).result())
 
 
 def details_of(job: JobSummary) -> dict[str, str]:

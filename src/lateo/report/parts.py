@@ -11,6 +11,8 @@ from pydantic_core import to_json
 from lateo.figures.convergence import convergence
 from lateo.figures.figure import Figure
 from lateo.kinds import get_kind
+from lateo.prose.references import cited_in
+from lateo.prose.words import counted, share
 from lateo.records import FitSummary
 from lateo.report.assets import plotly_style_ids
 from lateo.report.numbers import formatted
@@ -43,7 +45,7 @@ def facts(fit: FitSummary) -> list[Fact]:
     if fit.stop_reason == "not_refitted":
         found = [Fact("Fit", "Not refitted", "scored with an earlier job's model")]
     else:
-        iterations = f"after {fit.iterations:,} iteration{'s' * (fit.iterations != 1)}"
+        iterations = f"after {counted(fit.iterations, 'iteration')}"
         tone: Literal["good", "bad"] = "good" if fit.stop_reason == "converged" else "bad"
         found = [Fact("Fit", _ENDINGS[fit.stop_reason], iterations, tone), _agreement(fit)]
     if fit.elbo is not None:
@@ -53,9 +55,7 @@ def facts(fit: FitSummary) -> list[Fact]:
     if fit.optimality_gap is not None:
         found.append(Fact("Left to gain", f"≤ {fit.optimality_gap:.2g}", "log units, a proven bound"))
     if fit.missing_information is not None:
-        found.append(
-            Fact("Missing information", f"{fit.missing_information:.0%}", "at most, for any estimate")
-        )
+        found.append(Fact("Missing information", share(fit.missing_information), "at most, for any estimate"))
     return found
 
 
@@ -69,7 +69,7 @@ def templates(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"facts": facts, "formatted": formatted, "plotly_style_ids": plotly_style_ids}
+    environment.globals |= {each.__name__: each for each in (cited_in, facts, formatted, plotly_style_ids)}
     environment.filters |= {"prose": _prose, "count": "{:,}".format, "words": _words, "setting": _setting}
     return environment
 

@@ -1,10 +1,15 @@
 """A hidden Markov model in words."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
+from lateo.latent.prose import best_of, columns, covariances, model_choice
+from lateo.prose.methods import VARIATIONAL_ERRORS, percentile_bootstrap, search, software
+from lateo.prose.references import BAUM, BEAL, OAKES, RABINER, VITERBI
+from lateo.prose.words import counted, listed, share
 from lateo.result import Result
 
-_STATES_NAMED = 8
 _EMISSIONS = {
     "gaussian": "Gaussian",
     "student_t": "Student's t",
@@ -12,6 +17,7 @@ _EMISSIONS = {
     "negative_binomial": "negative binomial",
     "categorical": "categorical",
 }
+_DECODING = f"States were decoded by the Viterbi ({VITERBI}) and forward–backward ({RABINER}) algorithms"
 
 
 def headline(result: Result) -> str:
@@ -20,69 +26,66 @@ def headline(result: Result) -> str:
     if result.fit.stop_reason == "degenerate":
         return (
             f"No sound model was found for these {total:,} rows: in every start, a state collapsed onto a "
-            "few. If there are outliers, try `emission: student_t`."
+            "few. If there are outliers, set the emission to student_t."
         )
     if result.fit.stop_reason == "not_refitted":
         lead = f"{total:,} rows were decoded under an earlier job's {count}-state model."
     else:
-        models = result.tables["models"].height
-        choice = f", the best of {models} models by {_criterion(result)}" if models > 1 else ""
-        lead = f"The {total:,} rows are described by {count} hidden state{'s' * (count > 1)}{choice}."
+        lead = f"The {total:,} rows are described by {counted(count, 'hidden state')}{best_of(result)}."
     if count == 1:
         return lead
     rows = dict(runs.group_by("state").agg(pl.col("length").sum()).iter_rows())
-    shares = ", ".join(
-        f"{rows.get(state, 0) / total:.0%} in state {state}"
-        for state in range(1, min(count, _STATES_NAMED) + 1)
-    )
-    more = " and so on" if count > _STATES_NAMED else ""
-    stretches = f"{runs.height:,} run{'s' * (runs.height > 1)}"
-    return f"{lead} The most probable path has {stretches}, and spends {shares}{more}."
+    shares = [f"{share(rows.get(state, 0) / total)} in state {state}" for state in range(1, count + 1)]
+    return f"{lead} The most probable path has {counted(runs.height, 'run')}, and spends {listed(shares)}."
 
 
 def methods(result: Result) -> str:
-    options, software = result.provenance.options, f"lateo {result.provenance.version}"
-    model = f"a {_states(result)}-state hidden Markov model with {_EMISSIONS[options['emission']]} emissions"
-    decoding = "States were decoded by the Viterbi and forward–backward algorithms (Rabiner 1989)"
+    emission = _EMISSIONS[result.provenance.options["emission"]]
+    model = f"a {_states(result)}-state hidden Markov model with {emission} emissions"
     if result.fit.stop_reason == "not_refitted":
-        return f"{decoding} with {software}, without refitting, under {model} from an earlier fit."
+        return f"{_DECODING} with {software(result)}, without refitting, under {model} from an earlier fit."
+    return " ".join([*_estimation(result, model), *_uncertainty(result), f"{_DECODING}."])
+
+
+def _estimation(result: Result, model: str) -> Iterator[str]:
+    options = result.provenance.options
+    if options["emission"] == "gaussian":
+        model += f" and {covariances(result, options['covariance'], 'state')}"
     how = (
-        "by variational Bayes (MacKay 1997; Beal 2003) under conjugate priors"
+        f"variational Bayes ({BEAL}), under conjugate priors"
         if options["method"] == "vb"
-        else "by maximum likelihood, using the Baum–Welch algorithm (Baum et al. 1970)"
+        else f"maximum likelihood, using the Baum–Welch algorithm ({BAUM})"
     )
-    sentences = [
-        f"With {software}, {model} was fitted {how}, from {options['restarts']} starts (seed "
-        f"{options['seed']}) to a tolerance of {options['tolerance']:g} log units.",
-        "All sequences shared one initial distribution, and any missing values were taken as missing at "
-        "random.",
-    ]
-    if held := [*(options["fixed"] or ()), *["degrees of freedom"] * bool(options["degrees_of_freedom"])]:
-        sentences.append(f"These parameters were held at given values: {', '.join(held)}.")
-    if options["accelerate"]:
-        sentences.append("Iterations were accelerated by SQUAREM (Varadhan and Roland 2008).")
-    if (candidates := result.tables["models"].height) > 1:
-        sentences.append(f"The number of states was chosen among {candidates} by {_criterion(result)}.")
-    if result.tables["parameters"]["se"].count():
-        sentences.append(_uncertainty(options["method"], options["bootstraps"]))
-    return " ".join([*sentences, f"{decoding}."])
+    yield f"With {software(result)}, {model} was fitted to {columns(result)} by {how}."
+    yield from model_choice(result)
+    if "sequence" in result.tables["runs"]:
+        yield "All sequences shared the parameters, including one initial distribution."
+    yield "Any missing values were taken as missing at random."
+    if options["degrees_of_freedom"]:
+        yield f"The degrees of freedom were held at {options['degrees_of_freedom']:g}."
+    if options["fixed"]:
+        yield f"These parameters were held at given values: {listed(options['fixed'])}."
+    start = options["start"] or {}
+    rows = [start.get("initial") or [], *(start.get("transition") or []), *(start.get("probabilities") or [])]
+    if any(0 in row for row in rows):
+        yield "Probabilities that were given as 0 were held there."
+    yield search(result)
+
+
+def _uncertainty(result: Result) -> Iterator[str]:
+    if not result.tables["parameters"]["se"].count():
+        return
+    if result.fit.method == "vb":
+        yield VARIATIONAL_ERRORS
+    elif result.provenance.options["bootstraps"]:
+        yield percentile_bootstrap(result, "the series, simulated from the fitted model")
+    else:
+        yield (
+            f"Standard errors come from the observed information ({OAKES}), given any estimates at an end of "
+            "their range, with 95% Wald intervals on the logit scale for probabilities and the log scale for "
+            "positive parameters."
+        )
 
 
 def _states(result: Result) -> int:
     return int((result.tables["parameters"]["parameter"] == "initial").sum())
-
-
-def _criterion(result: Result) -> str:
-    return "the ELBO" if result.fit.method == "vb" else "BIC"
-
-
-def _uncertainty(method: str, bootstraps: int | None) -> str:
-    if method == "vb":
-        return "Posterior SDs and 95% credible intervals are variational, and so tend to be narrow."
-    if bootstraps:
-        return f"Errors and 95% percentile intervals come from {bootstraps:,} parametric bootstrap samples."
-    return (
-        "Standard errors come from the observed information (Oakes 1999), given any estimates of exactly "
-        "zero; 95% intervals are Wald's, on the logit scale for probabilities and the log scale for "
-        "positive parameters."
-    )

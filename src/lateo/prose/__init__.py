@@ -1,0 +1,1 @@
+"""What the kinds' headlines and methods paragraphs share."""

@@ -1,0 +1,186 @@
+"""Every work that a methods paragraph may cite. Check a new entry against a source before adding it."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+
+@dataclass(frozen=True)
+class Reference:
+    """In a sentence it reads as its authors and year."""
+
+    authors: str
+    year: int
+    title: str
+    source: str
+    doi: str | None = None
+
+    def __str__(self) -> str:
+        names = [author.split()[0] for author in self.authors.split(", ")]
+        return f"{' and '.join(names) if len(names) < 3 else f'{names[0]} et al.'} {self.year}"
+
+    @property
+    def in_full(self) -> str:
+        link = f" https://doi.org/{quote(self.doi, safe='/():;')}" if self.doi else ""
+        return f"{self.authors} ({self.year}). {self.title}. {self.source}.{link}"
+
+
+_JRSS = "Journal of the Royal Statistical Society, Series B"
+
+BAUM = Reference(
+    "Baum LE, Petrie T, Soules G, Weiss N",
+    1970,
+    "A maximization technique occurring in the statistical analysis of probabilistic functions of Markov "
+    "chains",
+    "Annals of Mathematical Statistics 41:164–171",
+    "10.1214/aoms/1177697196",
+)
+BEAL = Reference(
+    "Beal MJ",
+    2003,
+    "Variational algorithms for approximate Bayesian inference",
+    "PhD thesis, University College London",
+)
+BIERNACKI = Reference(
+    "Biernacki C, Celeux G, Govaert G",
+    2000,
+    "Assessing a mixture model for clustering with the integrated completed likelihood",
+    "IEEE Transactions on Pattern Analysis and Machine Intelligence 22:719–725",
+    "10.1109/34.865189",
+)
+BISHOP = Reference("Bishop CM", 2006, "Pattern Recognition and Machine Learning", "Springer")
+BRAY = Reference(
+    "Bray NL, Pimentel H, Melsted P, Pachter L",
+    2016,
+    "Near-optimal probabilistic RNA-seq quantification",
+    "Nature Biotechnology 34:525–527",
+    "10.1038/nbt.3519",
+)
+CAFFO = Reference(
+    "Caffo BS, Jank W, Jones GL",
+    2005,
+    "Ascent-based Monte Carlo expectation–maximization",
+    f"{_JRSS} 67:235–251",
+    "10.1111/j.1467-9868.2005.00499.x",
+)
+CEPPELLINI = Reference(
+    "Ceppellini R, Siniscalco M, Smith CA",
+    1955,
+    "The estimation of gene frequencies in a random-mating population",
+    "Annals of Human Genetics 20:97–115",
+    "10.1111/j.1469-1809.1955.tb01360.x",
+)
+DEMPSTER = Reference(
+    "Dempster AP, Laird NM, Rubin DB",
+    1977,
+    "Maximum likelihood from incomplete data via the EM algorithm (with discussion)",
+    f"{_JRSS} 39:1–38",
+    "10.1111/j.2517-6161.1977.tb01600.x",
+)
+EFRON = Reference(
+    "Efron B",
+    1979,
+    "Bootstrap methods: another look at the jackknife",
+    "Annals of Statistics 7:1–26",
+    "10.1214/aos/1176344552",
+)
+EXCOFFIER = Reference(
+    "Excoffier L, Slatkin M",
+    1995,
+    "Maximum-likelihood estimation of molecular haplotype frequencies in a diploid population",
+    "Molecular Biology and Evolution 12:921–927",
+    "10.1093/oxfordjournals.molbev.a040269",
+)
+FEARNHEAD = Reference(
+    "Fearnhead P, Clifford P",
+    2003,
+    "On-line inference for hidden Markov models via particle filters",
+    f"{_JRSS} 65:887–899",
+    "10.1111/1467-9868.00421",
+)
+HEDRICK = Reference(
+    "Hedrick PW", 1987, "Gametic disequilibrium measures: proceed with caution", "Genetics 117:331–341"
+)
+LEWONTIN = Reference(
+    "Lewontin RC",
+    1964,
+    "The interaction of selection and linkage. I. General considerations; heterotic models",
+    "Genetics 49:49–67",
+    "10.1093/genetics/49.1.49",
+)
+LI_DEWEY = Reference(
+    "Li B, Dewey CN",
+    2011,
+    "RSEM: accurate transcript quantification from RNA-Seq data with or without a reference genome",
+    "BMC Bioinformatics 12:323",
+    "10.1186/1471-2105-12-323",
+)
+LI_STEPHENS = Reference(
+    "Li N, Stephens M",
+    2003,
+    "Modeling linkage disequilibrium and identifying recombination hotspots using single-nucleotide "
+    "polymorphism data",
+    "Genetics 165:2213–2233",
+    "10.1093/genetics/165.4.2213",
+)
+LOUIS = Reference(
+    "Louis TA",
+    1982,
+    "Finding the observed information matrix when using the EM algorithm",
+    f"{_JRSS} 44:226–233",
+    "10.1111/j.2517-6161.1982.tb01203.x",
+)
+NEWCOMBE = Reference(
+    "Newcombe RG",
+    1998,
+    "Interval estimation for the difference between independent proportions: comparison of eleven methods",
+    "Statistics in Medicine 17:873–890",
+    "10.1002/(SICI)1097-0258(19980430)17:8<873::AID-SIM779>3.0.CO;2-I",
+)
+OAKES = Reference(
+    "Oakes D",
+    1999,
+    "Direct calculation of the information matrix via the EM algorithm",
+    f"{_JRSS} 61:479–482",
+    "10.1111/1467-9868.00188",
+)
+PATRO = Reference(
+    "Patro R, Duggal G, Love MI, Irizarry RA, Kingsford C",
+    2017,
+    "Salmon provides fast and bias-aware quantification of transcript expression",
+    "Nature Methods 14:417–419",
+    "10.1038/nmeth.4197",
+)
+RABINER = Reference(
+    "Rabiner LR",
+    1989,
+    "A tutorial on hidden Markov models and selected applications in speech recognition",
+    "Proceedings of the IEEE 77:257–286",
+    "10.1109/5.18626",
+)
+SCHWARZ = Reference(
+    "Schwarz G",
+    1978,
+    "Estimating the dimension of a model",
+    "Annals of Statistics 6:461–464",
+    "10.1214/aos/1176344136",
+)
+VARADHAN = Reference(
+    "Varadhan R, Roland C",
+    2008,
+    "Simple and globally convergent methods for accelerating the convergence of any EM algorithm",
+    "Scandinavian Journal of Statistics 35:335–353",
+    "10.1111/j.1467-9469.2007.00585.x",
+)
+VITERBI = Reference(
+    "Viterbi AJ",
+    1967,
+    "Error bounds for convolutional codes and an asymptotically optimum decoding algorithm",
+    "IEEE Transactions on Information Theory 13:260–269",
+    "10.1109/TIT.1967.1054010",
+)
+
+
+def cited_in(paragraph: str) -> list[str]:
+    """The full references that a paragraph cites, in alphabetical order."""
+    works = (each for each in globals().values() if isinstance(each, Reference))
+    return sorted(work.in_full for work in works if str(work) in paragraph)
