@@ -13,13 +13,14 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self, overload
 from urllib.parse import quote
 
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from lateo.connection import Connection, ServiceError, as_error
 from lateo.errors import Cancelled, InputError, LateoError
 from lateo.inputs import input_sources, named_inputs, plain
 from lateo.kinds import get_kind
-from lateo.records import History, Progress
+from lateo.records import History, Notice, Progress
 from lateo.result import LazyHistory, LazyTables, Result
 from lateo.source import Source
 from lateo.tables.write import FORMATS, replacing
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Client", "ServiceError", "StillRunning"]
 
-JobOrId = JobSummary | str
+AnyJob = JobSummary | Result | str
 Watcher = Callable[[Progress], None]
 
 _UPLOAD_BLOCK = 1 << 20
@@ -141,6 +142,8 @@ class Client:
 
     def jobs(self, **filters: Any) -> Iterator[JobSummary]:
         """Newest first. The filters are those of `GET /v1/jobs`, such as `status`, `kind` and `tag`."""
+        if isinstance(tags := filters.get("tag"), Mapping):
+            filters["tag"] = [f"{name}:{value}" for name, value in tags.items()]
         params = {"limit": 200} | {name: value for name, value in filters.items() if value is not None}
         while True:
             page = JobList.model_validate_json(self._send("GET", "/v1/jobs", params=params))
@@ -153,10 +156,10 @@ class Client:
     def wait(self, work: Batch, timeout: float | None = None, progress: Watcher | None = None) -> Batch: ...
 
     @overload
-    def wait(self, work: JobOrId, timeout: float | None = None, progress: Watcher | None = None) -> Job: ...
+    def wait(self, work: AnyJob, timeout: float | None = None, progress: Watcher | None = None) -> Job: ...
 
     def wait(
-        self, work: JobOrId | Batch, timeout: float | None = None, progress: Watcher | None = None
+        self, work: AnyJob | Batch, timeout: float | None = None, progress: Watcher | None = None
     ) -> Job | Batch:
         """The job or batch once it has ended, well or not."""
         if not isinstance(work, Job | Batch):
@@ -175,7 +178,7 @@ class Client:
                 time.sleep(0.5)
         return work
 
-    def result(self, job: JobOrId) -> Result:
+    def result(self, job: AnyJob) -> Result:
         """Wait for a job and give its result, or raise why it has none. Tables are fetched on first use."""
         job = self.wait(job)
         if job.result is None:
@@ -193,19 +196,23 @@ class Client:
             job.id,
         )
 
-    def summary(self, job: JobOrId) -> str:
+    def summary(self, job: AnyJob) -> str:
         """What printing the job's result would show, without fetching its tables."""
         return self._send("GET", _path(job, "summary")).decode()
 
-    def table(self, work: JobOrId | Batch, name: str) -> "pl.DataFrame":
+    def warnings(self, batch: Batch) -> dict[str, list[Notice]]:
+        """By job id, for the batch's jobs that have any."""
+        return TypeAdapter(dict[str, list[Notice]]).validate_json(self._send("GET", _path(batch, "warnings")))
+
+    def table(self, work: AnyJob | Batch, name: str) -> "pl.DataFrame":
         """A job's table, or the stacked tables of a batch's jobs."""
         return self._frame(_path(work, "tables", name))
 
-    def history(self, job: JobOrId) -> list[History]:
+    def history(self, job: AnyJob) -> list[History]:
         """How each start has climbed so far."""
         return JobHistory.model_validate_json(self._send("GET", _path(job, "history"))).restarts
 
-    def download(self, work: JobOrId | Batch, what: str, path: str | PathLike[str], **query: Any) -> None:
+    def download(self, work: AnyJob | Batch, what: str, path: str | PathLike[str], **query: Any) -> None:
         """Save `tables/NAME`, `exports/NAME` or `report`. No partial file is ever left.
 
         A table takes the `format` that its file's name ends in, or else CSV.
@@ -216,10 +223,10 @@ class Client:
         with replacing(target) as draft, draft.open("wb") as file:
             self._send("GET", _path(work, *what.split("/")), into=file, params=query)
 
-    def cancel(self, work: JobOrId | Batch) -> None:
+    def cancel(self, work: AnyJob | Batch) -> None:
         self._send("POST", _path(work, "cancel"))
 
-    def delete(self, work: JobOrId | Batch | Upload) -> None:
+    def delete(self, work: AnyJob | Batch | Upload) -> None:
         """Erase a job, a batch with its jobs, or a file that no job uses."""
         self._send("DELETE", _path(work))
 
@@ -248,9 +255,7 @@ class Client:
         inputs = {key: self._entry(source, uploads, progress) for key, source in sources.items()}
         options = dict(request.get("options", {}))
         if isinstance(earlier := options.get("model_from"), Result):
-            if earlier.job_id is None:
-                raise InputError("model_from: Give a result that this service made.", "/options/model_from")
-            options["model_from"] = earlier.job_id
+            options["model_from"] = _job_id(earlier)
         return {**request, "input": inputs | stored, "options": options}
 
     def _entry(self, source: Source, uploads: dict[Path, Upload], progress: Watcher | None) -> Any:
@@ -266,10 +271,16 @@ class Client:
             return {"file": self.upload(path, progress).id}
 
 
-def _path(item: JobOrId | Batch | Upload, *steps: str) -> str:
+def _path(item: AnyJob | Batch | Upload, *steps: str) -> str:
     shelf = "batches" if isinstance(item, Batch) else "files" if isinstance(item, Upload) else "jobs"
-    id = item if isinstance(item, str) else item.id
+    id = item if isinstance(item, str) else _job_id(item) if isinstance(item, Result) else item.id
     return "/".join(["/v1", shelf, *(quote(step, safe="") for step in (id, *steps))])
+
+
+def _job_id(result: Result) -> str:
+    if result.job_id is None:
+        raise InputError("Give a result that this service made, not one from `lateo.fit`.")
+    return result.job_id
 
 
 def _progress(work: Job | Batch) -> Progress:

@@ -35,6 +35,10 @@ def as_error(problem: Problem) -> LateoError:
         first = problem.errors[0]
         kind = LimitError if problem.code == "limit" else InputError
         return kind(first.message, first.pointer, first.row, first.column)
+    if problem.status == 401:
+        return ServiceError(
+            "The service does not know this key, or has revoked it. See LATEO_API_KEY.", problem
+        )
     return FitError(problem.detail) if problem.code == "no_fit" else ServiceError(problem.detail, problem)
 
 

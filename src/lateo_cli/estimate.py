@@ -14,13 +14,14 @@ KindName = Annotated[
     str,
     typer.Argument(metavar="KIND", help="A kind that `lateo kinds` lists, or a request in a .json file."),
 ]
+FirstInput = Annotated[str | None, typer.Argument(metavar="FILE", help="The data: the kind's first input.")]
 Inputs = Annotated[
     list[str] | None,
-    typer.Option("--input", "-i", metavar="NAME=PATH", help="An input. The first needs no NAME=."),
+    typer.Option("--input", "-i", metavar="NAME=PATH", help="Any of the kind's inputs."),
 ]
 Options = Annotated[
     list[str] | None,
-    typer.Option("--option", "-o", metavar="K=V", help="An option: a word, a list a,b, JSON or @FILE.json."),
+    typer.Option("--option", "-o", metavar="K=V", help="A word, a list a,b or 1-4, JSON or @FILE.json."),
 ]
 Sheet = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of jobs, one a row.")]
 Encoding = Annotated[str | None, typer.Option(help="The files' text encoding, if it is not UTF-8.")]
@@ -54,14 +55,14 @@ Url = Annotated[
 ]
 Timeout = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", help="Stop waiting after this long.", rich_help_panel=_SERVICE),
+    typer.Option(min=0, metavar="SECONDS", help="Stop waiting after this long.", rich_help_panel=_SERVICE),
 ]
 
 _EXAMPLES = """Examples:
 
-lateo {0} abo -i counts=donors.csv -o group_column=region --out results
+lateo {0} abo donors.csv -o group_column=region --out results
 
-lateo {0} mixture -i cells.xlsx -o components=1,2,3,4 --json
+lateo {0} mixture cells.xlsx -o components=1-4 --json
 
 lateo {0} cnv --sheet samples.csv --export calls.seg --out results
 
@@ -73,6 +74,7 @@ app = typer.Typer()
 @app.command(rich_help_panel=PANEL, epilog=_EXAMPLES.format("fit"))
 def fit(
     kind: KindName,
+    file: FirstInput = None,
     inputs: Inputs = None,
     options: Options = None,
     sheet: Sheet = None,
@@ -94,7 +96,9 @@ def fit(
         from lateo_cli.output import Output
         from lateo_cli.request import read_request, read_sheet
 
-        request = read_request(kind, inputs or [], options or [], label, tags or [], encoding, worksheet)
+        request = read_request(
+            kind, [file, *(inputs or [])], options or [], label, tags or [], encoding, worksheet
+        )
         requests = read_sheet(sheet, request) if sheet else [request]
         output = Output(out, format, tables or [], exports or [], as_json, report)
         output.prepare(request.kind, [sheet, *(path for each in requests for path in each.paths())])
@@ -107,6 +111,7 @@ def fit(
 @app.command(rich_help_panel=PANEL, epilog=_EXAMPLES.format("submit"))
 def submit(
     kind: KindName,
+    file: FirstInput = None,
     inputs: Inputs = None,
     options: Options = None,
     sheet: Sheet = None,
@@ -141,7 +146,9 @@ def submit(
         from lateo_cli.output import Output
         from lateo_cli.request import read_request, read_sheet
 
-        request = read_request(kind, inputs or [], options or [], label, tags or [], encoding, worksheet)
+        request = read_request(
+            kind, [file, *(inputs or [])], options or [], label, tags or [], encoding, worksheet
+        )
         request.webhook_url = webhook_url or request.webhook_url
         rows = read_sheet(sheet, request) if sheet else None
         output = Output(out, format, tables or [], exports or [], as_json, report)

@@ -21,10 +21,11 @@ app = typer.Typer(help="List, show, cancel, download and delete jobs on the serv
 @app.command("list", epilog="Example: lateo jobs list --status failed --tag lims_id=S-17")
 def list_(
     status: Annotated[
-        Literal["queued", "running", "succeeded", "failed", "cancelled"] | None, typer.Option()
+        Literal["queued", "running", "succeeded", "failed", "cancelled"] | None,
+        typer.Option(metavar="NAME", help="queued, running, succeeded, failed or cancelled."),
     ] = None,
-    kind: Annotated[str | None, typer.Option()] = None,
-    tag: Annotated[list[str] | None, typer.Option(metavar="K=V")] = None,
+    kind: Annotated[str | None, typer.Option(help="A kind that `lateo kinds` lists.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only jobs with this tag.")] = None,
     search: Annotated[str | None, typer.Option(help="Part of a label or of a tag's value.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
     as_json: Json = False,
@@ -33,8 +34,11 @@ def list_(
     """List jobs, newest first."""
     with reporting(as_json):
         from lateo.client import Client
+        from lateo.kinds import get_kind
+        from lateo_cli.request import pairs
 
-        found = Client(url).jobs(status=status, kind=kind, tag=tag, search=search, limit=min(limit, 1000))
+        filters = {"kind": kind and get_kind(kind).name, "tag": pairs(tag or [], "--tag"), "search": search}
+        found = Client(url).jobs(status=status, **filters, limit=min(limit, 1000))
         _print_jobs(list(islice(found, limit)), as_json)
 
 

@@ -40,10 +40,14 @@ def run_batch(requests: Sequence[Request], threads: int | None, output: Output) 
                 progress(Progress(activity="jobs", done=done, total=len(requests)))
             try:
                 results.append(_fit(request, threads, None))
-                jobs.append(_document(request))
             except LateoError as error:
-                jobs.append(_document(request) | {"status": "failed", "error": describe(error)})
+                jobs.append(
+                    _document(request) | {"status": "failed", "error": describe(error), "warnings": []}
+                )
             else:
+                jobs.append(
+                    _document(request) | {"warnings": [each.model_dump() for each in results[-1].warnings]}
+                )
                 _report(results[-1], output.report_paths(done + 1))
     for name, path in output.table_paths(dict.fromkeys(name for each in results for name in each.tables)):
         owned = [(None, each.label, each.tables[name]) for each in results if name in each.tables]

@@ -20,7 +20,7 @@ Document = Mapping[str, Any]
 """A job as the service describes it."""
 
 RESULT_FILE, STATE_FILE = "result.json", "state.parquet"
-_FAILURES_SHOWN = 20
+_REMARKS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -78,27 +78,33 @@ class Output:
         if self.folder is not None and not self.as_json:
             print(f"Written to {self.folder}")
 
-    def conclude_batch(self, id: str | None, jobs: Sequence[Document]) -> None:
+    def conclude_batch(self, id: str | None, jobs: Sequence[Document], link: str = "") -> None:
         """As `conclude`, with the table `jobs`. The command fails unless every job succeeded."""
         rows = [
             {"job_id": job["id"], "label": job["label"], "status": job["status"]}
             | {"error": job["error"] and job["error"]["detail"]}
             | {f"tag.{name}": value for name, value in job["tags"].items()}
+            | {"warnings": " ".join(warning["message"] for warning in job["warnings"]) or None}
             for job in jobs
         ]
         if self.folder is not None:
             import polars as pl
 
             frame = pl.DataFrame(rows, infer_schema_length=None).cast(pl.String)
+            frame = frame.select(pl.exclude("warnings"), "warnings")
             with replacing(self.folder / f"jobs.{self.format}") as draft:
                 write_table(frame, self.format, draft)
         counts = Counter(job["status"] for job in jobs)
         failures = [row for row in rows if row["status"] != "succeeded"]
-        for row in failures[:_FAILURES_SHOWN]:
-            say(f"{row['label'] or row['job_id']}: {row['error'] or row['status']}")
+        remarks = [(row, row["error"] or row["status"]) for row in failures]
+        remarks += [(row, f"Warning: {row['warnings']}") for row in rows if row["warnings"]]
+        for row, remark in remarks[:_REMARKS_SHOWN]:
+            say(f"{row['label'] or row['job_id']}: {remark}")
+        if (more := len(remarks) - _REMARKS_SHOWN) > 0:
+            say(f"{more:,} more jobs failed or have warnings. With --out, the table `jobs` lists them.")
         self.conclude(
             {"id": id, "counts": counts, "jobs": jobs},
-            lambda: text_table(["status", "jobs"], list(counts.items())),
+            lambda: f"{text_table(['status', 'jobs'], list(counts.items()))}\n{link}".rstrip(),
         )
         if failures:
             raise typer.Exit(Code.FAILED)

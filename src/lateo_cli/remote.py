@@ -111,7 +111,12 @@ def _deliver_batch(client: Client, batch: Batch, output: Output) -> None:
     for number, job in enumerate(jobs, 1):
         for path in output.report_paths(number) if job.status == "succeeded" else []:
             client.download(job, "report", path)
-    output.conclude_batch(batch.id, [job.model_dump(mode="json") for job in jobs])
+    warnings = client.warnings(batch) if kinds else {}
+    documents = [
+        job.model_dump(mode="json") | {"warnings": [each.model_dump() for each in warnings.get(job.id, [])]}
+        for job in jobs
+    ]
+    output.conclude_batch(batch.id, documents, f"Batch: {client.url}/?batch={batch.id}")
 
 
 def _is_absent(error: ServiceError) -> bool:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -50,8 +51,12 @@ class Request:
             self.options[name] = _parse_json((folder / text[1:]).read_bytes(), text[1:])
             return
         words = [word.strip() for word in text.split(",")]
-        readings = [_literal(text), text, [_literal(word) for word in words], words]
-        self.options[name] = next((each for each in readings if _fits(self.kind, name, each)), readings[0])
+        lists = [words, [each for word in words for each in _spelt_out(word)]]
+        readings: list[Any] = [*lists, text] if "," in text else [text, *lists]
+        if (literal := _literal(text)) != text:
+            readings.insert(0, literal)
+        fitting = (each for each in readings if _fits(self.kind, name, each))
+        self.options[name] = literal if isinstance(literal, list | dict) else next(fitting, literal)
 
     def inputs(self) -> dict[str, Any]:
         if not self.input:
@@ -66,7 +71,7 @@ class Request:
 
 def read_request(
     kind: str,
-    inputs: Sequence[str],
+    inputs: Sequence[str | None],
     options: Sequence[str],
     label: str | None,
     tags: Sequence[str],
@@ -81,15 +86,16 @@ def read_request(
     named = (
         each if each.partition("=")[0].isidentifier() and "=" in each else f"{names[0]}={each}"
         for each in inputs
+        if each is not None
     )
-    for name, value in _pairs(list(named), "--input").items():
+    for name, value in pairs(list(named), "--input").items():
         if name not in names:
             raise InputError(f"{request.kind} has no input '{name}'. It has {', '.join(names)}.", "/input")
         request.add_input(name, value)
-    for name, value in _pairs(options, "--option").items():
+    for name, value in pairs(options, "--option").items():
         request.add_option(name.replace("-", "_"), value)
     request.label = label or request.label
-    request.tags |= _pairs(tags, "--tag")
+    request.tags |= pairs(tags, "--tag")
     return request
 
 
@@ -158,13 +164,16 @@ def _option(kind: str, name: str) -> FieldInfo:
     return options[name]
 
 
-def _pairs(arguments: Sequence[str], flag: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
+def pairs(arguments: Sequence[str], flag: str) -> dict[str, str]:
+    values: dict[str, str] = {}
     for name, equals, value in (argument.partition("=") for argument in arguments):
-        if not equals or name in pairs:
-            raise InputError(f"{flag} {name}: Give each name once, as NAME=VALUE.")
-        pairs[name] = value
-    return pairs
+        if not equals:
+            hint = " The folder for results is --out." if flag == "--option" else ""
+            raise InputError(f"{flag} {name}: Write it as NAME=VALUE.{hint}")
+        if name in values:
+            raise InputError(f"{flag} {name}: Give each name once.")
+        values[name] = value
+    return values
 
 
 def _parse_json(text: str | bytes, name: str) -> Any:
@@ -180,9 +189,16 @@ def _literal(text: str) -> Any:
     return text
 
 
+def _spelt_out(word: str) -> list[Any]:
+    """One item of a list, or the numbers of a range such as `2-5`."""
+    if ends := re.fullmatch(r"(\d{1,4})-(\d{1,4})", word):
+        return list(range(int(ends[1]), int(ends[2]) + 1)) or [word]
+    return [_literal(word)]
+
+
 def _fits(kind: str, option: str, value: Any) -> bool:
     with suppress(ValidationError):
-        _adapter(kind, option).validate_python(value)
+        _adapter(kind, option).validate_python(value, strict=True)
         return True
     return False
 

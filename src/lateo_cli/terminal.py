@@ -38,6 +38,8 @@ def reporting(as_json: bool = False) -> Iterator[None]:
     # Collecting garbage among the imports, and again at exit, takes a fifth of a small job's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # httpx would load its own command line, with Rich and Pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -45,7 +47,11 @@ def reporting(as_json: bool = False) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (LateoError, OSError) as error:
-        say(str(error))
+        say(
+            f"{error.filename}: {error.strerror}."
+            if isinstance(error, OSError) and error.filename
+            else str(error)
+        )
         if as_json:
             print(json.dumps({"error": describe(error)}, indent=2))
         raise typer.Exit(exit_code(error)) from None

@@ -129,3 +129,12 @@ def test_a_result_shows_labels_as_text():
     assert "<script>" not in result._repr_html_()
     assert "0.213591" in str(result)
     assert "\x1b" not in str(result)
+
+
+def test_a_job_is_named_by_its_id_its_listing_or_its_result(client, tmp_path):
+    result = client.fit("abo", CLARKE, tags={"plate": "by any name"})
+    [listed] = client.jobs(tag={"plate": "by any name"})
+    assert client.result(listed).fit == client.wait(result.job_id).result.fit == result.fit
+    assert client.summary(listed) == str(result)
+    client.download(result, "tables/frequencies", tmp_path / "table.parquet")
+    assert_frame_equal(pl.read_parquet(tmp_path / "table.parquet"), result.tables["frequencies"])

@@ -43,7 +43,7 @@ def test_one_table_is_written_in_another_format(service, command, tmp_path):
 
 @both
 def test_a_report_is_written_on_request(service, command, tmp_path):
-    run(service, command, "abo", "-i", COUNTS, "--label", "S-17", "--report", "--out", tmp_path)
+    run(service, command, "abo", COUNTS, "--label", "S-17", "--report", "--out", tmp_path)
     assert "S-17" in (tmp_path / "report.html").read_text()
 
 
@@ -102,6 +102,8 @@ def test_a_result_never_replaces_an_input(service, command, tmp_path):
         ("accelerate", "false", False),
         ("components", "3", 3),
         ("components", "1, 2,3", [1, 2, 3]),
+        ("components", "1,3-5", [1, 3, 4, 5]),
+        ("columns", "3-5", ["3-5"]),
         ("columns", "x", ["x"]),
         ("columns", "1,x", ["1", "x"]),
         ("columns", '["a,b"]', ["a,b"]),
@@ -111,6 +113,11 @@ def test_a_result_never_replaces_an_input(service, command, tmp_path):
 def test_an_option_is_read_as_its_type_asks(option, text, value):
     (request := Request("mixture")).add_option(option, text)
     assert request.options == {option: value}
+
+
+def test_commas_part_a_list_that_could_also_be_one_name():
+    (request := Request("haplotypes")).add_option("loci", "A,20-1234")
+    assert request.options == {"loci": ["A", "20-1234"]}
 
 
 @both
@@ -147,12 +154,15 @@ def test_both_commands_write_the_same_export(service, tmp_path):
 
 
 @both
-def test_a_sheet_gives_stacked_tables(service, command, tmp_path):
-    run(service, command, "abo", "--sheet", EXAMPLES / "lims" / "batch.csv", "--out", tmp_path)
+def test_a_sheet_gives_stacked_tables_and_each_jobs_warnings(service, command, tmp_path):
+    ended = run(service, command, "abo", "--sheet", EXAMPLES / "lims" / "batch.csv", "--out", tmp_path)
     table = pl.read_csv(tmp_path / "frequencies.csv")
     assert table["label"].to_list() == ["clarke"] * 3 + ["donors"] * 6
     assert table["frequency"][:3].to_list() == pytest.approx(CLARKE_FREQUENCIES, abs=1e-4)
-    assert pl.read_csv(tmp_path / "jobs.csv")["status"].to_list() == ["succeeded"] * 2
+    jobs = pl.read_csv(tmp_path / "jobs.csv")
+    assert jobs["status"].to_list() == ["succeeded"] * 2
+    assert jobs["warnings"][0] is None and "repeat an id" in jobs["warnings"][1]
+    assert ended.stderr == f"lateo: donors: Warning: {jobs['warnings'][1]}\n"
 
 
 @both

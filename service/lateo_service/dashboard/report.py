@@ -1,14 +1,15 @@
-"""A job's result for people to read, as routes of the API."""
+"""Results for people to read, as routes of the API."""
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
+from lateo.records import Notice
 from lateo.report import render_report
 from lateo.wire import JobSummary
 from lateo_service.auth import Reader
 from lateo_service.context import TheStore
 from lateo_service.dashboard.pages import duration
-from lateo_store import jobs
+from lateo_store import batches, jobs
 
 router = APIRouter(tags=["results"])
 
@@ -30,6 +31,13 @@ def get_report(job_id: str, store: TheStore, caller: Reader) -> Response:
 def get_summary(job_id: str, store: TheStore, caller: Reader) -> str:
     """The answer in words, the top of the main table and the warnings, as `lateo submit` prints them."""
     return str(jobs.get_result(store, caller.project_id, job_id).result())
+
+
+@router.get("/v1/batches/{batch_id}/warnings")
+def get_batch_warnings(batch_id: str, store: TheStore, caller: Reader) -> dict[str, list[Notice]]:
+    """By job id, for the jobs that have any. The stacked tables do not carry them."""
+    results = batches.batch_results(store, caller.project_id, batch_id, partial=True)
+    return {each.job_id: list(warnings) for each in results if (warnings := each.result().warnings)}
 
 
 def details_of(job: JobSummary) -> dict[str, str]:
