@@ -1,6 +1,6 @@
 """How soon the page of a job with a million rows opens in Chromium. The target is 2 s.
 
-The first visit has an empty browser cache, so it fetches and compiles plotly.js too.
+Each kind gets a browser with an empty cache, which fetches and compiles plotly.js on the sign-in page.
 """
 
 import statistics
@@ -74,8 +74,10 @@ def main():
                 table.write_parquet(folder / name)
             job = service.run(kind, {name: folder / name for name in tables}, **options)
             page = browser.new_page(base_url=service.url)
+            began = time.perf_counter()
             page.goto("/")
             sign_in(page, service.key)
+            signing_in = time.perf_counter() - began
             answered, drawn = zip(*(visit(page, job) for _ in range(given.visits)), strict=True)
             page.context.close()
             described = job["result"]["tables"][longest]
@@ -86,6 +88,7 @@ def main():
             )
             report(
                 f"dashboard, {kind}, {described['row_count']:,} rows",
+                sign_in_seconds=signing_in,
                 answer_seconds=max(answered),
                 figures_first_seconds=drawn[0],
                 figures_later_seconds=statistics.median(drawn[1:]),

@@ -34,7 +34,9 @@ class Result:
     @property
     def headline(self) -> str:
         """The answer in a sentence or two."""
-        return get_kind(self.kind).headline(self)
+        unfinished = self.fit.stop_reason in ("max_iterations", "objective_fell")
+        caution = "The fit did not converge, so these numbers are not final. " if unfinished else ""
+        return caution + get_kind(self.kind).headline(self)
 
     @property
     def methods(self) -> str:

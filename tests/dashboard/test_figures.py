@@ -1,6 +1,7 @@
 """What the figures claim, and that every view of an unusual result can be drawn."""
 
 import json
+import re
 from itertools import product
 
 import numpy as np
@@ -91,7 +92,7 @@ UNUSUAL = {
 
 
 @pytest.mark.parametrize("case", UNUSUAL)
-def test_every_view_is_a_valid_plot(case):
+def test_every_view_is_a_valid_plot_and_every_citation_has_its_reference(case):
     result = UNUSUAL[case]()
     for figure in figures_of(result):
         ends = [{0, len(choice.options) - 1} for choice in figure.choices]
@@ -102,6 +103,9 @@ def test_every_view_is_a_valid_plot(case):
         # plotly.py knows plotly.js's schema, where the browser would ignore a misspelt attribute.
         graph_objects.Figure(plot["data"][:8] + plot["data"][-2:], plot["layout"])
     assert render_report(result).count("<figure ") >= len(list(figures_of(result)))
+    paragraph, _, *references = result.methods.split("\n")
+    cited = re.findall(r"([A-Z]\w+)(?: et al\.| and [A-Z]\w+)? (\d{4})[);.]", paragraph)
+    assert sorted(set(cited)) == [re.match(r"(\w+).*?\((\d{4})", each).groups() for each in references]
 
 
 def test_bars_and_intervals_are_the_tables_and_an_unknown_interval_is_not_drawn():

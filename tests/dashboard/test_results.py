@@ -190,3 +190,14 @@ def test_the_list_is_searched_filtered_and_paged(page, api):
     assert fits_the_screen(page)
     page.get_by_label("Status").select_option("failed")
     expect(page.get_by_text("No job matches")).to_be_visible()
+
+
+def test_a_batch_shows_its_counts_and_gives_its_stacked_tables(page, api):
+    request = {"kind": "abo", **all_kinds()["abo"].example}
+    batch = api.submit({"jobs": [request] * 2, "label": MARKUP}, wait=200).json()
+    page.goto(f"/jobs/{batch['job_ids'][0]}")
+    page.get_by_role("link", name="Its batch").click()
+    expect(page.locator(".batch h3")).to_have_text(MARKUP)
+    expect(page.locator(".batch .status")).to_have_text("2 succeeded")
+    table = pl.read_csv(download(page, page.get_by_role("link", name="frequencies.csv")).path())
+    assert table["job_id"].unique(maintain_order=True).to_list() == batch["job_ids"]

@@ -1,10 +1,12 @@
 """Styles and scripts, at URLs that change with their content so that browsers may keep them."""
 
+import gzip
 import hashlib
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Header, Response
 
 from lateo.report.assets import PLOTLY, STATIC
 from lateo_store.errors import NotFound
@@ -23,11 +25,19 @@ def asset_url(name: str) -> str:
 
 
 @router.get("/static/{name}")
-def get_asset(name: str) -> Response:
+def get_asset(name: str, accept_encoding: Annotated[str, Header()] = "") -> Response:
     if name not in _FILES:
         raise NotFound("such file")
-    headers = {"Cache-Control": "public, max-age=31536000, immutable"}
-    return Response(_content(name), headers=headers, media_type=_MEDIA_TYPES[_FILES[name].suffix])
+    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    media_type = _MEDIA_TYPES[_FILES[name].suffix]
+    if "gzip" in accept_encoding:
+        return Response(_compressed(name), 200, headers | {"Content-Encoding": "gzip"}, media_type)
+    return Response(_content(name), 200, headers, media_type)
+
+
+@cache
+def _compressed(name: str) -> bytes:
+    return gzip.compress(_content(name), compresslevel=4)
 
 
 @cache

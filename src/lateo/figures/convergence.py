@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _MOST_STARTS = 200
 _MOST_ITERATIONS = 300
 _LEAST_RISE = 0.001
+_PENALTY_SEEN = 0.01
 _TITLE = "Convergence"
 _CAPTION = "One line for each start. Starts that end at the same height agree."
 _SCALE = Choice("Scale", ["Objective", "Distance from the best"])
@@ -38,9 +39,9 @@ def convergence(result: "Result") -> Figure:
         f"{row['fit']} ({', '.join(f'{column} {row[column]}' for column in naming)})": row
         for row in fits.filter(fits["fit"].is_in(list(traced - {None}))).iter_rows(named=True)
     }
-    objective = "ELBO" if result.fit.method == "vb" else "Log-likelihood"
 
     def draw(view: View) -> Plot:
+        objective = _objective_name(result)
         if not rows:
             summed = _climbs(result.history, view, objective, None)
             return Plot(summed.data, summed.layout, summed.note or f"Summed over {fits.height:,} fits.")
@@ -50,6 +51,15 @@ def convergence(result: "Result") -> Figure:
 
     choices = [Choice("Fit", list(rows) or ["All"]), _SCALE]
     return Figure("convergence", _TITLE, _CAPTION, draw, choices)
+
+
+def _objective_name(result: "Result") -> str:
+    """A fit under priors climbs something other than the log-likelihood that it reports."""
+    if result.fit.method == "vb":
+        return "ELBO"
+    best = result.tables["optima"].head(1).join(result.tables["fits"], on="fit")
+    penalised = ((best["objective"] - best["log_likelihood"]).abs() > _PENALTY_SEEN).any()
+    return "Objective" if penalised else "Log-likelihood"
 
 
 def convergence_so_far(histories: Sequence[History]) -> Figure:
@@ -77,8 +87,9 @@ def _climbs(histories: Sequence[History], view: View, objective: str, best: int 
         ]
         domain = [[0, 0.48], [0.52, 1]][panel] if len(panels) > 1 else [0, 1]
         x_title = f"{title} iteration" if trials else "Iteration"
+        whole = {"dtick": 1} if max(len(values) for _, values in climbs) < 8 else {}
         axes[f"xaxis{suffix}"] = axis(
-            x_title, domain=domain, anchor=f"y{suffix}", showgrid=False, rangemode="nonnegative"
+            x_title, domain=domain, anchor=f"y{suffix}", showgrid=False, rangemode="nonnegative", **whole
         )
         axes[f"yaxis{suffix}"] = axis(
             "" if panel else y_title,

@@ -66,6 +66,14 @@ def interval_chart(
     )
 
 
+def commonest_rows(frequencies: pl.DataFrame, name: str, most: int) -> tuple[pl.DataFrame, str]:
+    """The rows of the `most` values of the column `name` with the highest total frequency, and a note."""
+    totals = frequencies.group_by(name, maintain_order=True).agg(pl.col("frequency").sum())
+    top = totals.sort("frequency", descending=True, maintain_order=True).head(most).select(name)
+    note = f"The {most} commonest of {totals.height:,} {name}s." if totals.height > most else ""
+    return frequencies.join(top, on=name, how="semi", maintain_order="left"), note
+
+
 def _described(name: str, value: float, low: float, high: float) -> str:
     interval = "" if np.isnan(low) else f" ({_number(low)} to {_number(high)})"
     return f"{text(name)}: {_number(value)}{interval}"

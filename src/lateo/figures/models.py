@@ -1,18 +1,18 @@
 """The comparison of candidate models."""
 
-import polars as pl
-
 from lateo.figures.figure import Figure, Plot, View
 from lateo.figures.style import INK, axis, colour, marker, plot, text
+from lateo.prose.latent import criterion
+from lateo.result import Result
 
 
-def model_choice(
-    models: pl.DataFrame, size: str, family: str | None = None, criterion: str = "bic"
-) -> list[Figure]:
-    """The criterion, or else the ELBO, against the column `size`. One candidate makes no figure."""
-    if models.height < 2:
+def model_choice(result: Result, size: str, family: str | None = None) -> list[Figure]:
+    """The criterion against the column `size` of the table `models`. One candidate makes no figure."""
+    models = result.tables.get("models")
+    if models is None or models.height < 2:
         return []
-    score, better = ("elbo", "higher") if models["elbo"].count() else (criterion, "lower")
+    score = criterion(result)
+    better = "higher" if score == "elbo" else "lower"
 
     def draw(_: View) -> Plot:
         families = models.partition_by(family, maintain_order=True) if family else [models]

@@ -1,11 +1,14 @@
 """Words that mixtures and hidden Markov models share."""
 
+from collections.abc import Iterator
+
 from lateo.latent.schema import STRUCTURE_NAMED
 from lateo.prose.references import BIERNACKI, SCHWARZ
 from lateo.prose.words import listed
 from lateo.result import Result
 
-_CRITERIA = {"bic": ("BIC", f" ({SCHWARZ})"), "icl": ("ICL", f" ({BIERNACKI})"), "elbo": ("the ELBO", "")}
+_CRITERIA = {"bic": "BIC", "icl": "ICL", "elbo": "the ELBO"}
+_CITATIONS = {"bic": f" ({SCHWARZ})", "icl": f" ({BIERNACKI})"}
 
 
 def columns(result: Result) -> str:
@@ -21,18 +24,18 @@ def covariances(result: Result, family: str, owner: str) -> str:
     return f"one {spread} for all {owner}s" if structure.tied else f"a {spread} for each {owner}"
 
 
+def criterion(result: Result) -> str:
+    """The column of `models` that chose among the candidates."""
+    return "elbo" if result.fit.method == "vb" else str(result.provenance.options.get("criterion", "bic"))
+
+
 def best_of(result: Result) -> str:
     """What a headline adds if there were several candidates."""
     count = result.tables["models"].height
-    return f", the best of {count} models by {_criterion(result)[0]}" if count > 1 else ""
+    return f", the best of {count} models by {_CRITERIA[criterion(result)]}" if count > 1 else ""
 
 
-def model_choice(result: Result) -> list[str]:
-    count = result.tables["models"].height
-    return [f"It was chosen among {count} candidates by {''.join(_criterion(result))}."] * (count > 1)
-
-
-def _criterion(result: Result) -> tuple[str, str]:
-    return _CRITERIA[
-        "elbo" if result.fit.method == "vb" else result.provenance.options.get("criterion", "bic")
-    ]
+def how_chosen(result: Result) -> Iterator[str]:
+    if (count := result.tables["models"].height) > 1:
+        score = criterion(result)
+        yield f"It was chosen among {count} candidates by {_CRITERIA[score]}{_CITATIONS.get(score, '')}."

@@ -1,7 +1,7 @@
 """Sentences about the driver, which any kind's methods paragraph may need."""
 
 from lateo.prose.references import EFRON, VARADHAN
-from lateo.prose.words import counted
+from lateo.prose.words import counted, scientific
 from lateo.result import Result
 
 SQUAREM = f"SQUAREM ({VARADHAN})"
@@ -26,7 +26,7 @@ def search(result: Result, acceleration: str = f"Iterations were accelerated by 
     starts = f"the best of {options['restarts']:,} starts" if options["restarts"] > 1 else "a single start"
     sentences = [
         f"The fit came from {starts} (seed {options['seed']}), with a convergence tolerance of "
-        f"{options['tolerance']:.2g} log units."
+        f"{scientific(options['tolerance'])} log units."
     ]
     if options.get("start"):
         sentences.append("The first start was given.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 SIGNIFICANT = 0.05
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -28,6 +29,14 @@ def p_value(value: float) -> str:
     if value < 1e-4:
         return "p < 0.0001"
     return f"p = {value:.{4 if f'{value:.2g}' == str(SIGNIFICANT) else 2}g}"
+
+
+def scientific(value: float) -> str:
+    """To two digits, and as in "4 × 10⁻⁶" where Python would write an exponent."""
+    digits, _, power = f"{value:.2g}".partition("e")
+    if not power:
+        return digits
+    return f"{digits} × 10{str(int(power)).translate(_SUPERSCRIPTS)}".removeprefix("1 × ")
 
 
 def differ(value: float) -> str:

@@ -12,7 +12,7 @@ from lateo.figures.convergence import convergence
 from lateo.figures.figure import Figure
 from lateo.kinds import get_kind
 from lateo.prose.references import cited_in
-from lateo.prose.words import counted, share
+from lateo.prose.words import counted, scientific, share
 from lateo.records import FitSummary
 from lateo.report.assets import plotly_style_ids
 from lateo.report.numbers import formatted
@@ -53,9 +53,11 @@ def facts(fit: FitSummary) -> list[Fact]:
     elif fit.log_likelihood is not None:
         found.append(Fact("Log-likelihood", _signed(fit.log_likelihood), "natural logarithm"))
     if fit.optimality_gap is not None:
-        found.append(Fact("Left to gain", f"≤ {fit.optimality_gap:.2g}", "log units, a proven bound"))
+        found.append(Fact("Left to gain", f"≤ {scientific(fit.optimality_gap)}", "log units, a proven bound"))
     if fit.missing_information is not None:
-        found.append(Fact("Missing information", share(fit.missing_information), "at most, for any estimate"))
+        found.append(
+            Fact("Missing information", share(fit.missing_information), "at most, against complete data")
+        )
     return found
 
 

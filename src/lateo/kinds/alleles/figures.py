@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lateo.arrays import Floats
-from lateo.figures.estimates import interval_chart
+from lateo.figures.estimates import commonest_rows, interval_chart
 from lateo.figures.figure import Choice, Figure, Plot, Spec, View
 from lateo.figures.style import BLUE, INK, MUTED, ORANGE, VERMILION, axis, colour, named_axis, plot, text
 from lateo.kinds import get_kind
@@ -69,22 +69,14 @@ def _of(result: Result, table: str, view: View) -> pl.DataFrame:
     return result.tables[table].filter(pl.col("population") == view["Population"])
 
 
-def _commonest(frequencies: pl.DataFrame, most: int) -> tuple[pl.DataFrame, str]:
-    totals = frequencies.group_by("allele", maintain_order=True).agg(pl.col("frequency").sum())
-    note = f"The {most} commonest of {totals.height} alleles." if totals.height > most else ""
-    return frequencies.filter(
-        pl.col("allele").is_in(totals.top_k(most, by="frequency")["allele"].to_list())
-    ), note
-
-
 def _frequencies(result: Result, _: View) -> Plot:
-    shown, note = _commonest(result.tables["frequencies"], _ROWS_SHOWN)
+    shown, note = commonest_rows(result.tables["frequencies"], "allele", _ROWS_SHOWN)
     groups = {table["population"][0]: table for table in shown.partition_by("population")}
     return interval_chart(groups, "allele", "frequency", "Frequency", note=note)
 
 
 def _histograms(result: Result, _: View) -> Plot:
-    shown, note = _commonest(result.tables["frequencies"], _POPULATIONS_COMPARED)
+    shown, note = commonest_rows(result.tables["frequencies"], "allele", _POPULATIONS_COMPARED)
     edges = np.linspace(0, 1, 101 if result.tables["fits"].height > 200 else 41)
     data = [
         {

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from lateo.arrays import Floats
-from lateo.figures.estimates import interval_chart
+from lateo.figures.estimates import commonest_rows, interval_chart
 from lateo.figures.figure import Choice, Figure, Plot, Spec, View
 from lateo.figures.style import INK, RULE, empty, named_axis, plot, text
 from lateo.figures.thinning import broken
 from lateo.result import Result
 
-_ROWS_SHOWN = 16
+_ROWS_SHOWN, _ROWS_COMPARED = 16, 12
 _POPULATIONS_COMPARED = 4
 _LOCI_NARROW = 12
 _LOCI_NUMBERED = 20
@@ -50,10 +50,8 @@ def _frequencies(result: Result, view: View) -> Plot:
     frequencies = result.tables["frequencies"]
     if view.chosen:
         frequencies = frequencies.filter(pl.col("population") == view["Population"])
-    totals = frequencies.group_by("haplotype", maintain_order=True).agg(total=pl.col("frequency").sum())
-    most = _ROWS_SHOWN if frequencies["population"].n_unique() == 1 else 12
-    top = totals.sort("total", descending=True, maintain_order=True).head(most)
-    shown = top.join(frequencies, on="haplotype", maintain_order="left")
+    most = _ROWS_SHOWN if frequencies["population"].n_unique() == 1 else _ROWS_COMPARED
+    shown, note = commonest_rows(frequencies, "haplotype", most)
     # SNP haplotypes read best as one word, as Haploview writes them.
     if not shown["haplotype"].str.contains("[^~]{2}").any():
         shown = shown.with_columns(pl.col("haplotype").str.replace_all("~", "", literal=True))
@@ -61,7 +59,6 @@ def _frequencies(result: Result, view: View) -> Plot:
         name: shown.filter(pl.col("population") == name)
         for name in frequencies["population"].unique(maintain_order=True)
     }
-    note = f"The {most} commonest of {totals.height:,} haplotypes." * (totals.height > most)
     return interval_chart(groups, "haplotype", "frequency", "Frequency", note=note)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from lateo.arrays import Ints
 from lateo.figures.figure import Choice, Figure, Plot, Spec, View
 from lateo.figures.models import model_choice
-from lateo.figures.style import BLUE, GREY, RULE, axis, colour, marker, named_axis, plot, text
+from lateo.figures.style import BLUE, GREY, RULE, axis, colour, marker, named_axis, plot
 from lateo.figures.thinning import MOST_POINTS, broken, bucket_means, buckets, commonest, envelope, evenly
 from lateo.result import Result
 
@@ -41,7 +41,7 @@ def figures(result: Result) -> list[Figure]:
             "The probability of each next state.",
             partial(_transitions, result),
         ),
-        *(model_choice(result.tables["models"], "states") if "models" in result.tables else []),
+        *model_choice(result, "states"),
     ]
 
 
@@ -113,7 +113,7 @@ def _observations(values: pl.Series, path: Ints, first: int, states: int) -> tup
             "x": first + 1 + rows[path[rows] == state + 1],
             "y": heights[rows[path[rows] == state + 1]],
             "mode": "markers",
-            "name": text(f"State {state + 1}"),
+            "name": f"State {state + 1}",
             "legendgroup": state + 1,
             "marker": marker(state, size=3.5 if len(rows) > 600 else 6),
         }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from lateo.latent.prose import best_of, columns, covariances, model_choice
+from lateo.prose.latent import best_of, columns, covariances, how_chosen
 from lateo.prose.methods import VARIATIONAL_ERRORS, percentile_bootstrap, search, software
 from lateo.prose.references import BAUM, BEAL, OAKES, RABINER, VITERBI
 from lateo.prose.words import counted, listed, share
@@ -57,7 +57,7 @@ def _estimation(result: Result, model: str) -> Iterator[str]:
         else f"maximum likelihood, using the Baum–Welch algorithm ({BAUM})"
     )
     yield f"With {software(result)}, {model} was fitted to {columns(result)} by {how}."
-    yield from model_choice(result)
+    yield from how_chosen(result)
     if "sequence" in result.tables["runs"]:
         yield "All sequences shared the parameters, including one initial distribution."
     yield "Any missing values were taken as missing at random."

@@ -24,10 +24,7 @@ def figures(result: Result) -> list[Figure]:
         caption = "The rows, with each component's fitted density and their sum."
     choices = [Choice("Across", columns), Choice("Up", columns[1:] + columns[:1])]
     clusters = Figure("clusters", "Clusters", caption, partial(_clusters, result), choices)
-    if "models" not in result.tables:
-        return [clusters]
-    criterion = result.provenance.options["criterion"]
-    return [clusters, *model_choice(result.tables["models"], "components", "covariance", criterion)]
+    return [clusters, *model_choice(result, "components", "covariance")]
 
 
 def _columns(result: Result) -> list[str]:

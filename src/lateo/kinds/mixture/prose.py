@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lateo.latent.prose import best_of, columns, covariances, model_choice
+from lateo.prose.latent import best_of, columns, covariances, how_chosen
 from lateo.prose.methods import VARIATIONAL_ERRORS, percentile_bootstrap, search, software
 from lateo.prose.references import BISHOP, DEMPSTER, LOUIS, OAKES
 from lateo.prose.words import counted, listed, share
@@ -15,7 +15,7 @@ def headline(result: Result) -> str:
     weights = result.tables["parameters"].filter(parameter="weight")["estimate"]
     probabilities = result.tables["assignments"]["probability"]
     rows, count = counted(len(probabilities), "row"), len(weights)
-    assigned = share((probabilities >= _SURE).sum() / len(probabilities))
+    assigned = share(int((probabilities >= _SURE).sum()) / len(probabilities))
     sure = f"Of the rows, {assigned} are assigned with a probability of {_SURE} or more."
     if result.fit.stop_reason == "not_refitted":
         return f"{rows} were scored under an earlier job's {count}-component mixture. {sure}"
@@ -47,7 +47,7 @@ def _estimation(result: Result, model: str) -> Iterator[str]:
         else f"maximum likelihood, using the EM algorithm ({DEMPSTER})"
     )
     yield f"With {software(result)}, {model} was fitted to {columns(result)} by {how}."
-    yield from model_choice(result)
+    yield from how_chosen(result)
     if result.tables["models"]["tolerance"].n_unique() > 1:
         yield "Candidates that scored far worse than the best were fitted to a looser tolerance."
     yield "Any missing values were marginalised, which assumes that they are missing at random."

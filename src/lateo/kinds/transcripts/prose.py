@@ -6,7 +6,7 @@ import polars as pl
 
 from lateo.prose.methods import VARIATIONAL_ERRORS, resamples, search, software, warned
 from lateo.prose.references import BRAY, DEMPSTER, LI_DEWEY, PATRO
-from lateo.prose.words import counted, interval
+from lateo.prose.words import counted, interval, scientific
 from lateo.result import Result
 
 
@@ -21,10 +21,10 @@ def headline(result: Result) -> str:
     lead = f"{reads} were shared among {expressed.height:,} of {transcripts}"
     if result.fit.method == "em" and expressed["se"].count():
         lead += f", {expressed['flag'].null_count():,} of them well measured"
-    tpm = "" if top["tpm"] is None else f" and {top['tpm']:,.0f} TPM"
+    tpm = "" if top["tpm"] is None else f"{top['tpm']:,.0f} TPM from "
     return (
-        f"{lead}. The most abundant is {top['transcript_id']}, with {top['count']:,.0f} reads"
-        f"{interval(top, ',.0f')}{tpm}."
+        f"{lead}. The most abundant is {top['transcript_id']}, with {tpm}{top['count']:,.0f} reads"
+        f"{interval(top, ',.0f')}."
     )
 
 
@@ -48,7 +48,8 @@ def _estimation(result: Result) -> Iterator[str]:
         yield "Every effective length was taken to be 1."
     yield search(result, f"Iterations were accelerated by {steps}.")
     if fit.optimality_gap is not None:
-        yield f"A duality bound placed the log-likelihood within {fit.optimality_gap:.2g} of its maximum."
+        gap = scientific(fit.optimality_gap)
+        yield f"A duality bound placed the log-likelihood within {gap} of its maximum."
     if warned(result, "transcripts_tied"):
         yield "Transcripts that the reads cannot tell apart share their total evenly."
     if "genes" in result.tables:

@@ -28,6 +28,8 @@ function setUpFigure(figure) {
     figure.setAttribute("aria-busy", "true");
     const plot = await load().catch((error) => ({ data: [], note: `Not drawn. ${error.message}` }));
     await plotlyLoaded;
+    // A task of its own, so that each figure shows as soon as it is drawn.
+    await new Promise((resolve) => setTimeout(resolve));
     if (turn !== latest) return;
     figure.classList.toggle("empty", !plot.data.length);
     figure.querySelector(".note").textContent = plot.note;
