@@ -28,8 +28,8 @@ class Source:
     sha256: str | None = None
     max_bytes: int = 16 << 30
     """The most that a compressed file may hold."""
-    unused_columns: list[str] = field(default_factory=list)
-    """Kept current by the table reader, for the result to list."""
+    unused: dict[int, str] = field(default_factory=dict)
+    """The names of the columns that no reader has taken yet, by position."""
     notices: list[Notice] = field(default_factory=list)
     """What a reader did that the user should know of."""
 
@@ -37,6 +37,10 @@ class Source:
     def name(self) -> str:
         """What messages call this input."""
         return self.file_name or self.key
+
+    @property
+    def unused_columns(self) -> list[str]:
+        return list(self.unused.values())
 
     def warn(self, code: str, message: str) -> None:
         """Add a warning to the result, once."""

@@ -44,6 +44,17 @@ SAME = {
     "typography": CLEAN.replace("-", "−").replace("1200", "1\u202f200").replace("1.5", "１.５"),
     "row names from R": HEADER.replace(",", "\t")[3:].replace("group", "id\tgroup")
     + "".join(f"{n}\t{line}\n" for n, line in enumerate(BODY.replace(",", "\t").splitlines())),
+    "write.table": '"id" "group" "x"\n"1" "007" NA 1.5\n"2" "b" "01:01" -2.25\n"3" "c" NA 1200\n',
+    "write.table with commas": HEADER + '"1",007,NA,1.5\n"2",b,01:01,-2.25\n"3",c,NA,1200\n',
+    "aligned": " " + CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "bars": CLEAN.replace(",", "|"),
+    "words run together": CLEAN.replace("id,group", "I_D,Gro up"),
+    "a dash for minus": CLEAN.replace("-", "–"),
+    "Swiss thousands": CLEAN.replace("1200", "1’200"),
+    "thousands commas": CLEAN.replace("1200", '"1,200.0"'),
+    "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200,0"),
+    "text guarded for Excel": CLEAN.replace("007", '="007"').replace("01:01", '"=""01:01"""'),
+    "end-of-file mark": CLEAN + "\x1a",
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -67,6 +78,11 @@ FRAMED = {
     "total": CLEAN + "Total,,1199.25\n",
     "total in a later column": CLEAN + ",TOTAL:,1199.25\n",
     "footnotes": CLEAN + "\nConfidential,,\n* measured twice\nSource: the lab\n",
+    "statistics": CLEAN + "\nN,,3\nMean,#DIV/0!,399.75\nSD,,693\n\nCV%,,173%\n",
+    "range": CLEAN + "Min,,-2.25\nMax,,1200\n",
+    "total and shares": CLEAN + "Total,,1199.25\n%,,100\n",
+    "details below": CLEAN + "\nExported by,LIMS,\nRows,3,\n",
+    "a group above every name": "about,about,value\n" + CLEAN,
     "repeated header": CLEAN.replace("\nb", f"\n{HEADER}b"),
 }
 
@@ -90,7 +106,16 @@ def test_what_surrounds_a_table_is_skipped_with_a_warning(saved, content):
         (CLEAN.replace("1200", "1e999"), "not finite", 4, "x"),
         (CLEAN.replace("1200", "NA"), "missing", 4, "x"),
         (CLEAN.replace("1200", '"1,200"'), "ambiguous", 4, "x"),
-        (CLEAN.replace("1200", '"1,200.5"'), "thousands", 4, "x"),
+        (CLEAN.replace("1200", '"12,00.5"'), "thousands", 4, "x"),
+        ("id;x\na;1.200,5\nb;1300\n", "thousands", 2, "x"),
+        ('x,y\n1.200,"1,5"\n13,"2,5"\n', "ambiguous", 2, "x"),
+        ("v;x;y\n1.1;1.200;1,5\n1.2;13;2,5\n", "ambiguous", 2, "x"),
+        (HEADER + "<chr>,<chr>,<dbl>\n" + BODY, "units", 2, None),
+        ("id,x\n--,---\na,A/G\n", "units", 2, None),
+        ("id,x,y\na,30,2\nb,40,5\nc,1,1\nRazem,71,8\n", "sum of the rows above", 5, None),
+        ("id,x\nAll,70\na,30\nb,40\n", "sum of the rows below", 2, None),
+        ("id,x\na,1\nb,2\nc,4\nd,4\n\n,2.8\n", "mean of the rows", 7, None),
+        ("x\n1\n2\n4\n4\n1\n2\n2.333333333\n", "mean of the rows", 8, None),
         (CLEAN.replace("1200", '"12,5"'), "another decimal mark", 4, "x"),
         ("id;x\na;13\nb;1.200\n", "ambiguous", 3, "x"),
         ("id;x\na;13\nb;1,200\n", "ambiguous", 3, "x"),
@@ -134,6 +159,17 @@ def test_a_fault_is_named_with_its_place(saved, content, cause, row, column):
         ("Weather log\n\nsky\nsunny\nrainy\nsunny\n", ["sky"], 3),
         ("Blood group\n\nB\nA\nO\nA\n", ["Blood group"], 4),
         ("A run of tosses\n\nside\nH\nT\n", ["side"], 2),
+        ("type,n\nM,30\nMN,50\n\nN,20\nTotal,100\n", ["type", "n"], 3),
+        ("state,n\nSC,30\nSD,50\nSE,20\n", ["state", "n"], 3),
+        ("type,n\nA,40\nB,10\nAB,4\nO,54\n", ["type", "n"], 4),
+        ("id,A,,B,\ns1,,,07:02,08:01\ns2,01:01,02:01,44:02,44:03\n", ["id", "A", "", "B", ""], 2),
+        ("id,p,q,r\ns1,T,T,C\n\ns2,T,,\n", ["id", "p", "q", "r"], 2),
+        ("The sky\nlight rain\nheavy rain\n", ["The sky"], 2),
+        ("Body mass\n1 200\n1 300\n", ["Body mass"], 2),
+        ("snp\nA|G\nG|G\n", ["snp"], 2),
+        ("sep=;\nx\n1,5\n2,5\n", ["x"], 2),
+        ("site,Blood group,,\n,A,B,O\nOslo,1,2,3\n", ["site", "A", "B", "O"], 1),
+        ("id,DQ,,DR,\n,1,2,1,2\ns1,a,b,c,d\n", ["id", "DQ 1", "DQ 2", "DR 1", "DR 2"], 1),
         ("a,b\nx^,c\n", ["a", "b"], 1),
         ("x\n0\n1\n0\n1\n0\n2\n", ["x"], 6),
     ],
@@ -161,6 +197,18 @@ def test_a_stated_encoding_is_used(saved):
 def test_a_series_keeps_its_empty_rows(saved):
     values = read_table(saved('x\n1\n\n3\n""\n\n'), keep_empty_rows=True).numbers("x", missing=True)
     np.testing.assert_array_equal(values, [1, np.nan, 3, np.nan])
+
+
+def test_a_double_spaced_series_is_not_half_missing(saved):
+    with pytest.raises(InputError, match="Every other row is empty"):
+        read_table(saved("x\r\r\n" + "1.5\r\r\n2.5\r\r\n" * 5), keep_empty_rows=True)
+
+
+@pytest.mark.parametrize("above", ["", "Gene map\n\n", "gene\ttranscript\n"])
+def test_a_header_may_be_optional(saved, above):
+    names = ["gene", "transcript"]
+    sheet = read_table(saved(above + "g1\tt1\ng1\tt2\ng2\tt3\n"), expect=names, header=names)
+    assert sheet.text("transcript").to_list() == ["t1", "t2", "t3"]
 
 
 def test_a_format_without_a_header_splits_at_blanks(saved):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, Literal, TypeAlias
 
@@ -11,12 +12,14 @@ import polars as pl
 DecimalMark: TypeAlias = Literal[".", ","] | None
 """None when a file's conventions leave it open, so that 1.234 could be a thousand and more."""
 
-PADDING = " \t\n\r\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+PADDING = " \t\n\r\v\f\0\x1a\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."})
 
-NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
+NUMBER = re.compile(r"[-+−–]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
 MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_SPACED_THOUSANDS = r"^[-+]?\d{1,3}( \d{3})+([.,]\d*)?$"
+SPACED_THOUSANDS = r"^[-+]?\d{1,3}([ '’]\d{3})+([.,]\d*)?$"
+_WORD_BREAK = re.compile(r"[\s_.-]+(?=[^\s_.-])")
+_BETWEEN_LETTERS = re.compile(r"(?<=[a-z])_(?=[a-z])")
 
 
 def as_text(value: Any) -> str | None:
@@ -54,10 +57,22 @@ def plain_numbers(text: pl.Series) -> pl.Series:
 
 
 def respell(text: pl.Series) -> pl.Series:
-    """Without typography: full-width digits, the true minus sign, and spaces between thousands."""
-    cell = pl.first().str.normalize("NFKC").str.replace_all("−", "-", literal=True)
-    joined = pl.when(cell.str.contains(_SPACED_THOUSANDS)).then(cell.str.replace_all(" ", "")).otherwise(cell)
-    return text.to_frame().select(joined).to_series()
+    """Without typography: full-width digits, dashes for minus, and spaces or ’ between thousands."""
+    cell = pl.first().str.normalize("NFKC").str.replace_all("[−–]", "-")
+    joined = cell.str.replace_all("[ '’]", "")
+    return text.to_frame().select(pl.when(cell.str.contains(SPACED_THOUSANDS)).then(joined).otherwise(cell))[
+        :, 0
+    ]
+
+
+def ungroup(text: pl.Series) -> pl.Series:
+    """Without commas or points between thousands, if all numbers agree and one (1,234.5) proves it."""
+    numbers = text.filter(text.str.contains(r"\d"))
+    for group, decimal in ",.", ".,":
+        grouped = rf"^[-+]?(0|[1-9]\d{{0,2}}([{group}]\d{{3}})*)([{decimal}]\d+)?$"
+        if numbers.str.contains(rf"[{group}]\d+[.,]").any() and numbers.str.contains(grouped).all():
+            return text.str.replace_all(group, "", literal=True)
+    return text
 
 
 def may_be_number(cell: str) -> bool:
@@ -69,14 +84,20 @@ def find_decimal(rows: list[list[str]], semicolons: bool = False) -> DecimalMark
     """The mark that some number among the first rows can only be using for decimals."""
     numbers = filter(NUMBER.fullmatch, islice(chain.from_iterable(rows), 2000))
     telling = "".join(number for number in numbers if not re.match(MAYBE_THOUSANDS, number))
-    if "." in telling:
-        return "."
-    return "," if "," in telling else None if semicolons else "."
+    if "," in telling:
+        return None if "." in telling else ","
+    return None if semicolons and "." not in telling else "."
 
 
 def name_key(name: str) -> str:
     """A column's name without its letter case and word separators."""
-    return re.sub(r"[\s_.-]+(?=[^\s_.-])", "_", name.casefold().lstrip("# "))
+    return _WORD_BREAK.sub("_", name.casefold().lstrip("# "))
+
+
+@lru_cache(4096)
+def match_key(name: str) -> str:
+    """As `name_key`, and the same for SampleID as for sample_id."""
+    return _BETWEEN_LETTERS.sub("", name_key(name))
 
 
 def quoted(cell: str) -> str:

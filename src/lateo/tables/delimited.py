@@ -7,7 +7,6 @@ so any other block goes to the `csv` module, which is slower but exact.
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TextIO
 
@@ -24,16 +23,18 @@ from lateo.tables.cells import (
     find_decimal,
     plain_numbers,
 )
+from lateo.tables.footer import TAIL_ROWS, count_footer
 from lateo.tables.header import HEAD_ROWS, split_head
-from lateo.tables.layout import TAIL_ROWS, Request, Row, count_footer, keep_data
+from lateo.tables.layout import Request, Row, keep_data
 from lateo.tables.open import MAX_LINE_CHARACTERS, NOT_UTF8, fraction_read, read_lines
+from lateo.tables.separator import find_separator
 from lateo.tables.sheet import Sheet, refuse_sparse
 
 BLOCK_CHARACTERS = 4 << 20
 MAX_COLUMNS = 250_000
 _SNIFFED_CHARACTERS = 1 << 16
-_QUOTED = re.compile(r'"[^"]*"')
-_DECIMAL_COMMA = re.compile(r"(?<![^;\t])[-+ ]*\d+,\d+([eE][-+]?\d+)?(?![^;\t])")
+# Exports write ="007" to keep Excel from making a number of it.
+_EXCEL_TEXT = re.compile(r'(?<![^,;\t\n])(?:="([^"\n]*)"|"=""([^"\n]*)""")(?=[,;\t\n])')
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
@@ -53,20 +54,14 @@ class Delimited:
         lines = _first_lines(first)
         if lines and lines[0].count("\0") > len(lines[0]) // 3:
             raise request.source.error(NOT_UTF8)
-        self._separator = " " if request.whitespace else _find_separator(lines)
-        records = list(self._records(lines, 1, strict=False))
-        head, starts = [row for _, row in records], [number for number, _ in records]
-        self.names, start = split_head(request, head, starts)
-        if len(self.names) > MAX_COLUMNS:
-            raise request.source.error(f"A table may have {MAX_COLUMNS:,} columns.", kind=LimitError)
-        skipped = starts[start] - 1 if start < len(starts) else len(lines)
+        self._separator = " " if request.whitespace else find_separator(lines, request.expect)
+        self.names, skipped, body = self._read_head(lines)
         self._line = skipped + 1
         self._first = first[sum(map(len, lines[:skipped])) :]
-        body = [row for row in head[start : start + 20] if any(row)]
-        if request.header is None and self._separator != "," and _has_row_names(self.names, body):
-            self.names = ["", *self.names]
-        body = [row for row in body if len(row) == len(self.names)]
-        self._decimal = "." if self._separator in " ," else find_decimal(body, self._separator == ";")
+
+        has_bare_commas = self._separator == "," and '"' not in first[:_SNIFFED_CHARACTERS]
+        is_plain = request.whitespace or has_bare_commas
+        self._decimal = "." if is_plain else find_decimal(body, self._separator == ";")
         self._texts = dict.fromkeys(map(str, range(len(self.names))), pl.String)
         worth_it = parse_numbers and self._decimal == "." and len(first) > _SNIFFED_CHARACTERS
         columns = enumerate(zip(*body, strict=True)) if worth_it else ()
@@ -89,6 +84,21 @@ class Delimited:
             yield Sheet(self._request.source, self.names, cells, rows, self._decimal, read, is_written=True)
             block = following
 
+    def _read_head(self, lines: list[str]) -> tuple[list[str], int, list[Row]]:
+        """The columns' names, the number of lines above the data, and some whole rows of data."""
+        records = list(self._records(lines, 1, strict=False))
+        head, starts = [row for _, row in records], [number for number, _ in records]
+        names, start = split_head(self._request, head, starts)
+        if len(names) > MAX_COLUMNS:
+            raise self._request.source.error(f"A table may have {MAX_COLUMNS:,} columns.", kind=LimitError)
+        skipped = starts[start] - 1 if start < len(starts) else len(lines)
+        body = [row for row in head[start : start + 20] if any(row)]
+        # Between commas, one cell too many is as likely to be a decimal comma, unless it is quoted as R does.
+        may_be_named = self._separator != "," or all(line[0] == '"' for line in lines[skipped:][:2])
+        if self._request.header is None and may_be_named and _has_row_names(names, body):
+            names = ["", *names]
+        return names, skipped, [row for row in body if len(row) == len(names)]
+
     def _read_blocks(self) -> Iterator[str]:
         """Whole lines. A short last block joins the one before, so that it holds all of any footer."""
         block = self._read_block()
@@ -97,6 +107,8 @@ class Delimited:
             if len(following) < BLOCK_CHARACTERS:
                 block, following = block + following, ""
             block = block if block.endswith("\n") else block + "\n"
+            if "=" in block and '="' in block:
+                block = _EXCEL_TEXT.sub(r'"\1\2"', block)
             yield _single_spaced(block) if self._request.whitespace else block
             block = following
 
@@ -112,7 +124,7 @@ class Delimited:
 
     def _without_footer(self, block: str) -> str:
         block = block.rstrip(" \n")
-        if not block or self._request.header is not None:
+        if not block or self._request.is_machine_format:
             return block and block + "\n"
         end = max(len(block) - _SNIFFED_CHARACTERS, 0)
         lines = block[block.rfind("\n", 0, end) + 1 :].split("\n")[-TAIL_ROWS:]
@@ -138,7 +150,7 @@ class Delimited:
         if frame is None:
             frame, rows = self._parse_exactly(block)
         self._line += lines
-        untidy = (mark for mark in (" ", "\t", "\v", "\f", "\0", '""') if mark != self._separator)
+        untidy = (mark for mark in (" ", "\t", "\v", "\f", "\0", "\x1a", '""') if mark != self._separator)
         if not block.isascii() or any(mark[0] in block and mark in block for mark in untidy):
             frame = clean_frame(frame, block.isascii())
         frame, rows = keep_data(self._request, self.names, frame, rows)
@@ -149,7 +161,8 @@ class Delimited:
     ) -> pl.DataFrame | None:
         separator = self._separator.encode()
         quotes = not self._request.whitespace and b'"' in data
-        if (quotes and separator + b' "' in data) or lines * len(schema) > 4 * len(data):
+        padded = b"  " in data if separator == b" " else quotes and separator + b' "' in data
+        if padded or lines * len(schema) > 4 * len(data):
             return None
         try:
             # A header of our own also keeps polars from taking the first bytes for a compressed stream.
@@ -236,23 +249,8 @@ def _first_lines(block: str) -> list[str]:
     return lines
 
 
-def _find_separator(lines: list[str]) -> str:
-    """The one that cuts the most lines into the same number of cells. Commas lose a tie."""
-    lines = [line.strip(" \n") for line in _QUOTED.sub('"', "".join(lines)).split("\n") if line.strip()]
-    numbers = [line for line in lines[1:] if NUMBER.fullmatch(line) or line.lower() in MISSING]
-    if len(numbers) == len(lines) - 1 and "," not in lines[0] and any("," in line for line in numbers):
-        return ";"
-    lines = [_DECIMAL_COMMA.sub("0", line) if ";" in line or "\t" in line else line for line in lines]
-
-    def agreement(separator: str) -> int:
-        return max(Counter(line.count(separator) for line in lines if separator in line).values(), default=0)
-
-    best = max("\t;,", key=agreement)
-    return best if agreement(best) else ","
-
-
 def _are_fractions(cells: tuple[str, ...]) -> bool:
-    present = [cell for cell in cells if cell.lower() not in MISSING]
+    present = [cell for cell in cells if cell.lower() not in MISSING] if "." in "".join(cells) else []
     return any("." in cell for cell in present) and all(map(NUMBER.fullmatch, present))
 
 

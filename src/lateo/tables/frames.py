@@ -5,11 +5,10 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from lateo.errors import InputError
 
 if TYPE_CHECKING:
+    import numpy as np
     import polars as pl
 
 
@@ -17,6 +16,7 @@ def as_frame(value: Any) -> "pl.DataFrame | None":
     """A data frame or an array as a polars frame; None for what a request can hold as it is."""
     if value is None or isinstance(value, str | os.PathLike | list | tuple | Mapping):
         return None
+    import numpy as np
     import polars as pl
 
     if isinstance(value, np.ndarray) and value.dtype.names is None:
@@ -34,6 +34,7 @@ def as_frame(value: Any) -> "pl.DataFrame | None":
 
 def _from_pandas(table: Any) -> "pl.DataFrame":
     """Column by column, since polars' own conversion needs pyarrow. An index with a name is a column."""
+    import numpy as np
     import polars as pl
 
     if table.ndim == 1:

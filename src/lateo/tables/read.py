@@ -13,9 +13,10 @@ import polars as pl
 from lateo.source import Source
 from lateo.tables.cells import as_text
 from lateo.tables.delimited import Delimited, NotNumbers
-from lateo.tables.layout import Request, refuse_sum_row
+from lateo.tables.layout import Request
 from lateo.tables.open import container, open_text, refuse_larger
 from lateo.tables.sheet import Sheet, refuse_sparse
+from lateo.tables.totals import refuse_totals
 
 __all__ = ["Sheet", "read_batches", "read_table"]
 
@@ -32,16 +33,20 @@ def read_table(
     """The whole table, which has at least one row.
 
     `expect` are names that help to find the header under a title. `header` names the first columns of a
-    text format that has no header row. `whitespace` splits lines at runs of blanks. `keep_empty_rows` is for
-    series, where an empty row between others is a missing observation.
+    format that has no header row or, beside `expect`, of a file that shows none of those names. `whitespace`
+    splits lines at runs of blanks, whatever else they hold. `keep_empty_rows` is for series, where an empty
+    row between others is a missing observation.
     """
     request = Request(source, expect, header, whitespace, keep_empty_rows)
     sheet = _read_text(request) if _is_text(source) else _joined(list(_typed_sheets(request)))
     if not sheet.height:
         raise _no_rows(source)
-    if sheet.is_written and header is None:
-        refuse_sum_row(sheet)
-    source.unused_columns = [sheet.name(position) for position in range(len(sheet.columns))]
+    if not request.is_machine_format:
+        source.unused = {position: sheet.name(position) for position in range(len(sheet.columns))}
+        if sheet.is_written:
+            refuse_totals(sheet)
+    if keep_empty_rows:
+        _refuse_double_spacing(sheet)
     return sheet
 
 
@@ -53,19 +58,31 @@ def read_batches(
 ) -> Iterator[Sheet]:
     """As `read_table`, in pieces of bounded size. Each has rows, the same columns, and `fraction_read`."""
     request = Request(source, expect, header, whitespace)
-    used: set[int] | None = None
+    is_empty = True
     for sheet in _text_sheets(request) if _is_text(source) else _typed_sheets(request):
         if sheet.height:
-            if used is None:
-                used = set()
-                source.unused_columns = [name for name in sheet.columns if name]
-            yield replace(sheet, used=used)
-    if used is None:
+            if is_empty and not request.is_machine_format:
+                source.unused = {position: name for position, name in enumerate(sheet.columns) if name}
+            is_empty = False
+            yield sheet
+    if is_empty:
         raise _no_rows(source)
 
 
 def _no_rows(source: Source) -> Exception:
     return source.error("The table has no rows of data.")
+
+
+def _refuse_double_spacing(sheet: Sheet) -> None:
+    """Python's `csv` module writes such files on Windows, unless it is told not to."""
+    if (
+        sheet.is_written
+        and sheet.height >= 10
+        and not any(pl.Series(cells[::2]).count() for cells in sheet.cells)
+    ):
+        raise sheet.error(
+            "Every other row is empty. Delete those rows, or write NA if they are missing steps.", 0
+        )
 
 
 def _is_text(source: Source) -> bool:

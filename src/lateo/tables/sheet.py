@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,11 +20,12 @@ from lateo.tables.cells import (
     as_text,
     clean,
     listed,
+    match_key,
     may_be_number,
-    name_key,
     plain_numbers,
     quoted,
     respell,
+    ungroup,
 )
 
 Column: TypeAlias = int | str
@@ -79,7 +81,7 @@ class Sheet:
     def find(self, *names: str) -> int | None:
         """The position of the first of `names` that the table has, whatever its case and word separators."""
         for name in names:
-            alike = self._positions.get(name_key(name), [])
+            alike = self._positions.get(match_key(name), [])
             matches = [position for position in alike if self.columns[position] == name] or alike
             if len(matches) > 1:
                 places = f"Columns {matches[0] + 1} and {matches[1] + 1}"
@@ -99,8 +101,7 @@ class Sheet:
         position = self._position(column)
         if position not in self.used:
             self.used.add(position)
-            if (name := self.name(position)) in self.source.unused_columns:
-                self.source.unused_columns.remove(name)
+            self.source.unused.pop(position, None)
         return position
 
     def text(self, column: Column, missing: bool = True) -> pl.Series:
@@ -180,7 +181,7 @@ class Sheet:
     def _positions(self) -> dict[str, list[int]]:
         positions = defaultdict(list)
         for position, name in enumerate(self.columns):
-            positions[name_key(name)].append(position)
+            positions[match_key(name)].append(position)
         return positions
 
     @cached_property
@@ -203,9 +204,11 @@ class Sheet:
             return pl.Series(str(position), [as_text(cell) for cell in cells], pl.String)
         if cells.dtype.is_float() and self.as_written:
             return self._written._text(position)
+        if self.is_written:
+            return cells
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
             raise self.error(f"The column holds {cells.dtype}, not text or numbers.", None, position)
-        return cells if self.is_written else clean(cells).alias(str(position))
+        return clean(cells).alias(str(position))
 
     def _native_numbers(self, position: int) -> Floats | None:
         cells = self.cells[position]
@@ -231,7 +234,7 @@ class Sheet:
 
     def _local_numbers(self, written: pl.Series, position: int) -> pl.Series:
         """Numbers that may have decimal commas. A mark that could separate thousands needs evidence."""
-        text = respell(written)
+        text = ungroup(respell(written))
         values = plain_numbers(text.str.replace(",", ".", literal=True))
 
         def refuse(cells: pl.Series, problem: str) -> InputError:
@@ -278,7 +281,6 @@ def _number_values(cells: pl.Series) -> tuple[Ints, pl.Series]:
 
 
 def _number_labels(texts: list[str | None]) -> tuple[Ints, list[str]]:
-    labels = [text for text in dict.fromkeys(texts) if text is not None]
-    codes: dict[str | None, int] = {label: code for code, label in enumerate(labels)}
-    codes[None] = -1
-    return np.fromiter(map(codes.__getitem__, texts), np.int64, len(texts)), labels
+    numbers: dict[str | None, int] = defaultdict(count().__next__, {None: -1})
+    codes = np.fromiter(map(numbers.__getitem__, texts), np.int64, len(texts))
+    return codes, [label for label in numbers if label is not None]

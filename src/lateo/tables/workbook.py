@@ -11,8 +11,9 @@ import polars as pl
 
 from lateo.source import Source
 from lateo.tables.cells import clean_frame, find_decimal, quoted
+from lateo.tables.footer import TAIL_ROWS, count_footer
 from lateo.tables.header import HEAD_ROWS, split_head
-from lateo.tables.layout import TAIL_ROWS, Request, Row, count_footer, keep_data
+from lateo.tables.layout import Request, Row, keep_data
 from lateo.tables.open import file_of, refuse_larger
 from lateo.tables.sheet import Sheet, refuse_sparse
 

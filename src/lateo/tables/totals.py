@@ -1,0 +1,85 @@
+"""Rows that sum up the others, told by their numbers whatever their label."""
+
+import math
+import re
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Floats
+from lateo.tables.cells import NUMBER
+from lateo.tables.sheet import Sheet
+
+_POOLED = re.compile(r"(all|overall|combined|pooled|both)\b.*", re.I)
+# Small whole numbers in a short table equal the sum of the others by chance too often.
+_LARGE, _SOME_ROWS, _MANY_ROWS = 50, 5, 20
+
+
+@np.errstate(all="ignore")
+def refuse_totals(sheet: Sheet) -> None:
+    """A first or last row that holds the sum of each column, or a last one that holds its mean."""
+    if sheet.height < 3:
+        return
+    last = sheet.height - 1
+    if _POOLED.fullmatch(str(sheet.cells[0][0])) and _is_sum(sheet, 0):
+        raise sheet.error("This row is the sum of the rows below it. Delete it.", 0)
+    if _is_sum(sheet, last):
+        raise sheet.error("This row is the sum of the rows above it. Delete it.", last)
+    if _is_mean(sheet):
+        raise sheet.error("This row is the mean of the rows above it. Delete it.", last)
+
+
+def _is_sum(sheet: Sheet, index: int) -> bool:
+    sums, labels = [], []
+    for column in map(pl.Series, sheet.cells):
+        cell = column[index]
+        if (value := _number(cell)) is None:
+            labels += [cell] if isinstance(cell, str) else []
+            continue
+        # A long column's total has several digits, which spares most columns their conversion.
+        is_digit = isinstance(cell, str) and len(cell) == 1 and len(column) > 1000
+        if is_digit or not math.isclose(_numbers(sheet, column).sum(), 2 * value, rel_tol=1e-6):
+            return False
+        sums.append(value)
+    several = sum(map(bool, sums)) > 1
+    large = any(abs(total) > _LARGE or total % 1 for total in sums)
+    if any(map(_POOLED.fullmatch, labels)):
+        return several or large
+    if labels:
+        return large and (several or sheet.height >= _MANY_ROWS)
+    return (several or large) and sheet.height >= _SOME_ROWS
+
+
+def _is_mean(sheet: Sheet) -> bool:
+    """Only a row that lacks the label of the others, or has a formula's many digits, can be told so."""
+    first = pl.Series(sheet.cells[0])
+    unlabelled = first[-1] is None and first.null_count() == 1
+    if sheet.height < _SOME_ROWS or not (unlabelled or len(str(first[-1])) > len(str(first[-2])) + 2):
+        return False
+    has_fraction = False
+    for column in map(pl.Series, sheet.cells):
+        if column[-1] is None:
+            continue
+        if (value := _number(column[-1])) is None:
+            return False
+        above = _numbers(sheet, column[:-1])
+        decimals = len(repr(value).removesuffix(".0").partition(".")[2])
+        rounding = 0.501 * 10.0 ** -min(decimals, 9) if unlabelled else 1e-7 * abs(value)
+        if not above.size or abs(above.mean() - value) > rounding:
+            return False
+        has_fraction |= decimals > 0 and bool(np.ptp(above))
+    return has_fraction
+
+
+def _number(cell: str | float | None) -> float | None:
+    if not isinstance(cell, str):
+        return cell if cell == cell else None
+    return float(re.sub("[−–]", "-", cell).replace(",", ".")) if NUMBER.fullmatch(cell) else None
+
+
+def _numbers(sheet: Sheet, column: pl.Series) -> Floats:
+    """Those cells that are plain numbers."""
+    if sheet.decimal != "." and column.dtype == pl.String:
+        column = column.str.replace(",", ".", literal=True)
+    values = column.cast(pl.Float64, strict=False).to_numpy()
+    return np.asarray(values[np.isfinite(values)])
