@@ -165,6 +165,7 @@ def test_a_fault_is_named_with_its_place(saved, content, cause, row, column):
         ("id,A,,B,\ns1,,,07:02,08:01\ns2,01:01,02:01,44:02,44:03\n", ["id", "A", "", "B", ""], 2),
         ("id,p,q,r\ns1,T,T,C\n\ns2,T,,\n", ["id", "p", "q", "r"], 2),
         ("The sky\nlight rain\nheavy rain\n", ["The sky"], 2),
+        ("The sky\nvery light rain\nvery heavy rain\n", ["The sky"], 2),
         ("Body mass\n1 200\n1 300\n", ["Body mass"], 2),
         ("snp\nA|G\nG|G\n", ["snp"], 2),
         ("sep=;\nx\n1,5\n2,5\n", ["x"], 2),

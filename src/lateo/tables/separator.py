@@ -50,6 +50,7 @@ def _are_spaced_columns(lines: list[str]) -> bool:
     names, *rows = csv.reader(lines, delimiter=" ", quotechar=None, skipinitialspace=True)
     width, agreeing = Counter(map(len, rows)).most_common(1)[0]
     # R leaves out the name of its column of row names.
-    if width - len(names) not in (0, 1) or 2 * agreeing <= len(rows):
+    has_row_names = width == len(names) + 1 and all(row[0] == '"' or row[0].isdigit() for row in rows)
+    if not (width == len(names) or has_row_names) or 2 * agreeing <= len(rows):
         return False
     return width > 2 or '"' in names or bool(NUMBER.fullmatch(rows[0][-1]))

@@ -36,9 +36,7 @@ def _is_sum(sheet: Sheet, index: int) -> bool:
         if (value := _number(cell)) is None:
             labels += [cell] if isinstance(cell, str) else []
             continue
-        # A long column's total has several digits, which spares most columns their conversion.
-        is_digit = isinstance(cell, str) and len(cell) == 1 and len(column) > 1000
-        if is_digit or not math.isclose(_numbers(sheet, column).sum(), 2 * value, rel_tol=1e-6):
+        if not math.isclose(_numbers(sheet, column).sum(), 2 * value, rel_tol=1e-6):
             return False
         sums.append(value)
     several = sum(map(bool, sums)) > 1
