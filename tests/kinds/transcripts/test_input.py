@@ -134,7 +134,7 @@ FAULTS = [
     (KALLISTO | {"samples": "liver\nlung\n"}, "samples", 2, "counts.txt has 1"),
     ({"assignments": READS["assignments"]}, "assignments", None, "need `lengths`"),
     (changed(READS, "assignments", "r2\tA.1|G1|", "r2\tD"), "assignments", 4, "'D' has no length"),
-    (changed(READS, "assignments", "r2\t", "\t"), "assignments", 4, "missing"),
+    (changed(READS, "assignments", "r2\t", "\t"), "assignments", 4, "empty"),
     (READS | {"assignments": "read_id\ttranscript_id\n"}, "assignments", None, "no rows"),
     (READS | {"assignments": WEIGHED + "r2,C,0\nr2,B.2,0\n"}, "assignments", 3, "Every weight"),
     (READS | {"assignments": WEIGHED + "r2,C,-1\n"}, "assignments", 3, "negative"),
@@ -285,14 +285,18 @@ pieces = st.sampled_from(
 
 
 @settings(max_examples=150)
-@given(st.sampled_from([SALMON, {"classes": WEIGHTED}, KALLISTO, KALLISTO | {"counts": MARKET}]), st.data())
+@given(
+    st.sampled_from([SALMON, {"classes": WEIGHTED}, KALLISTO, KALLISTO | {"counts": MARKET}, READS]),
+    st.data(),
+)
 def test_a_damaged_file_is_refused_or_fitted_soundly(texts, data):
     key = data.draw(st.sampled_from(sorted(texts.keys() - {"lengths"})))
     at = data.draw(st.integers(0, len(texts[key])))
     text = texts[key][:at] + data.draw(pieces) + texts[key][at + data.draw(st.sampled_from([0, 1, 2, 999])) :]
+    method = data.draw(st.sampled_from(["em", "vb"]))
     with TemporaryDirectory() as folder:
         try:
-            result = fit_texts(Path(folder), texts | {key: text})
+            result = fit_texts(Path(folder), texts | {key: text}, method=method)
         except InputError as error:
             assert error.pointer.startswith("/input/")
             return

@@ -99,6 +99,25 @@ def test_vb_ends_at_a_fixed_point(problem, prior):
     assert counts == pytest.approx(problem.vb_step(counts, prior), abs=0.01)
 
 
+def test_vb_finds_the_best_set_of_transcripts_where_plain_steps_do_not(tmp_path):
+    behind = []
+    for seed in range(20):
+        problem = random_problem(seed, density=0.6)
+        problem.reads = np.ceil(problem.reads / 5)
+        best = problem.best_elbo(0.01)
+        assert fit_dense(problem, tmp_path, method="vb").fit.elbo == pytest.approx(best, abs=1e-3, rel=0)
+        behind.append(best - fit_dense(problem, tmp_path, method="vb", accelerate=False).fit.elbo)
+    assert max(behind) > 1
+
+
+def test_vb_replicates_are_searched_as_the_fit_is(tmp_path):
+    # Plain steps keep both of the first two, though either alone explains the reads nearly as well.
+    problem = Dense(np.array([[1, 0.9, 0], [0.9, 1, 0], [0, 0, 1]]), np.array([300.0, 300, 50]))
+    result = fit_dense(problem, tmp_path, method="vb", bootstraps=10)
+    replicates = result.artifacts["replicates"]["count"].to_numpy().reshape(10, 3)
+    assert (np.count_nonzero([counts_of(result), *replicates], axis=1) == 2).all()
+
+
 def test_the_elbo_is_the_evidence_when_no_read_is_in_doubt(tmp_path):
     reads = np.array([5.0, 40, 1])
     result = fit_dense(Dense(np.eye(4)[:3], reads), tmp_path, method="vb")

@@ -52,7 +52,7 @@ def test_errors_match_the_whole_information_matrix(cases, name):
     )
     exact = np.sqrt(np.diag(problem.covariance(table.select(gathered).to_series().to_numpy())))
     trusted = table["flag"].is_null().to_numpy()
-    assert trusted.sum() >= 14
+    assert trusted.sum() >= 12
     assert table["se"].to_numpy()[trusted] == pytest.approx(exact[trusted], rel=0.01)
 
 

@@ -30,10 +30,26 @@ def test_counts_tpm_and_genes_have_the_delta_methods_errors(tmp_path):
         assert table["tpm_se"].to_numpy() ** 2 == pytest.approx(
             np.diag(slopes @ covariance @ slopes.T), rel=1e-4
         )
+        assert table.select("tpm_ci_low", "tpm_ci_high").to_numpy().T == pytest.approx(
+            np.array(stats.norm.interval(0.95, sums @ tpm, table["tpm_se"].to_numpy()))
+        )
         assert table["flag"].count() == 0
     assert result.tables["genes"]["effective_length"][1] == pytest.approx(
         np.average(LENGTHS[3:], weights=tpm[3:])
     )
+
+
+@pytest.mark.parametrize("uncertainty", ["information", "bootstrap"])
+def test_tpm_intervals_allow_for_stray_reads_on_short_isoforms(tmp_path, uncertainty):
+    # 300 genes have a long isoform and a short one, which is absent from half of them. The last has one.
+    lengths = np.append(np.tile([2000.0, 200], 300), 2000)
+    expected = np.append(np.tile([100, 0, 100, 4], 150), 30_000)
+    pattern = np.eye(601) + np.diag(np.tile([1, 0], 300), -1)
+    positions = np.append(np.tile([1800, 200], 300), 2000)
+    reads = np.random.default_rng(0).poisson(positions * (pattern @ (expected / lengths)))
+    result = fit_dense(with_lengths(pattern, lengths, reads), tmp_path, lengths, uncertainty=uncertainty)
+    last, truth = result.tables["abundance"].row(-1, named=True), 1e6 * 15 / (expected / lengths).sum()
+    assert last["tpm"] + 2 * last["tpm_se"] < truth < last["tpm_ci_high"] < 1.05 * truth
 
 
 def test_the_bootstrap_agrees_and_follows_its_seed(tmp_path):
@@ -113,8 +129,10 @@ def test_few_reads_are_flagged_and_none_means_no_errors(tmp_path):
 
 
 def test_vb_gives_the_posteriors_beta_margins(tmp_path):
-    table = fit_dense(Dense(np.eye(3), np.array([4.0, 400, 90])), tmp_path, method="vb").tables["abundance"]
+    table = fit_dense(Dense(np.eye(3), np.array([4.0, 400, 90])), tmp_path, [500] * 3, method="vb").tables[
+        "abundance"
+    ]
     margin = stats.beta(4.01, 490.02, scale=494.03)
-    assert table.select("se", "ci_low", "ci_high").row(0) == pytest.approx(
-        (margin.std(), *margin.interval(0.95))
-    )
+    expected = np.array([margin.std(), *margin.interval(0.95)])
+    assert table.select("se", "ci_low", "ci_high").row(0) == pytest.approx(expected)
+    assert table.select("tpm_se", "tpm_ci_low", "tpm_ci_high").row(0) == pytest.approx(1e6 * expected / 494)

@@ -4,6 +4,7 @@ import csv
 import gzip
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy import stats
@@ -42,6 +43,15 @@ class Dense:
         return (
             self.reads @ np.log(self.weights @ np.exp(logs)) + log_prior + stats.dirichlet.entropy(posterior)
         )
+
+    def best_elbo(self, prior):
+        """The highest that plain steps reach from any set of transcripts that fits every class."""
+        sets = np.array(list(product([0.0, 1.0], repeat=self.weights.shape[1])))
+        counts = sets[(sets @ self.weights.T).all(axis=1)] * self.reads.sum()
+        for _ in range(500):
+            rates = np.exp(digamma(counts + prior))
+            counts = rates * (self.reads / (rates @ self.weights.T) @ self.weights)
+        return max(self.elbo(each, prior) for each in np.unique(counts.round(9), axis=0))
 
     def covariance(self, counts):
         """Of the positive counts, from the multinomial information with the largest one eliminated."""

@@ -58,7 +58,9 @@ class Stack(Counting):
         self.alleles[homes, places] = haplotypes
         self.chromosomes = np.bincount(blocks, weights * (2 - haploid))
         own_numbers = np.append(0, places + 1).astype(np.int32)[pairs.members]
-        super().__init__(replace(pairs, members=own_numbers), weights, self.alleles.shape[1], np.bincount(blocks))
+        super().__init__(
+            replace(pairs, members=own_numbers), weights, self.alleles.shape[1], np.bincount(blocks)
+        )
         self._widest = len(widest.alleles)
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:

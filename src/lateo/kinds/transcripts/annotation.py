@@ -9,7 +9,6 @@ import polars as pl
 from lateo.arrays import Bools, Floats, Ints
 from lateo.errors import InputError
 from lateo.kinds.transcripts.lines import Names
-from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.cells import name_key, quoted
 from lateo.tables.read import Sheet, read_table
@@ -49,10 +48,9 @@ class Lengths:
         return found
 
     def lacks(self, source: Source, name: str, row: int) -> InputError:
-        own = self.transcripts.source
         return source.error(
-            f"{quoted(name)} has no length in {own.file_name or own.key}. Names must match exactly, version "
-            f"and all; the first there is {quoted(self.transcripts.text[0])}.",
+            f"{quoted(name)} has no length in {self.transcripts.source.name}. Names must match exactly, "
+            f"version and all; the first there is {quoted(self.transcripts.text[0])}.",
             row,
         )
 
@@ -67,17 +65,13 @@ def impossible(lengths: Floats) -> Bools:
     return ~((lengths >= 1e-6) & (lengths <= 1e12))
 
 
-def filled(sheet: Sheet, column: int) -> pl.Series:
-    """A column of names, none of them empty."""
-    text = sheet.text(column)
-    if text.has_nulls():
-        raise sheet.error("The name is missing.", text.is_null().arg_true()[0], column)
-    return text
+def transcript_names(sheet: Sheet) -> pl.Series:
+    return sheet.text(sheet.require(*TRANSCRIPT_COLUMNS), missing=False)
 
 
 def read_lengths(source: Source) -> Lengths:
     sheet = read_table(source, (*TRANSCRIPT_COLUMNS, "length", *_EFFECTIVE_COLUMNS))
-    names = Names(source, filled(sheet, sheet.require(*TRANSCRIPT_COLUMNS)), sheet.rows).distinct()
+    names = Names(source, transcript_names(sheet), sheet.rows).distinct()
     sheet.require("length", *_EFFECTIVE_COLUMNS)
     # Nobody expects the other tool's estimates to be used.
     for name in _ESTIMATE_COLUMNS:
@@ -90,14 +84,13 @@ def _lengths(sheet: Sheet, *names: str) -> Floats | None:
     if (column := sheet.find(*names)) is None:
         return None
     lengths = sheet.numbers(column)
-    if (wrong := impossible(lengths)).any():
-        raise sheet.error(NOT_A_LENGTH, int(wrong.argmax()), column)
+    sheet.refuse(impossible(lengths), NOT_A_LENGTH, column)
     # Written as 850 and 3.069, every length is under 1000 and those with a point are by far the shortest.
     pointed = lengths % 1 > 0
     mixed = lengths.max() < 1000 and 0 < pointed.sum() < len(lengths)
     if mixed and np.median(lengths[~pointed]) > 10 * max(np.median(lengths[pointed]), 10):
         message = "This point seems to mark thousands. Write lengths without thousands separators."
-        raise sheet.error(message, int(pointed.argmax()), column)
+        sheet.refuse(pointed, message, column)
     return lengths
 
 
@@ -105,7 +98,7 @@ def read_genes(source: Source, transcripts: Names) -> Genes:
     """Each transcript's gene. As in salmon, one that the map leaves out is a gene of its own."""
     sheet = _gene_map(source)
     gene_column = sheet.require(*_GENE_COLUMNS)
-    listed, genes = filled(sheet, sheet.require(*TRANSCRIPT_COLUMNS)), filled(sheet, gene_column)
+    listed, genes = transcript_names(sheet), sheet.text(gene_column, missing=False)
     positions = transcripts.positions(listed)
     if not len(matched := np.flatnonzero(positions >= 0)):
         raise sheet.error(
@@ -128,7 +121,7 @@ def read_genes(source: Source, transcripts: Names) -> Genes:
             f"{len(unmapped):,} of {len(transcripts):,} transcripts, such as "
             f"{quoted(transcripts.text[int(unmapped[0])])}, are not in the gene map. Each is its own gene."
         )
-        source.notices.append(Notice(code="transcripts_without_gene", message=message))
+        source.warn("transcripts_without_gene", message)
     by_transcript = pl.concat([genes, transcripts.text])[entry]
     names = by_transcript.unique(maintain_order=True)
     return Genes(names, Names(source, names, range(0)).positions(by_transcript))

@@ -16,13 +16,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lateo.arrays import Floats, Ints
-from lateo.em.runner import Runner, spread
-from lateo.kinds.transcripts.annotation import TRANSCRIPT_COLUMNS, Lengths, filled
-from lateo.kinds.transcripts.classes import Classes, check_limit, from_runs, numbered
+from lateo.em.runner import Runner, side_by_side, spread
+from lateo.kinds.transcripts.annotation import TRANSCRIPT_COLUMNS, Lengths, transcript_names
+from lateo.kinds.transcripts.classes import (
+    NOT_A_WEIGHT,
+    Classes,
+    check_limit,
+    from_runs,
+    not_weights,
+    numbered,
+)
 from lateo.kinds.transcripts.lines import Names
 from lateo.kinds.transcripts.spill import Spill
 from lateo.kinds.transcripts.sums import Matrix, sum_by
-from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.read import Sheet, read_batches
 
@@ -96,20 +102,16 @@ def read_assignments(source: Source, lengths: Lengths | None, runner: Runner) ->
         spill = Spill(file, 1 if first.fraction_read == 1 else _PARTITIONS)
 
         def keep(sheet: Sheet) -> None:
-            reads = filled(sheet, sheet.require(*_READ_COLUMNS))
+            reads = sheet.text(sheet.require(*_READ_COLUMNS), missing=False)
             partition = reads.hash(seed=1).to_numpy().astype(np.uint8) % spill.partitions
             spill.add(_records(sheet, reads, transcripts, samples, lengths), partition)
             check_limit(source, "transcripts", len(transcripts.numbers))
             check_limit(source, "samples", len(samples.numbers))
             runner.report("reading", int(100 * sheet.fraction_read), 100)
 
-        def advance(sheet: Sheet) -> Sheet | None:
-            """Keep this batch while another thread parses the next."""
-            return spread(lambda task: next(sheets, None) if task else keep(sheet), 2)[1]
-
         batch: Sheet | None = first
         while batch:
-            batch = advance(batch)
+            _, batch = side_by_side(partial(keep, batch), partial(next, sheets, None))
 
         if lengths:
             names, places = lengths.transcripts, np.arange(len(lengths.transcripts))
@@ -121,7 +123,7 @@ def read_assignments(source: Source, lengths: Lengths | None, runner: Runner) ->
 
     if tally.repeated_rows:
         message = f"{tally.repeated_rows:,} rows repeat an earlier one in full. Each counts once."
-        source.notices.append(Notice(code="repeated_rows", message=message))
+        source.warn("repeated_rows", message)
     shape = len(sample_names), len(tally.reads)
     by_sample = sparse.csr_array((tally.reads, (tally.sample, np.arange(shape[1]))), shape)
     return Classes(names, tally.weights, by_sample, sample_names, sum_by(tally.sample, tally.offsets))
@@ -130,19 +132,18 @@ def read_assignments(source: Source, lengths: Lengths | None, runner: Runner) ->
 def _records(
     sheet: Sheet, reads: pl.Series, transcripts: _Numbering, samples: _Numbering, lengths: Lengths | None
 ) -> NDArray[Any]:
-    names = filled(sheet, sheet.require(*TRANSCRIPT_COLUMNS))
+    names = transcript_names(sheet)
     fields: dict[str, NDArray[Any]] = {"read": reads.hash().to_numpy(), "transcript": transcripts(names)}
     if lengths and len(transcripts.numbers) > len(lengths.transcripts):
         index = int((fields["transcript"] >= len(lengths.transcripts)).argmax())
         raise lengths.lacks(sheet.source, names[index], sheet.row(index))
     if (column := sheet.find("sample", "sample_id")) is not None:
-        sample = filled(sheet, column)
+        sample = sheet.text(column, missing=False)
         fields["sample"] = samples(sample)
         fields["read"] = _scrambled(fields["read"]) + sample.hash().to_numpy()
     if (column := sheet.find("weight")) is not None:
         fields["weight"], fields["row"] = sheet.numbers(column), np.asarray(sheet.rows, np.uint32)
-        if (wrong := (fields["weight"] < 0) | (fields["weight"] > 1e100)).any():
-            raise sheet.error("A weight is negative or impossibly large.", int(wrong.argmax()), column)
+        sheet.refuse(not_weights(fields["weight"]), NOT_A_WEIGHT, column)
     layout = [(name, values.dtype) for name, values in fields.items()]
     return np.asarray(np.rec.fromarrays(list(fields.values()), layout))
 

@@ -10,11 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lateo.arrays import Floats, Ints
-from lateo.jit import kernel, vector_kernel
+from lateo.jit import inline_kernel, kernel, vector_kernel
 from lateo.kinds.transcripts.kernels import Indices, Rows
 
-# Added to H's diagonal, relative to it, so a flat direction gets a huge variance, not an infinite one.
-_RIDGE = 1e-10
 # No step leaves a class less than this share of its probability: Newton's method only doubles it back.
 _LEAST_KEPT = 0.1
 
@@ -31,8 +29,6 @@ class Blocks(NamedTuple):
     classes: Indices
     places: Places
     weights: Floats
-    widest: int
-    longest: int
 
 
 @kernel
@@ -48,9 +44,8 @@ def arrange(
         member_starts[labels[column] + 1] += 1
     for entry in range(len(columns)):
         entry_starts[labels[columns[entry]] + 1] += 1
-    member_starts[0] = entry_starts[0] = widest = longest = 0
+    member_starts[0] = entry_starts[0] = 0
     for block in range(1, count + 1):
-        widest, longest = max(widest, member_starts[block]), max(longest, entry_starts[block])
         member_starts[block] += member_starts[block - 1]
         entry_starts[block] += entry_starts[block - 1]
 
@@ -66,45 +61,52 @@ def arrange(
                 at = filled[block]
                 classes[at], places[at], weights[at] = row, place[columns[entry]], values[entry]
                 filled[block] = at + 1
-    return Blocks(
-        member_starts[: count + 1], members, entry_starts, classes, places, weights, widest, longest
-    )
+    return Blocks(member_starts[: count + 1], members, entry_starts[: count + 1], classes, places, weights)
 
 
-@kernel
-def _size(blocks: Blocks, block: int) -> int:
-    size: int = np.int64(blocks.member_starts[block + 1]) - blocks.member_starts[block]
-    return size
-
-
-class _Work(NamedTuple):
-    """Room for one block's free transcripts and their entries."""
+class Work(NamedTuple):
+    """Room for one block. A *spot* is a position among its free transcripts."""
 
     spot_of: Ints
-    """By place: the position among the free transcripts, or -1."""
+    """By place, or -1."""
+    gradient: Floats
+    """By place: Σ n w / (w·x)."""
+    pull: Floats
+    """By spot, as are the next four: the gradient less the cost."""
+    room: Floats
+    remaining: Floats
+    direction: Floats
+    step: Floats
     classes: Indices
+    """By free entry, as are the next two."""
     spots: Indices
     slopes: Floats
     """w / (w·x)"""
     matrix: Floats
 
 
-@kernel
-def _work(blocks: Blocks) -> _Work:
-    widest, longest = blocks.widest, blocks.longest + 1
-    classes, spots = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
-    return _Work(np.empty(widest, np.int64), classes, spots, np.empty(longest), np.empty(widest * widest))
+def work_for(blocks: Blocks) -> Work:
+    widest, longest = int(np.diff(blocks.member_starts).max()), int(np.diff(blocks.entry_starts).max()) + 1
+    return Work._make(
+        (
+            np.empty(widest, np.int64),
+            *np.empty((6, widest)),
+            *np.empty((2, longest), np.uint32),
+            np.empty(longest),
+            np.empty(widest * widest),
+        )
+    )
 
 
 @kernel
-def _curvature(blocks: Blocks, block: int, size: int, reads: Floats, sums: Floats, work: _Work) -> int:
+def curvature(blocks: Blocks, block: int, size: int, reads: Floats, sums: Floats, work: Work) -> int:
     """Gather the free entries, whose number is returned, and sum the upper triangle of their H."""
-    spot_of, classes, spots, slopes, matrix = work
+    classes, spots, slopes, matrix = work.classes, work.spots, work.slopes, work.matrix
     for cell in range(size * size):
         matrix[cell] = 0.0
     kept = first = np.uint32(0)
     for entry in range(blocks.entry_starts[block], blocks.entry_starts[block + 1]):
-        spot = spot_of[blocks.places[entry]]
+        spot = work.spot_of[blocks.places[entry]]
         if spot >= 0:
             row = blocks.classes[entry]
             classes[kept], spots[kept], slopes[kept] = row, spot, blocks.weights[entry] / sums[row]
@@ -118,12 +120,18 @@ def _curvature(blocks: Blocks, block: int, size: int, reads: Floats, sums: Float
     return int(kept)
 
 
+@inline_kernel
+def ridged(diagonal: float) -> float:
+    """So that a flat direction gets a huge variance, not an infinite one."""
+    return diagonal * (1 + 1e-10) + 1e-200
+
+
 @vector_kernel
 def _factor(upper: Floats) -> None:
     """Cholesky in place, H = UᵀU."""
     size = np.uint32(len(upper))
     for j in range(size):
-        upper[j, j] = upper[j, j] * (1 + _RIDGE) + 1e-200
+        upper[j, j] = ridged(upper[j, j])
     for j in range(size):
         inverse = 1 / np.sqrt(upper[j, j])
         for k in range(j, size):
@@ -168,14 +176,14 @@ def _drop(upper: Floats, dropped: int) -> None:
 
 
 @kernel
-def _bounded_step(upper: Floats, pull: Floats, room: Floats, direction: Floats, step: Floats) -> None:
-    """Follow Newton's direction for the gradient `pull`, holding each transcript that reaches zero there."""
-    size = len(upper)
+def _bounded_step(upper: Floats, work: Work) -> float:
+    """Follow Newton's direction, holding each transcript that reaches zero there. Returns pull·step."""
+    size, room, remaining, direction, step = len(upper), work.room, work.remaining, work.direction, work.step
     for j in range(size):
-        step[j] = 0.0
+        step[j], remaining[j] = 0.0, work.pull[j]
     while True:
         for j in range(size):
-            direction[j] = pull[j]
+            direction[j] = remaining[j]
         _solve(upper, direction)
         length, blocking = 1.0, -1
         for j in range(size):
@@ -183,21 +191,25 @@ def _bounded_step(upper: Floats, pull: Floats, room: Floats, direction: Floats, 
                 length, blocking = max(0.0, -(room[j] + step[j]) / direction[j]), j
         for j in range(size):
             step[j] += length * direction[j]
-            pull[j] *= 1 - length
+            remaining[j] *= 1 - length
         if blocking < 0:
-            return
-        step[blocking], pull[blocking] = -room[blocking], 0.0
+            break
+        step[blocking], remaining[blocking] = -room[blocking], 0.0
         _drop(upper, blocking)
+    ascent = 0.0
+    for j in range(size):
+        ascent += work.pull[j] * step[j]
+    return ascent
 
 
 @kernel
-def _take(step: Floats, ascent: float, entries: int, reads: Floats, sums: Floats, work: _Work) -> float:
+def _take(ascent: float, entries: int, reads: Floats, sums: Floats, work: Work) -> float:
     """Move `sums` along the step as far as is sure to gain, and return that fraction of it.
 
     With r a class's relative change, ln(1 + r) ≥ r − r² / (2 (1 + min(r, 0))). Unlike a difference of
     objectives, that bound needs no logarithm and is as precise near the optimum as far from it.
     """
-    _, classes, spots, slopes, _ = work
+    classes, spots, slopes, step = work.classes, work.spots, work.slopes, work.step
     pieces, change, lowest = 0, 0.0, 0.0
     for entry in range(entries):
         change += slopes[entry] * step[spots[entry]]
@@ -222,63 +234,85 @@ def _take(step: Floats, ascent: float, entries: int, reads: Floats, sums: Floats
 
 
 @kernel
+def members_of(blocks: Blocks, block: int) -> Indices:
+    return blocks.members[blocks.member_starts[block] : blocks.member_starts[block + 1]]
+
+
+@kernel
+def free_members(
+    blocks: Blocks, block: int, reads: Floats, costs: Floats, counts: Floats, sums: Floats, work: Work
+) -> int:
+    """Fill in the block's gradient, and the members that a step may move. Returns how many those are."""
+    members, gradient, size = members_of(blocks, block), work.gradient, 0
+    for place in range(len(members)):
+        gradient[place] = 0.0
+    for entry in range(blocks.entry_starts[block], blocks.entry_starts[block + 1]):
+        row = blocks.classes[entry]
+        gradient[blocks.places[entry]] += blocks.weights[entry] * reads[row] / sums[row]
+    for place, member in enumerate(members):
+        work.spot_of[place], pull = -1, gradient[place] - costs[member]
+        if counts[member] > 0 or pull > 0:
+            work.spot_of[place], work.pull[size], work.room[size] = size, pull, counts[member]
+            size += 1
+    return size
+
+
+@kernel
+def newton_step(
+    blocks: Blocks, block: int, size: int, reads: Floats, counts: Floats, sums: Floats, work: Work
+) -> float:
+    """Move the free members' `counts`, and their `sums`. Returns about twice the gain that was in reach."""
+    entries = curvature(blocks, block, size, reads, sums, work)
+    upper = work.matrix[: size * size].reshape(size, size)
+    _factor(upper)
+    ascent = _bounded_step(upper, work)
+    length = _take(ascent, entries, reads, sums, work)
+    for place, member in enumerate(members_of(blocks, block)):
+        if work.spot_of[place] >= 0 and length > 0:
+            counts[member] = max(0.0, counts[member] + length * work.step[work.spot_of[place]])
+    return ascent
+
+
+@kernel
 def sweep(
-    blocks: Blocks, reads: Floats, costs: Floats, reach: Floats, settled: float, counts: Floats, sums: Floats
+    blocks: Blocks,
+    reads: Floats,
+    costs: Floats,
+    reach: Floats,
+    settled: float,
+    counts: Floats,
+    sums: Floats,
+    work: Work,
 ) -> float:
     """One Newton step in each block in turn, which changes `counts` and their `sums`.
 
     A block's slack, its largest gradient times `reach`, is about what it adds to the bound on the gain to
     come. Blocks with no more than `settled` are passed over. Returns the total slack that was met.
     """
-    work, widest = _work(blocks), blocks.widest
-    gradient, pull, room = np.empty(widest), np.empty(widest), np.empty(widest)
-    direction, step = np.empty(widest), np.empty(widest)
     total = 0.0
     for block in range(len(blocks.member_starts) - 1):
-        members = blocks.members[blocks.member_starts[block] : blocks.member_starts[block + 1]]
-        for place, member in enumerate(members):
-            gradient[place] = -costs[member]
-        for entry in range(blocks.entry_starts[block], blocks.entry_starts[block + 1]):
-            row = blocks.classes[entry]
-            gradient[blocks.places[entry]] += blocks.weights[entry] * reads[row] / sums[row]
-        size, slack = 0, 0.0
-        for place, member in enumerate(members):
-            work.spot_of[place] = -1
-            if counts[member] > 0 or gradient[place] > 0:
-                slack = max(slack, reach[member] * abs(gradient[place]))
-                work.spot_of[place], pull[size], room[size] = size, gradient[place], counts[member]
-                size += 1
-        total += slack
-        if slack <= settled:
-            continue
-
-        entries = _curvature(blocks, block, size, reads, sums, work)
-        upper = work.matrix[: size * size].reshape(size, size)
-        _factor(upper)
-        _bounded_step(upper, pull, room, direction, step)
-        ascent = 0.0
-        for place in range(len(members)):
+        size, slack = free_members(blocks, block, reads, costs, counts, sums, work), 0.0
+        for place, member in enumerate(members_of(blocks, block)):
             if work.spot_of[place] >= 0:
-                ascent += gradient[place] * step[work.spot_of[place]]
-        length = _take(step, ascent, entries, reads, sums, work)
-        for place, member in enumerate(members):
-            if work.spot_of[place] >= 0 and length > 0:
-                counts[member] = max(0.0, counts[member] + length * step[work.spot_of[place]])
+                slack = max(slack, reach[member] * abs(work.pull[work.spot_of[place]]))
+        total += slack
+        if slack > settled:
+            newton_step(blocks, block, size, reads, counts, sums, work)
     return total
 
 
 @kernel
-def invert(blocks: Blocks, reads: Floats, sums: Floats) -> Floats:
+def invert(blocks: Blocks, reads: Floats, sums: Floats, work: Work) -> Floats:
     """Each block's H⁻¹, row by row, one block after another."""
-    work, cells = _work(blocks), 0
+    cells = 0
     for block in range(len(blocks.member_starts) - 1):
-        cells += _size(blocks, block) ** 2
-    for place in range(blocks.widest):
+        cells += len(members_of(blocks, block)) ** 2
+    for place in range(len(work.spot_of)):
         work.spot_of[place] = place
     inverses, at = np.zeros(cells), 0
     for block in range(len(blocks.member_starts) - 1):
-        size = _size(blocks, block)
-        _curvature(blocks, block, size, reads, sums, work)
+        size = len(members_of(blocks, block))
+        curvature(blocks, block, size, reads, sums, work)
         upper = work.matrix[: size * size].reshape(size, size)
         _factor(upper)
         for place in range(size):
@@ -298,13 +332,13 @@ def couple(
     through a class by at most the geometric mean of their leverages. Each is paired only with the class's
     hub, the block of greatest leverage, so the cost is linear in the entries.
     """
-    member_starts, _, entry_starts, classes, places, weights, _, _ = blocks
+    member_starts, _, entry_starts, classes, places, weights = blocks
     count, at = len(member_starts) - 1, 0
     entries = entry_starts[count]
     roots = np.zeros(entries, np.float32)
     hub, hub_root = np.zeros(len(reads), np.uint32), np.zeros(len(reads), np.float32)
     for block in range(count):
-        size = _size(blocks, block)
+        size = len(members_of(blocks, block))
         first, end, form = entry_starts[block], entry_starts[block + 1], 0.0
         for entry in range(first, end):
             row, line = classes[entry], at + places[entry] * size

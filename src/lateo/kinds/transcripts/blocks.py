@@ -7,7 +7,7 @@ from scipy import sparse
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.kinds.transcripts import block_kernels as kernels
-from lateo.kinds.transcripts.block_kernels import Blocks
+from lateo.kinds.transcripts.block_kernels import Blocks, work_for
 from lateo.kinds.transcripts.likelihood import Likelihood
 from lateo.kinds.transcripts.sums import Matrix, times
 
@@ -45,20 +45,17 @@ def newton_sweeps(
     """`counts` moved towards the maximum of Σ n ln(w·x) − costs·x, until the slack is `aim` at best."""
     counts, reach, sums = counts.copy(), likelihood.reach / costs, times(likelihood.weights, counts)
 
-    def stalls(blocks: Blocks) -> bool:
-        settled, slack = aim / len(blocks.member_starts), np.inf
+    def swept_until_stalled(blocks: Blocks) -> bool:
+        settled, work, slacks = aim / len(blocks.member_starts), work_for(blocks), []
         for _ in range(_SWEEPS):
             likelihood.tick()
-            before, slack = (
-                slack,
-                kernels.sweep(blocks, likelihood.reads, costs, reach, settled, counts, sums),
-            )
-            if not slack > aim:
+            slacks.append(kernels.sweep(blocks, likelihood.reads, costs, reach, settled, counts, sums, work))
+            if not slacks[-1] > aim:
                 return False
-        return slack > _STALLED * before
+        return slacks[-1] > _STALLED * slacks[-2]
 
-    if stalls(blocks):
-        stalls(_closer(likelihood, blocks, counts > 0, sums))
+    if swept_until_stalled(blocks):
+        swept_until_stalled(_closer(likelihood, blocks, counts > 0, sums))
     return counts
 
 
@@ -75,7 +72,7 @@ class Covariance:
 
 def covariance(likelihood: Likelihood, blocks: Blocks, free: Bools, sums: Floats) -> Covariance:
     blocks = _closer(likelihood, blocks, free, sums)
-    inverses = kernels.invert(blocks, likelihood.reads, sums)
+    inverses = kernels.invert(blocks, likelihood.reads, sums, work_for(blocks))
     left, right, _ = kernels.couple(blocks, inverses, likelihood.reads, sums, _ENTANGLED)
     labels, sizes = labels_of(blocks, len(free)), _sizes(blocks)
     membership = sparse.csr_array((np.ones(len(blocks.members)), blocks.members, blocks.member_starts))
@@ -86,13 +83,18 @@ def covariance(likelihood: Likelihood, blocks: Blocks, free: Bools, sums: Floats
 
 
 def _closer(likelihood: Likelihood, blocks: Blocks, included: Bools, sums: Floats) -> Blocks:
-    """Blocks of only these columns, joined where whole blocks lean on the same classes."""
+    """Wider blocks of only these columns."""
     labels = np.where(included, labels_of(blocks, len(included)), -1)
-    return _joined(likelihood, arranged(likelihood, labels), sums, *_CLOSER)
+    return widened(likelihood, arranged(likelihood, labels), sums)
+
+
+def widened(likelihood: Likelihood, blocks: Blocks, sums: Floats) -> Blocks:
+    """Joined where whole blocks lean on the same classes."""
+    return _joined(likelihood, blocks, sums, *_CLOSER)
 
 
 def _joined(likelihood: Likelihood, blocks: Blocks, sums: Floats, least: float, widest: int) -> Blocks:
-    inverses = kernels.invert(blocks, likelihood.reads, sums)
+    inverses = kernels.invert(blocks, likelihood.reads, sums, work_for(blocks))
     left, right, strengths = kernels.couple(blocks, inverses, likelihood.reads, sums, least)
     order = np.argsort(-strengths, kind="stable")
     joined = kernels.join(_sizes(blocks), left[order], right[order], widest)

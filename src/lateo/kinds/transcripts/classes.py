@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.errors import LimitError
 from lateo.kinds.transcripts.annotation import Lengths
 from lateo.kinds.transcripts.lines import Names, Numbers, outside
 from lateo.kinds.transcripts.schema import LIMITS, MAX_READS
@@ -15,6 +14,7 @@ from lateo.source import Source
 
 _FEWEST_READS = 0.001
 NOT_A_COUNT = f"A count of reads must be 0, or lie between {_FEWEST_READS} and {MAX_READS:,.0f}."
+NOT_A_WEIGHT = "A weight is negative or impossibly large."
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ def from_runs(sizes: Ints, members: np.ndarray, weights: Floats | None, transcri
     return matrix
 
 
-def members_of(block: Numbers, sizes: Ints, transcripts: Names) -> np.ndarray:
+def listed_members(block: Numbers, sizes: Ints, transcripts: Names) -> np.ndarray:
     """The transcript ids that follow the first number of each line."""
     members = block.runs(1, sizes)
     message = (
-        f"A transcript id is out of range. {transcripts.source.file_name} names {len(transcripts):,} "
+        f"A transcript id is out of range. {transcripts.source.name} names {len(transcripts):,} "
         f"transcripts, so ids are whole numbers from 0 to {len(transcripts) - 1:,}."
     )
     block.refuse(outside(members, len(transcripts)), message, sizes)
@@ -61,10 +61,12 @@ def not_counts(reads: Floats) -> Bools:
     return np.asarray((reads != 0) & ((reads < _FEWEST_READS) | (reads > MAX_READS)))
 
 
-def check_limit(source: Source, limit: str, size: float) -> None:
-    if size > LIMITS[limit]:
-        message = f"The job is past the limit of {LIMITS[limit]:,} {limit.replace('_', ' ')}."
-        raise source.error(message, kind=LimitError)
+def not_weights(weights: Floats) -> Bools:
+    return np.asarray((weights < 0) | (weights > 1e100))
+
+
+def check_limit(source: Source, limit: str, size: int) -> None:
+    source.check_limit(size, LIMITS[limit], limit.replace("_", " "))
 
 
 def numbered(samples: int) -> list[str]:

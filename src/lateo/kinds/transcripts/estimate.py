@@ -25,6 +25,7 @@ from lateo.records import Notice
 
 # As in salmon, less than this much of a read is none.
 _NO_READS = 1e-8
+# Up to this prior, a transcript without reads has a rate that is as good as zero.
 _SPARSE_PRIOR = 0.05
 
 
@@ -75,8 +76,8 @@ def _model(
     if options.method == "em":
         return MaximumLikelihood(likelihood, columns, tolerance)
     concentration = _prior(options).concentration
-    variational = SparseVariational if concentration <= _SPARSE_PRIOR else Variational
-    return variational(likelihood, columns, concentration)
+    sparse = options.accelerate and concentration <= _SPARSE_PRIOR
+    return (SparseVariational if sparse else Variational)(likelihood, columns, concentration)
 
 
 def _sample(

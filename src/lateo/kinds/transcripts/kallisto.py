@@ -13,11 +13,11 @@ from lateo.kinds.transcripts.classes import (
     Classes,
     check_limit,
     from_runs,
-    members_of,
+    listed_members,
     not_counts,
     numbered,
 )
-from lateo.kinds.transcripts.lines import Lines, Names, open_lines, outside
+from lateo.kinds.transcripts.lines import Lines, Names, is_size, open_lines, outside
 from lateo.kinds.transcripts.schema import LIMITS
 from lateo.kinds.transcripts.sums import Matrix
 from lateo.source import Source, Sources
@@ -47,7 +47,7 @@ class _Counts:
 def read_kallisto(sources: Sources, runner: Runner) -> Classes:
     transcripts = _names(sources["names"], "transcripts", runner)
     matrix = _classes(sources["classes"], transcripts, runner)
-    classes, class_file = matrix.shape[0], sources["classes"].file_name
+    classes, class_file = matrix.shape[0], sources["classes"].name
     with open_lines(sources["counts"], runner) as lines:
         counts = _matrix_market(lines, classes, class_file) or _table(sources["counts"], runner)
     check_limit(counts.source, "samples", counts.samples)
@@ -62,9 +62,7 @@ def read_kallisto(sources: Sources, runner: Runner) -> Classes:
     if "samples" in sources:
         named = _names(sources["samples"], "samples", runner)
         if len(named) != counts.samples:
-            message = (
-                f"This names {len(named):,} samples, but {counts.source.file_name} has {counts.samples:,}."
-            )
+            message = f"This names {len(named):,} samples, but {counts.source.name} has {counts.samples:,}."
             raise named.error(message, min(counts.samples, len(named) - 1))
         samples = named.text.to_list()
     return Classes(transcripts, matrix, _by_sample(counts, classes, samples), samples, np.zeros(len(samples)))
@@ -90,7 +88,7 @@ def _classes(source: Source, transcripts: Names, runner: Runner) -> Matrix:
             ids.append(block.at(0))
             rows.append(block.rows)
             sizes.append(block.widths - 1)
-            members.append(members_of(block, sizes[-1], transcripts))
+            members.append(listed_members(block, sizes[-1], transcripts))
             check_limit(source, "class_members", sum(map(len, members)))
     if not ids:
         raise source.error("The file is empty.")
@@ -105,7 +103,7 @@ def _classes(source: Source, transcripts: Names, runner: Runner) -> Matrix:
     return matrix[order]
 
 
-def _matrix_market(lines: Lines, classes: int, class_file: str | None) -> _Counts | None:
+def _matrix_market(lines: Lines, classes: int, class_file: str) -> _Counts | None:
     source, banner = lines.source, " ".join(lines.line().lower().split())
     if not banner.startswith("%%"):
         return None
@@ -114,7 +112,7 @@ def _matrix_market(lines: Lines, classes: int, class_file: str | None) -> _Count
     while (line := lines.line()).startswith("%"):
         pass
     size_row, sizes = lines.row, line.split()
-    if len(sizes) != 3 or not all(size.isascii() and size.isdigit() and len(size) < 19 for size in sizes):
+    if len(sizes) != 3 or not all(map(is_size, sizes)):
         raise source.error("This line should give the numbers of samples, classes and entries.", size_row)
     samples, columns, promised = map(int, sizes)
     if columns != classes:

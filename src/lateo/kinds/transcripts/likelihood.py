@@ -68,6 +68,13 @@ class Likelihood:
         )
         return sums, sum(parts[1:], parts[0])
 
+    def stepped(self, abundance: Floats, steps: int) -> Floats:
+        """The counts after this many EM steps. They are NaN if some class has no member above zero."""
+        with np.errstate(invalid="ignore"):
+            for _ in range(steps):
+                abundance = abundance * self.shared(abundance)[1]
+        return abundance
+
     def value(self, sums: Floats) -> float:
         with np.errstate(all="ignore"):
             return float((self.reads * np.log(sums)).sum() + self.offset)

@@ -11,7 +11,6 @@ import polars as pl
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.runner import Runner
 from lateo.errors import InputError
-from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.cells import PADDING, clean, quoted
 from lateo.tables.open import fraction_read, open_text, read_lines
@@ -34,6 +33,10 @@ class Names:
 
     def error(self, message: str, index: int) -> InputError:
         return self.source.error(message, int(self.rows[index]))
+
+    def refuse(self, wrong: Bools, message: str) -> None:
+        if wrong.any():
+            raise self.error(message, int(wrong.argmax()))
 
     def distinct(self) -> "Names":
         if self.text.n_unique() < len(self):
@@ -130,8 +133,8 @@ class Lines:
         """polars reads the numbers as one long column, in which an infinity marks the end of each line."""
         if not block.endswith("\n"):
             block += "\n"
-            message = f"{self.source.file_name} has no line end after its last number. Was it cut short?"
-            self.source.notices.append(Notice(code="unfinished_line", message=message))
+            message = f"{self.source.name} has no line end after its last number. Was it cut short?"
+            self.source.warn("unfinished_line", message)
         marked = b"inf " + block.encode(errors="replace").replace(b"\n", b" inf\n")
         try:
             frame = pl.read_csv(marked.translate(_ONE_A_LINE), has_header=False, schema={"value": pl.Float64})
@@ -157,6 +160,10 @@ class Lines:
 def open_lines(source: Source, runner: Runner) -> Iterator[Lines]:
     with open_text(source) as stream:
         yield Lines(source, stream, runner)
+
+
+def is_size(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 19
 
 
 def outside(values: Floats, count: float) -> Bools:

@@ -14,6 +14,7 @@ from lateo.em.model import Model, Segment
 from lateo.kinds.transcripts.block_kernels import Blocks
 from lateo.kinds.transcripts.blocks import arranged, first_blocks, labels_of, newton_sweeps
 from lateo.kinds.transcripts.likelihood import Columns, Likelihood
+from lateo.kinds.transcripts.switches import searched
 
 # Anything less is made zero or held there, which keeps slow subnormal numbers and 0/0 out of the kernels.
 _TINY = 1e-100
@@ -53,10 +54,7 @@ class Abundance(Model[list[Expectation]]):
     @cached_property
     def arrangement(self) -> Blocks:
         """Made once, two EM steps from uniform, so that no start's path depends on another's."""
-        counts = self.columns.copies.astype(float)
-        for _ in range(2):
-            counts *= self.likelihood.shared(counts)[1]
-        return first_blocks(self.likelihood, counts)
+        return first_blocks(self.likelihood, self.likelihood.stepped(self.columns.copies.astype(float), 2))
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         shares = rng.gamma(self.columns.copies) if restart else self.columns.copies
@@ -105,8 +103,7 @@ class Abundance(Model[list[Expectation]]):
             self.likelihood, self.arrangement, costs, np.where(dying, 0, expectation.rates), aim
         )
         # If a class lost all its members the result is NaN, and the driver takes an EM step instead.
-        with np.errstate(invalid="ignore"):
-            return np.asarray(rates * self.likelihood.shared(rates)[1] / self.likelihood.total)
+        return self.likelihood.stepped(rates, 1) / self.likelihood.total
 
 
 class MaximumLikelihood(Abundance):
@@ -166,10 +163,19 @@ class Variational(Abundance):
 class SparseVariational(Variational):
     """With a small prior the ELBO is Σ n ln(w·rates) less a concave penalty on each rate.
 
-    The penalty's tangent is a cost of count / rate, so sweeps with those costs raise the ELBO.
+    The penalty's tangent is a cost of count / rate, so sweeps with those costs raise the ELBO. They keep to
+    the nearest of its many optima, so each start is first improved by a search.
     """
 
-    plain_steps = 30
+    def start(self, rng: np.random.Generator, restart: int) -> Floats:
+        return self._searched(super().start(rng, restart), rng)
+
+    def reopened(self, parameters: Floats) -> Floats:
+        return self._searched(super().reopened(parameters)[0], None)[None]
+
+    def _searched(self, shares: Floats, rng: np.random.Generator | None) -> Floats:
+        counts = searched(self.likelihood, self.arrangement, self.concentration, shares, rng)
+        return counts / self.likelihood.total
 
     def leap(self, statistics: list[Expectation], parameters: Floats, blocks: Ints) -> Floats:
         leaps = []

@@ -13,7 +13,6 @@ from lateo.kinds.transcripts.classes import Classes, check_limit
 from lateo.kinds.transcripts.kallisto import read_kallisto
 from lateo.kinds.transcripts.salmon import read_salmon
 from lateo.kinds.transcripts.schema import BOOTSTRAPS, LIMITS, TranscriptsOptions
-from lateo.records import Notice
 from lateo.source import Sources
 from lateo.tables.cells import quoted
 
@@ -58,12 +57,15 @@ def read(sources: Sources, options: TranscriptsOptions, runner: Runner) -> Exper
     if not classes.weights_hold_lengths:
         classes.weights.data /= effective[classes.weights.indices]
     genes = read_genes(sources["genes"], classes.transcripts) if "genes" in sources else None
-    members = classes.weights.nnz * classes.reads.nnz / classes.weights.shape[0]
-    fits = ((options.restarts or 1) + replicates) * (
-        1 if options.accelerate and options.method == "em" else 10
-    )
-    seconds = fits * (0.005 * len(classes.samples) + 3e-7 * members) + 1e-6 * cells
-    return Experiment(classes, length, effective, genes, _start(classes, options), seconds)
+    return Experiment(classes, length, effective, genes, _start(classes, options), _seconds(classes, options))
+
+
+def _seconds(classes: Classes, options: TranscriptsOptions) -> float:
+    samples, members_of_a_class = len(classes.samples), classes.weights.nnz / classes.weights.shape[0]
+    one_fit = 0.005 * samples + 3e-7 * members_of_a_class * classes.reads.nnz
+    slowness = 1 if options.accelerate and options.method == "em" else 10
+    fits = (options.restarts or 1) + options.replicates(BOOTSTRAPS)
+    return float(fits * slowness * one_fit + 1e-6 * samples * len(classes.transcripts))
 
 
 def _by_transcript(classes: Classes, lengths: Lengths | None, corrected: bool) -> tuple[Floats, Floats]:
@@ -75,8 +77,8 @@ def _by_transcript(classes: Classes, lengths: Lengths | None, corrected: bool) -
         length = length if given.length is None else given.length[positions]
         effective = effective if given.effective is None else given.effective[positions]
     if lengths and (extra := len(lengths.transcripts) - len(transcripts)):
-        message = f"{extra:,} transcripts have a length but are not in {transcripts.source.file_name}."
-        lengths.transcripts.source.notices.append(Notice(code="unused_lengths", message=message))
+        message = f"{extra:,} transcripts have a length but are not in {transcripts.source.name}."
+        lengths.transcripts.source.warn("unused_lengths", message)
     if not corrected:
         return length, np.ones(len(transcripts))
     if lengths and np.isnan(effective[0]):
@@ -84,7 +86,7 @@ def _by_transcript(classes: Classes, lengths: Lengths | None, corrected: bool) -
             "There is no column `effective_length`, so `length` stands in for it. For short reads that "
             "understates short transcripts; subtract the mean fragment length and add 1."
         )
-        lengths.transcripts.source.notices.append(Notice(code="no_effective_lengths", message=message))
+        lengths.transcripts.source.warn("no_effective_lengths", message)
         return length, length
     return length, effective
 

@@ -4,19 +4,21 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from lateo.arrays import Floats
+from lateo.arrays import Floats, Ints
 from lateo.em.runner import Runner
 from lateo.kinds.transcripts.annotation import NOT_A_LENGTH, Lengths, impossible
 from lateo.kinds.transcripts.classes import (
     NOT_A_COUNT,
+    NOT_A_WEIGHT,
     Classes,
     check_limit,
     from_runs,
-    members_of,
+    listed_members,
     not_counts,
+    not_weights,
     numbered,
 )
-from lateo.kinds.transcripts.lines import Lines, Names, Numbers, open_lines, outside
+from lateo.kinds.transcripts.lines import Lines, Names, Numbers, is_size, open_lines, outside
 from lateo.kinds.transcripts.schema import LIMITS
 from lateo.source import Source
 
@@ -35,7 +37,7 @@ def read_salmon(source: Source, runner: Runner) -> Classes:
             if weighted is None:
                 weighted = bool(block.widths[0] == 2 * block.at(0)[0] + 2)
             sizes.append(_sizes(block, weighted))
-            members.append(members_of(block, sizes[-1], transcripts))
+            members.append(listed_members(block, sizes[-1], transcripts))
             reads.append(block.at(block.widths - 1))
             block.refuse(not_counts(reads[-1]), NOT_A_COUNT)
             if weighted:
@@ -58,7 +60,7 @@ def read_salmon(source: Source, runner: Runner) -> Classes:
 
 def _count(lines: Lines, what: str) -> int:
     text = lines.line()
-    if not (text.isascii() and text.isdigit() and len(text) < 19):
+    if not is_size(text):
         raise lines.source.error(
             f"salmon's eq_classes.txt has the number of {what} here. If this is kallisto's matrix.ec, give "
             "`counts` and `names` too; a table of reads goes in `assignments`.",
@@ -73,7 +75,7 @@ def _check_whole(lines: Lines, found: int, promised: int, what: str) -> None:
         raise lines.source.error(message, lines.row)
 
 
-def _sizes(block: Numbers, weighted: bool) -> np.ndarray:
+def _sizes(block: Numbers, weighted: bool) -> Ints:
     sizes = block.at(0)
     listed = "ids and as many weights" if weighted else "ids"
     block.refuse(
@@ -83,9 +85,9 @@ def _sizes(block: Numbers, weighted: bool) -> np.ndarray:
     return sizes.astype(np.int64)
 
 
-def _weights(block: Numbers, sizes: np.ndarray) -> Floats:
+def _weights(block: Numbers, sizes: Ints) -> Floats:
     weights = block.runs(1 + sizes, sizes)
-    block.refuse((weights < 0) | (weights > 1e100), "A weight is negative or impossibly large.", sizes)
+    block.refuse(not_weights(weights), NOT_A_WEIGHT, sizes)
     largest = np.maximum.reduceat(weights, sizes.cumsum() - sizes)
     block.refuse(largest < 1e-100, "Every weight is zero, so no transcript can have given these reads.")
     return weights
@@ -97,10 +99,8 @@ def _lengths(lines: Names, transcripts: Names, class_count: int) -> Lengths | No
         return None
     parts = lines.text.str.extract_groups(r"^(.*\S)\s+(\S+)$").struct.unnest().fill_null("")
     names, numbers = parts.to_series(0), parts.to_series(1)
-    if (unknown := transcripts.positions(names) < 0).any():
-        message = f"The file says it has {class_count:,} classes. Only transcripts' lengths may follow them."
-        raise lines.error(message, int(unknown.argmax()))
+    message = f"The file says it has {class_count:,} classes. Only transcripts' lengths may follow them."
+    lines.refuse(transcripts.positions(names) < 0, message)
     effective = numbers.cast(pl.Float64, strict=False).to_numpy()
-    if (wrong := impossible(effective)).any():
-        raise lines.error(NOT_A_LENGTH, int(wrong.argmax()))
+    lines.refuse(impossible(effective), NOT_A_LENGTH)
     return Lengths(Names(lines.source, names, lines.rows).distinct(), None, effective)

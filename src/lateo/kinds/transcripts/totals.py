@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import betaincinv, stdtrit
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.em.intervals import real_interval
+from lateo.em.intervals import Z_95
 from lateo.kinds.transcripts.blocks import Covariance, covariance
 from lateo.kinds.transcripts.model import Abundance, Variational
 from lateo.kinds.transcripts.sums import Matrix, sum_by, times
@@ -17,12 +17,16 @@ FLAGS = ("tied", "not_identified", "length_only", "zero", "imprecise")
 """In order of precedence."""
 
 # The normal approximation is trusted from this many reads, and this many standard errors, above zero.
-_FEWEST_READS, _FEWEST_ERRORS = 10, 3
+_FEWEST_READS, _FEWEST_ERRORS = 10, 4
 _INFLATED = 1e8
 # A smaller variance for each read is rounding, as for a set that holds them all. An error of 0 would mislead.
 _ROUNDING = 1e-8
 # A zero whose gradient is this close to 1 could rise at no cost, so it is not held.
 _LEVEL = 1e-4
+# A count within this many errors of zero may be stray reads. In simulations at 2% to 100% of the usual depth,
+# the share of TPM that such counts took was 2.2 to 2.8 times the bias of the others' TPM. If all of them are
+# truly absent it is 0.86 times.
+_STRAY_ERRORS = 2
 
 
 @dataclass(frozen=True)
@@ -44,19 +48,16 @@ class Totals:
             self._shares(labels, count, each) for each in (self._reads, self._molecules)
         )
         counts, tpm = times(of_reads, self.counts), times(of_molecules, self.counts)
-        se, low, high, tpm_se = errors = np.full((4, count), np.nan)
+        se, low, high, tpm_se, tpm_low, tpm_high = errors = np.full((6, count), np.nan)
         flat = entangled = np.zeros(count, np.bool_)
-        if self.uncertainty != "none":
-            if isinstance(self.model, Variational):
-                errors[:] = _posterior(
-                    self.model, counts, tpm, np.bincount(labels + 1, minlength=count + 1)[1:]
-                )
-            else:
-                errors[:] = self._from_information(of_reads, of_molecules, counts, tpm)
-                flat = se**2 > _INFLATED * np.maximum(counts, 1)
-                entangled = times(of_reads, self._covariance.entangled) > 0
+        if self.uncertainty != "none" and not isinstance(self.model, Variational):
+            errors[:] = self._from_information(of_reads, of_molecules, counts, tpm)
+            flat = se**2 > _INFLATED * np.maximum(counts, 1)
+            entangled = times(of_reads, self._covariance.entangled) > 0
         if self.uncertainty == "bootstrap":
-            errors[:] = self._from_replicates(of_reads, of_molecules, counts)
+            errors[:] = self._from_replicates(of_reads, of_molecules, counts, tpm)
+        elif self.uncertainty == "information" and isinstance(self.model, Variational):
+            errors[:] = _posterior(self.model, counts, tpm, np.bincount(labels + 1, minlength=count + 1)[1:])
 
         tied = self._is_split(of_reads, counts, np.arange(len(self.counts)))
         length_only = self._is_split(of_reads, counts, self.model.columns.family)
@@ -70,6 +71,8 @@ class Totals:
             "ci_high": high,
             "tpm": np.where(np.isnan(self.effective_length[0]), np.nan, tpm),
             "tpm_se": tpm_se,
+            "tpm_ci_low": tpm_low,
+            "tpm_ci_high": tpm_high,
             "flag": np.select(
                 [tied, flat, length_only, counts == 0, imprecise], range(len(FLAGS)), len(FLAGS)
             ),
@@ -135,6 +138,28 @@ class Totals:
         absurd = np.bincount(block, molecules * (exact - if_complete)) > np.bincount(block, if_complete) ** 2
         return np.where(absurd[block], if_complete, exact)
 
+    @cached_property
+    def _stray_share(self) -> float:
+        """The share by which every TPM would rise if the counts that are near zero were zero.
+
+        An absent transcript's estimate can only err upwards, and a short one's few reads are many molecules.
+        That bias does not average out over transcripts, so it soon outgrows an abundant one's error.
+        """
+        if isinstance(self.model, Variational):
+            return 0.0
+        matrix = self._covariance.matrix
+        variances = matrix.diagonal()
+        stray = self.counts**2 < _STRAY_ERRORS**2 * variances
+        per_read = times(matrix, self._column_molecules)[stray] / variances[stray]
+        return float(np.maximum(per_read @ self.counts[stray] / 1e6, 0))
+
+    def _with_intervals(
+        self, quantile: float, counts: Floats, se: Floats, tpm: Floats, tpm_se: Floats
+    ) -> list[Floats]:
+        limits = counts - quantile * se, counts + quantile * se
+        tpm_limits = tpm - quantile * tpm_se, tpm + np.hypot(quantile * tpm_se, self._stray_share * tpm)
+        return [se, *np.clip(limits, 0, self.model.likelihood.total), tpm_se, *np.clip(tpm_limits, 0, 1e6)]
+
     def _from_information(
         self, of_reads: Matrix, of_molecules: Matrix, counts: Floats, tpm: Floats
     ) -> list[Floats]:
@@ -151,24 +176,26 @@ class Totals:
         se, tpm_se = np.sqrt(
             np.where([varies, varies & (tpm_variance > 0)], [variance, tpm_variance], np.nan)
         )
-        return [se, *np.clip(real_interval(counts, se), 0, total), tpm_se]
+        return self._with_intervals(Z_95, counts, se, tpm, tpm_se)
 
-    def _from_replicates(self, of_reads: Matrix, of_molecules: Matrix, counts: Floats) -> list[Floats]:
+    def _from_replicates(
+        self, of_reads: Matrix, of_molecules: Matrix, counts: Floats, tpm: Floats
+    ) -> list[Floats]:
         """Intervals are Student's t. Percentiles of the few replicates that people draw cover too little."""
         assert self.replicates is not None
         sums = (self.replicates * self._column_molecules).sum(axis=1) / 1e6
         se = times(of_reads, self.replicates.T).std(axis=1, ddof=1)
         tpm_se = (times(of_molecules, self.replicates.T) / sums).std(axis=1, ddof=1)
         se, tpm_se = np.where(se**2 > _ROUNDING * np.maximum(counts, 1), [se, tpm_se], np.nan)
-        reach = stdtrit(len(self.replicates) - 1, 0.975) * se
-        return [se, *np.clip([counts - reach, counts + reach], 0, self.model.likelihood.total), tpm_se]
+        return self._with_intervals(stdtrit(len(self.replicates) - 1, 0.975), counts, se, tpm, tpm_se)
 
 
 def _posterior(model: Variational, counts: Floats, tpm: Floats, sizes: Ints) -> list[Floats]:
-    """A sum of Dirichlet fractions is Beta. TPM is given the same relative error."""
+    """A sum of Dirichlet fractions is Beta. TPM is given the same relative error and limits."""
     total = model.likelihood.total + model.prior_reads
     shape = counts + model.concentration * sizes
     shape[(counts == 0) | (shape > total * (1 - 1e-12))] = np.nan
     se = np.sqrt(shape * (total - shape) / (total + 1))
     low, high = (total * betaincinv(shape, total - shape, level) for level in (0.025, 0.975))
-    return [se, low, high, tpm * se / np.where(counts > 0, counts, np.nan)]
+    errors = np.array([se, low, high])
+    return [*errors, *np.minimum(errors * tpm / np.where(counts > 0, counts, np.nan), 1e6)]
