@@ -1,20 +1,24 @@
 """Transcript abundances beside kallisto and salmon, from upload to the downloaded table with its errors.
 
-`--case` picks some of em, vb, bootstrap and reads, with commas between. Each side has every core.
+`--case` picks some of em, vb, bootstrap, samples and reads, with commas between. Each side has every core.
 """
 
 import os
 import subprocess
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
+from scipy import io, sparse
 from scipy.special import digamma, gammaln
 
 from benchmarks.harness import arguments, end_to_end, measure, report, scratch, warm_service
 from benchmarks.transcripts_data import simulate
+from lateo.kinds import get_kind
 
 THREADS = str(os.cpu_count())
 BOOTSTRAPS = 20
+SAMPLES = 48
 PRIOR = 0.01
 
 
@@ -32,6 +36,16 @@ def elbo(simulation, counts):
         - (gammaln(posterior) - gammaln(PRIOR) - (posterior - PRIOR) * logs).sum()
     )
     return simulation.reads @ np.log(simulation.weights @ np.exp(logs)) - divergence
+
+
+def watched(service, action):
+    return measure(action, 1, [*service.processes, *service.workers()])
+
+
+def time_exports(case, service, route, names):
+    for name in names:
+        done = watched(service, partial(service.get, f"{route}/exports/{name}"))
+        report(f"{case}: {name}", done, file_mb=len(done.value.content) / 1e6)
 
 
 def run(folder, *command):
@@ -79,19 +93,41 @@ def vb(service, simulation, folder, options):
 
 
 def bootstrap(service, simulation, folder, options):
-    files = simulation.for_kallisto(folder)
+    files = simulation.for_kallisto(folder) | {"genes": simulation.genes(folder)}
 
     def round_trip():
         job = service.run("transcripts", files, bootstraps=BOOTSTRAPS)
         service.export(job, "bootstraps.tsv")
         return job
 
-    ours = measure(round_trip, 1, [*service.processes, *service.workers()])
+    ours = watched(service, round_trip)
     peer = options.peers and (lambda: kallisto(folder, "-b", str(BOOTSTRAPS)))
     case = (
-        f"{BOOTSTRAPS} bootstraps beside kallisto, both at scale {options.scale * options.bootstrap_scale:g}"
+        f"{BOOTSTRAPS} bootstraps beside kallisto, at {options.bootstrap_scale:g} of the size so that it takes "
+        "about 2 minutes"
     )
     compare(case, service, simulation, ours, log_likelihood, peer)
+    time_exports("Its export", service, f"/v1/jobs/{ours.value['id']}", get_kind("transcripts").exports)
+
+
+def samples(service, simulation, folder, options):
+    """Redraws of one sample, as one job and as a batch of a job each."""
+    files = simulation.for_kallisto(folder) | {"genes": simulation.genes(folder)}
+    request = service.request("transcripts", files)
+    classes, means = np.loadtxt(files["counts"], int).T
+    reads = np.zeros((SAMPLES, len(files["classes"].read_text().splitlines())), int)
+    reads[:, classes] = np.random.default_rng(options.seed).poisson(means, (SAMPLES, len(means)))
+
+    def job_for(reads):
+        io.mmwrite(folder / "tcc.mtx", sparse.coo_array(reads))
+        return request | {"input": request["input"] | {"counts": service.upload(folder / "tcc.mtx")}}
+
+    exports = ("counts.tsv", "gene_counts.tsv", "salmon.zip")
+    for route, body in ("jobs", job_for(reads)), ("batches", {"jobs": [job_for(row[None]) for row in reads]}):
+        done = watched(service, partial(service.submit, body, wait=500))
+        case = f"{SAMPLES} samples of {len(simulation.gene):,} transcripts, /v1/{route}"
+        report(case, done)
+        time_exports(case, service, f"/v1/{route}/{done.value.json()['id']}", exports)
 
 
 def reads(service, simulation, folder, options):
@@ -106,7 +142,7 @@ def reads(service, simulation, folder, options):
         service.download(job, "abundance")
         return job
 
-    ours = measure(round_trip, 1, [*service.processes, *service.workers()])
+    ours = watched(service, round_trip)
     size = f"{files['assignments'].stat().st_size / 1e9:.2f} GB"
     compare(
         f"shuffled read table of {size} ({len(shown)} steps of progress seen)",
@@ -119,19 +155,18 @@ def reads(service, simulation, folder, options):
 
 
 def main():
-    cases = {case.__name__: case for case in (em, vb, bootstrap, reads)}
-    options = arguments(__doc__, case=",".join(cases), bootstrap_scale=0.1, repeats=3, peers=True, warm=True)
-    simulations = {}
+    cases = {case.__name__: case for case in (em, vb, bootstrap, samples, reads)}
+    options = arguments(__doc__, case=",".join(cases), bootstrap_scale=0.2, repeats=3, peers=True, warm=True)
+    scales, simulated = {"bootstrap": [options.bootstrap_scale], "samples": [0.01, 0.1]}, cache(simulate)
     with warm_service(warm=options.warm) as service:
-        if not options.warm:
-            with scratch() as folder:
-                service.run("transcripts", simulate(0, 0.2).for_kallisto(folder))
+        with scratch() as folder:
+            # A warm service has compiled only what the default method needs.
+            service.run("transcripts", simulate(0, 0.002).for_kallisto(folder), method="vb")
+            service.run("transcripts", simulate(0, 0.002).for_kallisto(folder))
         for name in options.case.split(","):
-            scale = options.scale * (options.bootstrap_scale if name == "bootstrap" else 1)
-            if scale not in simulations:
-                simulations[scale] = simulate(options.seed, scale)
-            with scratch() as folder:
-                cases[name](service, simulations[scale], folder, options)
+            for scale in scales.get(name, [1]):
+                with scratch() as folder:
+                    cases[name](service, simulated(options.seed, options.scale * scale), folder, options)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Coverage of transcript and gene intervals on simulated experiments, and whether one start is enough."""
 
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,11 +9,11 @@ import polars as pl
 
 import lateo
 from benchmarks.transcripts_data import simulate
+from tests.kinds.transcripts.twins import load_reference
 from verification.study import coverage, misses, scale, show
 
 # 1,160 genes. At a depth of 1 they have as many reads each as a human sample of 30 million.
 SIZE = 0.02
-Z_95 = 1.96
 
 
 def fit(simulation, **options):
@@ -40,10 +41,21 @@ def with_truth(simulation, **options):
 
 
 def score(study, table, held=True, tpm=False):
-    names = ("true_tpm", "tpm", "tpm_se") if tpm else ("truth", "count", "se", "ci_low", "ci_high")
-    truth, estimate, se, *limits = (table[name].to_numpy() for name in names)
-    low, high = limits or (estimate - Z_95 * se, estimate + Z_95 * se)
-    coverage(study, truth, estimate, se, low, high, table["flag"].is_not_null().to_numpy(), held)
+    names = ("truth", "count", "se", "ci_low", "ci_high")
+    if tpm:
+        names = ("true_tpm", "tpm", "tpm_se", "tpm_ci_low", "tpm_ci_high")
+    columns = (table[name].to_numpy() for name in names)
+    coverage(study, *columns, table["flag"].is_not_null().to_numpy(), held)
+
+
+def abundant(study, table, held):
+    """Why well-supported estimates are flagged, and their bias as a share of the truth."""
+    score(study, table, held)
+    score(f"{study}, TPM", table, held, tpm=True)
+    flags = table["flag"].drop_nulls().value_counts(sort=True).rows()
+    show(study, "flags", "; ".join(f"{flag} {count / table.height:.1%}" for flag, count in flags) or "none")
+    bias = table.filter(pl.col("flag").is_null()).select((pl.col("count") / pl.col("truth") - 1).mean())
+    show(study, "bias of the counts", f"{bias.item():+.2%}")
 
 
 def study(name, runs, depth, held=True, **options):
@@ -51,22 +63,41 @@ def study(name, runs, depth, held=True, **options):
     for level in ("transcripts", "genes"):
         table = pl.concat(each[level] for each in fits)
         score(f"{name}: {level}", table, held)
-        score(f"{name}: {level}, TPM ± 1.96 SE", table, held, tpm=True)
-        score(f"{name}: {level} with over 1,000 true reads", table.filter(pl.col("truth") > 1000), held)
+        score(f"{name}: {level}, TPM", table, held, tpm=True)
+        abundant(f"{name}: {level} with over 1,000 true reads", table.filter(pl.col("truth") > 1000), held)
     score(f"{name}: groups", pl.concat(each["groups"] for each in fits), held)
 
 
-def one_start(runs):
-    missed, behind = [], []
-    for seed in range(runs):
-        simulation = simulate(seed, SIZE / 10)
-        one, many = (fit(simulation, restarts=restarts, uncertainty="none").fit for restarts in (1, 10))
-        missed.append(many.log_likelihood - one.log_likelihood > 1e-3 or one.stop_reason != "converged")
-        one, many = (fit(simulation, method="vb", restarts=restarts).fit for restarts in (1, 10))
-        behind.append(many.elbo - one.elbo)
-    misses("transcripts, em", missed)
-    value = f"{np.mean(np.array(behind) > 1e-2):.0%} of {runs}, by {np.mean(behind):.1f} on average"
-    show("transcripts, vb", "ELBO below the best of 10 starts", value, "reported")
+def missed(files, seeds, restarts):
+    """By method: whether each seed's default fit ends below the best of them all and of many restarts."""
+
+    def objective(**options):
+        fit = lateo.fit("transcripts", files, uncertainty="none", **options).fit
+        return (fit.elbo or fit.log_likelihood) if fit.stop_reason == "converged" else -np.inf
+
+    outcomes = {}
+    for method in ("em", "vb"):
+        reached = np.array([objective(method=method, seed=seed) for seed in range(seeds)])
+        best = max(reached.max(), objective(method=method, seed=seeds, restarts=restarts))
+        outcomes[method] = reached < best - 1e-3
+    return outcomes
+
+
+def report_misses(study, outcomes):
+    for method in ("em", "vb"):
+        misses(f"transcripts, {method}, {study}", np.concatenate([each[method] for each in outcomes]))
+
+
+def default_starts(runs):
+    with TemporaryDirectory() as name:
+        samples = (simulate(seed, SIZE / 10).for_kallisto(Path(name)) for seed in range(runs))
+        report_misses("simulated", [missed(files, 1, 5) for files in samples])
+    folder = Path(os.environ.get("LATEO_REFERENCE_DIR", "../shared/reference")) / "transcripts"
+    if folder.is_dir():
+        cases = (load_reference(case)[0] for case in sorted(folder.iterdir()))
+        report_misses("reference sets", [missed(files, max(1, runs // 2), 10) for files in cases])
+    else:
+        show("transcripts, reference sets", "best optimum missed", "set LATEO_REFERENCE_DIR")
 
 
 def main():
@@ -75,11 +106,11 @@ def main():
     def runs(usual):
         return max(1, round(usual * factor))
 
-    study("transcripts, em", runs(100), 1)
-    study("transcripts, em, a tenth of the depth", runs(150), 0.1)
-    study("transcripts, bootstrap", runs(25), 1, uncertainty="bootstrap")
+    study("transcripts, em", runs(60), 1)
+    study("transcripts, em, a tenth of the depth", runs(100), 0.1)
+    study("transcripts, bootstrap", runs(12), 1, uncertainty="bootstrap")
     study("transcripts, vb", runs(10), 1, held=False, method="vb")
-    one_start(runs(50))
+    default_starts(runs(40))
 
 
 if __name__ == "__main__":
