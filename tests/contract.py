@@ -85,6 +85,17 @@ class ModelContract:
                 np.abs(values).max(), case.model.observations
             )
 
+    def test_compiled_passes_are_the_models_own_steps(self, case, monkeypatch):
+        def climbed():
+            return [
+                each.objective for each in fitted(case.model, accelerate=False, max_iterations=40).history
+            ]
+
+        compiled = climbed()
+        monkeypatch.setattr(case.model, "compiled_passes", None)
+        for one, other in zip(compiled, climbed(), strict=True):
+            assert one[:3] + one[-1:] == pytest.approx(other[:3] + other[-1:], rel=1e-10)
+
     def test_reports_the_objective_of_the_parameters_it_returns(self, case):
         fit = fitted(case.model)
         for block, parameters in enumerate(fit.parameters):

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Bools, Floats, Ints
 from lateo.em import kernels
 from lateo.em.model import Model
 from lateo.em.runner import Runner
@@ -14,6 +15,7 @@ from lateo.em.settings import Settings
 from lateo.em.trace import MAX_TRACED_FITS, MAX_TRACED_PARAMETERS, Trace
 from lateo.records import History
 
+_PASSES_AT_ONCE = 32
 _NO_GAPS = np.empty(0)
 _FRESH = np.zeros(1, kernels.ROW_STATE)
 _FRESH["objective"] = _FRESH["before_jump"] = -np.inf
@@ -57,34 +59,14 @@ def climb(
         runner.follow(trace)
     states, rules = trace.states, _rules(model, settings)
 
-    passes, in_blocks = 0, blocks
+    run, at_once = (model.compiled_passes, _PASSES_AT_ONCE) if model.compiled_passes else (None, 1)
+    passes = 0
     while len(active):
+        passes += at_once
         trace.make_room(passes)
-        evaluated, here = active, candidates
-        if len(active) < len(in_blocks):
-            in_blocks = blocks[active]
-        statistics, objective = model.expect(here, in_blocks)
-        updates = model.maximise(statistics, here, in_blocks)
-        gaps = model.gap(statistics, here, in_blocks)
-        active, candidates = kernels.advance(
-            active,
-            here,
-            np.ascontiguousarray(objective),
-            np.ascontiguousarray(updates),
-            _NO_GAPS if gaps is None else gaps,
-            states,
-            path,
-            model.non_negative,
-            trace.values,
-            rules,
-        )
-        if rules.acceleration == kernels.OWN_LEAP:
-            leaping = states["phase"][active] == kernels.LEAP
-            if leaping.any():
-                leaps = model.leap(statistics, here, in_blocks)
-                candidates[leaping] = leaps[np.searchsorted(evaluated, active[leaping])]
-        passes += 1
-        runner.tick(passes, objective[0] if len(starts) == 1 else None)
+        progress = active, candidates, blocks, states, path, model.non_negative, trace.values, rules
+        active, candidates = run(at_once, progress) if run else _one_pass(model, *progress)
+        runner.tick(passes, states["objective"][0] if len(starts) == 1 else None)
 
     states["stop"][model.degenerate(path[1], blocks)] = kernels.DEGENERATE
     return Ascent(
@@ -95,6 +77,36 @@ def climb(
         states["gap"],
         trace.histories() if trace.labels else [],
     )
+
+
+def _one_pass(
+    model: Model[Any],
+    active: Ints,
+    candidates: Floats,
+    blocks: Ints,
+    states: NDArray[Any],
+    path: Floats,
+    non_negative: Bools,
+    trace: Floats,
+    rules: kernels.Rules,
+) -> tuple[Ints, Floats]:
+    """Evaluate the active rows' candidates. Returns the rows still active, with their next ones."""
+    in_blocks = blocks if len(active) == len(blocks) else blocks[active]
+    statistics, objective = model.expect(candidates, in_blocks)
+    updates = model.maximise(statistics, candidates, in_blocks)
+    gaps = model.gap(statistics, candidates, in_blocks)
+    evaluation = (
+        np.ascontiguousarray(objective),
+        np.ascontiguousarray(updates),
+        _NO_GAPS if gaps is None else gaps,
+    )
+    still, proposals = kernels.advance(
+        active, candidates, *evaluation, states, path, non_negative, trace, rules
+    )
+    if rules.acceleration == kernels.OWN_LEAP and (leaping := states["phase"][still] == kernels.LEAP).any():
+        leaps = model.leap(statistics, candidates, in_blocks)
+        proposals[leaping] = leaps[np.searchsorted(active, still[leaping])]
+    return still, proposals
 
 
 def _rules(model: Model[Any], settings: Settings) -> kernels.Rules:

@@ -134,6 +134,26 @@ def advance(
 
 
 @inline_kernel
+def iterate(step: Any, data: Any, passes: int, progress: Any) -> tuple[Ints, Floats]:
+    """Up to `passes` of the driver's loop, without Python. See `Model.compiled_passes`.
+
+    `step(candidates, blocks, data)` is a kernel that gives their objectives and updates.
+    """
+    active, candidates, blocks, states, path, non_negative, trace, rules = progress
+    no_gaps = np.empty(0)
+    while len(active) and passes:
+        in_blocks = np.empty_like(active)
+        for slot in range(len(active)):
+            in_blocks[slot] = blocks[active[slot]]
+        objectives, updates = step(candidates, in_blocks, data)
+        active, candidates = advance(
+            active, candidates, objectives, updates, no_gaps, states, path, non_negative, trace, rules
+        )
+        passes -= 1
+    return active, candidates
+
+
+@inline_kernel
 def _scale(objective: float, rules: Rules) -> float:
     return max(abs(objective), rules.observations)
 

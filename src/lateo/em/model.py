@@ -6,7 +6,7 @@ populations or many starts.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
@@ -42,6 +42,8 @@ class Model(ABC, Generic[Statistics]):
     """Iterations to take before accelerating."""
     stochastic: bool = False
     """`expect` samples, so the objective may fall, nothing is accelerated, and `gap` decides when to stop."""
+    compiled_passes: Callable[[int, Any], tuple[Ints, Floats]] | None = None
+    """`kernels.iterate` bound to a step, where that costs less than Python's calls do."""
 
     @abstractmethod
     def start(self, rng: np.random.Generator, restart: int) -> Floats:

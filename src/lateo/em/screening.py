@@ -1,6 +1,7 @@
 """Restarts for costly models: try every start cheaply, and finish only the promising ones."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -38,76 +39,72 @@ def screened_search(model: Model[Any], screen: Screen, settings: Settings, runne
         settings, tolerance=screen.tolerance, max_iterations=min(screen.steps, settings.max_iterations)
     )
     start = starter(screen.model, cheap)
-    trials = _split(climb_all(screen.model, range(settings.restarts), start, cheap, runner, "screening"))
-    leaders = _leaders(trials, cheap.same_optimum)
+    trials = _stacked(climb_all(screen.model, range(settings.restarts), start, cheap, runner, "screening"))
+    reached = trials.objective.tolist()
+    leaders = _leaders(reached, trials.stops.tolist(), cheap.same_optimum)
     ranked = list(dict.fromkeys(leaders.values()))
 
-    strict = paused and screen.tolerance <= settings.tolerance
-    finished = {each: trial for each, trial in enumerate(trials) if strict and trial.stops[0] == CONVERGED}
-    batch = [0] if settings.start is not None and 0 not in finished else []
+    done = (trials.stops == CONVERGED) & (paused and screen.tolerance <= settings.tolerance)
+    ended = replace(trials, stops=np.where(done | (trials.stops == DEGENERATE), trials.stops, SCREENED_OUT))
+    batch = [0] if settings.start is not None and not done[0] else []
     rest = replace(settings, max_iterations=settings.max_iterations - paused * screen.steps)
     # A start may collapse only when it is run to the end. The next in line then takes its place.
-    while batch := batch + _next_in_line(ranked, trials, finished, batch, screen):
-        ascents = climb_all(model, batch, lambda each: trials[each].parameters, rest, runner)
-        finished |= zip(batch, _split(ascents), strict=True)
+    while batch := batch + _next_in_line(ranked, reached, ended.stops.tolist(), batch, screen):
+        finish = _stacked(climb_all(model, batch, ended.parameters.__getitem__, rest, runner))
+        _continue(ended, batch, finish, paused)
         batch = []
 
-    ended = [_whole(trial, finished.get(each), paused) for each, trial in enumerate(trials)]
-    fit = choose([(model, ascent) for ascent in ended], settings)
+    for history, stop in zip(ended.history, ended.stops.tolist(), strict=False):
+        history.stop_reason = STOP_REASONS[stop]
+    fit = choose([(model, ended)], settings)
     # Starts that met in the screen would have gone on together.
-    for follower, leader in leaders.items():
-        if follower not in finished:
-            fit.reached[follower] = fit.reached[leader]
+    followers = [each for each in leaders if ended.stops[each] == SCREENED_OUT]
+    fit.reached[followers] = fit.reached[[leaders[each] for each in followers]]
     return fit
 
 
-def _split(ascents: list[Ascent]) -> list[Ascent]:
-    """One ascent for each row."""
-    return [
-        Ascent(*(field[row : row + 1] for field in vars(ascent).values()))
-        for ascent in ascents
-        for row in range(len(ascent.stops))
-    ]
+def _stacked(ascents: list[Ascent]) -> Ascent:
+    """One ascent, with arrays of its own."""
+    *arrays, histories = zip(*(vars(ascent).values() for ascent in ascents), strict=True)
+    parameters, objective, iterations, stops, gap = map(np.concatenate, arrays)
+    return Ascent(parameters, objective, iterations, stops, gap, list(chain(*histories)))
 
 
-def _leaders(trials: list[Ascent], same_optimum: float) -> dict[int, int]:
+def _leaders(reached: list[float], stops: list[int], same_optimum: float) -> dict[int, int]:
     """For each sound start, best first: the best start that converged to the same place, or else itself."""
     leaders: dict[int, int] = {}
     leader = None
-    sound = (each for each, trial in enumerate(trials) if trial.stops[0] != DEGENERATE)
-    for each in sorted(sound, key=lambda each: -trials[each].objective[0]):
-        if trials[each].stops[0] != CONVERGED:
+    sound = (each for each, stop in enumerate(stops) if stop != DEGENERATE)
+    for each in sorted(sound, key=lambda each: -reached[each]):
+        if stops[each] != CONVERGED:
             leaders[each] = each
             continue
-        if leader is None or trials[leader].objective[0] - trials[each].objective[0] > same_optimum:
+        if leader is None or reached[leader] - reached[each] > same_optimum:
             leader = each
         leaders[each] = leader
     return leaders
 
 
 def _next_in_line(
-    ranked: list[int], trials: list[Ascent], finished: dict[int, Ascent], taken: list[int], screen: Screen
+    ranked: list[int], reached: list[float], stops: list[int], taken: list[int], screen: Screen
 ) -> list[int]:
-    viable = [each for each in ranked if each not in finished or finished[each].stops[0] != DEGENERATE]
+    viable = [each for each in ranked if stops[each] != DEGENERATE]
     return [
         each
         for each in viable[: screen.keep]
-        if trials[each].objective[0] >= trials[viable[0]].objective[0] - screen.margin
-        and each not in finished
+        if reached[each] >= reached[viable[0]] - screen.margin
+        and stops[each] == SCREENED_OUT
         and each not in taken
     ]
 
 
-def _whole(trial: Ascent, finish: Ascent | None, paused: bool) -> Ascent:
-    """A start's outcome over both of its stages."""
-    if finish is None:
-        stop = DEGENERATE if trial.stops[0] == DEGENERATE else SCREENED_OUT
-        for history in trial.history:
-            history.stop_reason = STOP_REASONS[stop]
-        return replace(trial, stops=np.array([stop]))
-    if finish is trial:
-        return trial
-    for history, earlier in zip(finish.history, trial.history, strict=True):
+def _continue(ended: Ascent, starts: list[int], finish: Ascent, paused: bool) -> None:
+    """Replace the trials of these starts by their outcomes over both stages."""
+    ended.parameters[starts], ended.objective[starts] = finish.parameters, finish.objective
+    ended.stops[starts], ended.gap[starts] = finish.stops, finish.gap
+    ended.iterations[starts] = finish.iterations + paused * ended.iterations[starts]
+    for each, history in zip(starts, finish.history, strict=False):
+        earlier, ended.history[each] = ended.history[each], history
         if not paused:
             history.stages = [StageHistory(name="screening", objective=earlier.objective)]
             continue
@@ -115,4 +112,3 @@ def _whole(trial: Ascent, finish: Ascent | None, paused: bool) -> Ascent:
         history.objective[:0], history.step[:0] = earlier.objective, earlier.step
         if history.parameters is not None and earlier.parameters is not None:
             history.parameters[:0] = earlier.parameters
-    return replace(finish, iterations=finish.iterations + paused * trial.iterations)

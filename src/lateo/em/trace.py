@@ -36,8 +36,8 @@ class Trace:
     """(iteration, track, [objective, step, parameters…])"""
     in_user_units: Callable[[Floats], Floats] | None
 
-    def make_room(self, iteration: int) -> None:
-        if iteration >= len(self.values):
+    def make_room(self, passes: int) -> None:
+        while passes > len(self.values):
             self.values = np.concatenate([self.values, np.zeros_like(self.values)])
 
     def histories(self) -> list[History]:

@@ -1,8 +1,11 @@
 """Gene counting (Ceppellini, Siniscalco and Smith 1955) under Hardy–Weinberg proportions."""
 
+from typing import Any
+
 import numpy as np
 
 from lateo.arrays import Floats, Ints
+from lateo.em.kernels import iterate
 from lateo.jit import inline_kernel, kernel
 from lateo.kinds.alleles.system import Genotypes, phenotype_probability
 
@@ -46,13 +49,13 @@ def count_genes(
 
 
 @kernel
-def push_to_limits(
+def _push_to_limits(
     frequencies: Floats, counts: Floats, floors: Floats, blocks: Ints, genotypes: Genotypes
 ) -> tuple[Floats, Floats]:
     """Move each row's allele as far as Q promises a log-likelihood of at least its population's floor.
 
-    Blocks count through populations, alleles and then [down, up]. Returns the new frequencies, and how far
-    the allele got, at a scale and size that give it the precision of a log-likelihood.
+    Blocks count through populations, alleles and then [down, up]. Returns how far the allele got, at a
+    scale and size that give it the precision of a log-likelihood, and the new frequencies.
     """
     alleles = frequencies.shape[1]
     moved, reach = np.empty_like(frequencies), np.empty(len(blocks))
@@ -75,7 +78,7 @@ def push_to_limits(
             moved[row, allele] = (rest - change) * (moved[row, allele] / rest if rest else 1 / (alleles - 1))
         moved[row, held] = own + change if rest != change else 1.0
         reach[row] = sign * moved[row, held] * np.sqrt(genes) - np.round(genes)
-    return moved, reach
+    return reach, moved
 
 
 @inline_kernel
@@ -103,6 +106,21 @@ def shares(genes: Floats) -> Floats:
         for allele in range(genes.shape[1]):
             frequencies[row, allele] = genes[row, allele] / total
     return frequencies
+
+
+@inline_kernel
+def _step(frequencies: Floats, blocks: Ints, data: Any) -> tuple[Floats, Floats]:
+    counts, floors, genotypes = data
+    if len(floors):
+        return _push_to_limits(frequencies, counts, floors, blocks, genotypes)
+    genes, objectives = count_genes(frequencies, counts, blocks, genotypes)
+    return objectives, shares(genes)
+
+
+@kernel
+def passes(data: Any, count: int, progress: Any) -> tuple[Ints, Floats]:
+    """Gene counting or, given floors, the push to profile limits. One kernel halves the time to compile."""
+    return iterate(_step, data, count, progress)
 
 
 @kernel

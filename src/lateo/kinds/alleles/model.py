@@ -1,6 +1,6 @@
 """Allele frequencies as a model for the driver. Each population is a block."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,7 @@ class GeneCounting(Model[Floats]):
         self.segments = [Segment("simplex", len(system.alleles))]
         self.observations = self.people.max()
         self.seconds_per_step = 5e-8 + 1e-8 * len(system.genotypes.first)
+        self.compiled_passes = partial(kernels.passes, (counts, np.empty(0), system.genotypes))
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         # One draw serves all populations, so each one's result is the same as if it had been sent alone.

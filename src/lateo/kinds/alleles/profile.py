@@ -4,39 +4,34 @@ Q bounds the log-likelihood from below, so a step to the end of Q's own interval
 region. Repeating that pushes the frequency steadily to its limit, which makes it a climb like any other.
 """
 
+from functools import partial
+
 import numpy as np
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Floats
 from lateo.em.ascent import climb
 from lateo.em.fit import Fit
 from lateo.em.intervals import Z_95
 from lateo.em.kernels import CONVERGED, MAX_ITERATIONS
-from lateo.em.model import Model
 from lateo.em.runner import Runner, spread
 from lateo.em.settings import Settings
-from lateo.kinds.alleles.kernels import push_to_limits
+from lateo.kinds.alleles.kernels import passes
 from lateo.kinds.alleles.model import GeneCounting
 
 _SETTINGS = Settings(tolerance=1e-7)
 _VALUES_TOGETHER = 50_000
 
 
-class _Pushing(Model[Floats]):
-    """A block for each population, allele and end."""
+class _Pushing(GeneCounting):
+    """For `climb` alone, with a block for each population, allele and end."""
 
-    plain_steps, observations = 10, 1
+    plain_steps = 10
 
     def __init__(self, model: GeneCounting, floors: Floats) -> None:
-        self.model, self.floors, self.segments = model, floors, model.segments
-
-    def start(self, rng: np.random.Generator, restart: int) -> Floats:
-        raise NotImplementedError
-
-    def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
-        return push_to_limits(parameters, self.model.counts, self.floors, blocks, self.model.system.genotypes)
-
-    def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
-        return statistics
+        super().__init__(model.system, model.counts)
+        # The objective's own size says how much it rounds, whatever the other populations' sizes.
+        self.observations = 1
+        self.compiled_passes = partial(passes, (model.counts, floors, model.system.genotypes))
 
 
 def profile_limits(model: GeneCounting, fit: Fit, runner: Runner) -> Floats:
