@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, func, insert, select
+from sqlalchemy import Connection, Table, bindparam, func, select
 from sqlalchemy.exc import IntegrityError
 
 from lateo.errors import InputError, LimitError
 from lateo.wire import Labelled
+from lateo_store.dialects import bulk_insert
 from lateo_store.errors import Conflict, QueueFull
 from lateo_store.ids import new_id
 from lateo_store.inputs import Inputs
@@ -35,7 +36,7 @@ _EARLIER = select(idempotency_keys).where(
     idempotency_keys.c.project_id == bindparam("project"), idempotency_keys.c.key == bindparam("key")
 )
 _INSERTS = {
-    table: insert(table) for table in (batches, jobs, requests, job_tags, job_uploads, idempotency_keys)
+    table: bulk_insert(table) for table in (batches, jobs, requests, job_tags, job_uploads, idempotency_keys)
 }
 
 

@@ -1,4 +1,4 @@
-"""Connections to SQLite or PostgreSQL, and the little SQL that differs between them."""
+"""Connections to SQLite or PostgreSQL."""
 
 import sqlite3
 import time
@@ -8,10 +8,9 @@ from functools import partial
 from threading import Lock
 from typing import Any, TypeAlias
 
-from sqlalchemy import URL, Connection, Double, Executable, Row, create_engine, event, make_url
-from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy import URL, Connection, Executable, Row, create_engine, event, make_url
 
+from lateo_store.dialects import copy_rows
 from lateo_store.settings import Settings
 
 Record: TypeAlias = Row[*tuple[Any, ...]]
@@ -19,26 +18,6 @@ Record: TypeAlias = Row[*tuple[Any, ...]]
 SQLITE_FILE = "lateo.db"
 _LOCK_WAIT = "busy_timeout=30000"
 _POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
-
-
-class Now(FunctionElement[float]):
-    """The database's clock, which all machines share, in seconds since the epoch."""
-
-    type = Double()
-    inherit_cache = True
-
-
-@compiles(Now, "postgresql")
-def _postgresql_now(*_: Any, **__: Any) -> str:
-    return "date_part('epoch', statement_timestamp())"
-
-
-@compiles(Now, "sqlite")
-def _sqlite_now(*_: Any, **__: Any) -> str:
-    return "epoch_now()"
-
-
-NOW = Now()
 
 
 class Database:
@@ -61,6 +40,8 @@ class Database:
             _configure_sqlite if self.embedded else partial(_configure_postgresql, settings.lease_seconds)
         )
         event.listen(self.engine, "connect", configure)
+        if not self.embedded:
+            event.listen(self.engine, "do_executemany", copy_rows)
         # SQLite's writers wait by sleeping, so this process's own take turns here instead.
         self._writer = Lock() if self.embedded else nullcontext()
 

@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement, Connection, Update, bindparam, select, tex
 
 from lateo.wire import Problem, Status
 from lateo_store import outbox
-from lateo_store.database import NOW, Record
+from lateo_store.database import Record
+from lateo_store.dialects import NOW
 from lateo_store.schema import batches, jobs
 
 _COUNT_DOWN = (

@@ -9,7 +9,7 @@ from sqlalchemy import case, delete, exists, func, select
 
 from lateo_store import litter, slices
 from lateo_store.batches import erase_batches
-from lateo_store.database import NOW
+from lateo_store.dialects import NOW
 from lateo_store.ids import first_id_at
 from lateo_store.jobs import erase_jobs
 from lateo_store.roster import ALIVE

@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-from sqlalchemy import BindParameter, ColumnElement, Executable, bindparam, exists, select
+from sqlalchemy import ColumnElement, Executable, bindparam, exists, select
 
 from lateo.wire import Job, JobList, JobSummary, Status, Text
 from lateo_store import litter
 from lateo_store.database import Record
+from lateo_store.dialects import among
 from lateo_store.ending import end_jobs, ending
 from lateo_store.errors import Conflict, NotFound
 from lateo_store.ids import created_at, first_id_at, is_id
@@ -26,11 +27,10 @@ _GET_SUMMARY = _SUMMARY.where(_OWN)
 _GET = _GET_SUMMARY.add_columns(results.c.contents).outerjoin_from(jobs, results)
 _GET_REQUEST = select(requests.c.body, requests.c.model).join_from(jobs, requests).where(_OWN)
 _CANCEL = ending(_OWN, UNFINISHED)
-_IDS: BindParameter[str] = bindparam("ids", expanding=True)
 _STILL_GOING = (
     select(jobs.c.id)
-    .where(jobs.c.id.in_(_IDS), UNFINISHED)
-    .union_all(select(batches.c.id).where(batches.c.id.in_(_IDS), batches.c.finished_at.is_(None)))
+    .where(among(jobs.c.id, "ids"), UNFINISHED)
+    .union_all(select(batches.c.id).where(among(batches.c.id, "ids"), batches.c.finished_at.is_(None)))
 )
 
 

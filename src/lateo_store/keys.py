@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Executable, bindparam, delete, insert, select, update
 
-from lateo_store.database import NOW, Database, Record
+from lateo_store.database import Database, Record
+from lateo_store.dialects import NOW
 from lateo_store.errors import NotFound
 from lateo_store.ids import new_id
 from lateo_store.schema import keys, projects, sign_ins

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from pydantic_core import from_json
-from sqlalchemy import BindParameter, ColumnElement, Update, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Update, bindparam, delete, insert, select, update
 
 from lateo.records import Progress
 from lateo.wire import Problem
 from lateo_store import litter
-from lateo_store.database import NOW
+from lateo_store.dialects import NOW, among
 from lateo_store.ending import end_jobs, ending, update_jobs
 from lateo_store.ids import new_id
 from lateo_store.results import Packed
@@ -20,7 +20,7 @@ from lateo_store.settings import Lane
 from lateo_store.store import Store
 
 MAX_ATTEMPTS = 3
-_GROUP_SIZE = 50
+_LEAST_GROUP, _MOST_GROUP = 20, 100
 _TINY_SECONDS = 0.02
 
 log = logging.getLogger(__name__)
@@ -32,15 +32,14 @@ _WAITING = (
     .where(QUEUED, jobs.c.lane == bindparam("in_lane"), jobs.c.due_at <= NOW)
     .order_by(jobs.c.turn, jobs.c.id)
 )
-_PEEK = _WAITING.add_columns(_TINY.label("tiny")).limit(_GROUP_SIZE + 1)
+_PEEK = _WAITING.add_columns(_TINY.label("tiny")).limit(2 * _MOST_GROUP)
 _LEASE_END = NOW + bindparam("lease")
-_IDS: BindParameter[str] = bindparam("ids", expanding=True)
 _CLAIM = (
     update(jobs)
     .where(
         jobs.c.id.in_(
             select(jobs.c.id)
-            .where(jobs.c.id.in_(_IDS), QUEUED)
+            .where(among(jobs.c.id, "ids"), QUEUED)
             .with_for_update(skip_locked=True)
             .correlate(None)
         )
@@ -56,13 +55,13 @@ _CLAIM = (
     )
     .returning(jobs.c.id)
 )
-_REQUESTS = select(requests).where(requests.c.job_id.in_(_IDS)).order_by(requests.c.job_id)
+_REQUESTS = select(requests).where(among(requests.c.job_id, "ids")).order_by(requests.c.job_id)
 _HELD = RUNNING & (jobs.c.claim == bindparam("held"))
 _EXPIRED = jobs.c.due_at < NOW
 _RENEW = update_jobs(_HELD).values(due_at=_LEASE_END, progress=bindparam("reached")).returning(jobs.c.id)
-_END = ending(_HELD, jobs.c.id.in_(_IDS))
+_END = ending(_HELD, among(jobs.c.id, "ids"))
 _ADD_RESULT = insert(results)
-_FORGET_HISTORY = delete(live_histories).where(live_histories.c.job_id.in_(_IDS))
+_FORGET_HISTORY = delete(live_histories).where(among(live_histories.c.job_id, "ids"))
 
 
 @dataclass(frozen=True)
@@ -73,14 +72,16 @@ class Claim:
 
 
 def any_waiting(store: Store, lane: Lane) -> bool:
-    return bool(store.database.rows(_PEEK, {"in_lane": lane}))
+    return bool(store.database.rows(_WAITING.limit(1), {"in_lane": lane}))
 
 
 def claim(store: Store, lane: Lane, worker: str) -> Claim | None:
     """Take the next job, or a run of tiny ones, which share the cost of their transactions."""
     query = _PEEK
     while waiting := store.database.rows(query, {"in_lane": lane}):
-        group = list(takewhile(lambda row: row.tiny, waiting[:_GROUP_SIZE])) or waiting[:1]
+        # Groups shrink with the queue, so that workers finish together.
+        size = max(len(waiting) // 2, _LEAST_GROUP)
+        group = list(takewhile(lambda row: row.tiny, waiting[:size])) or waiting[:1]
         values = {"by": worker, "held": new_id(), "lease": store.settings.lease_seconds}
         if taken := store.database.write(_CLAIM, values | {"ids": [row.id for row in group]}):
             return Claim(str(values["held"]), [row.id for row in taken], len(waiting) > len(group))

@@ -9,14 +9,14 @@ from contextlib import suppress
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
-from lateo_store.database import NOW
+from lateo_store.dialects import NOW, among
 from lateo_store.errors import FileStoreUnavailable
 from lateo_store.schema import litter
 from lateo_store.store import Store
 
 _DAY = 24 * 3600
 _ADD = insert(litter).values(due_at=NOW + bindparam("delay"))
-_REMOVE = delete(litter).where(litter.c.folder.in_(bindparam("folders", expanding=True)))
+_REMOVE = delete(litter).where(among(litter.c.folder, "folders"))
 _DUE = select(litter.c.folder).where(litter.c.due_at <= NOW).order_by(litter.c.due_at).limit(500)
 
 

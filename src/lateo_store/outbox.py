@@ -8,7 +8,8 @@ import httpx
 from sqlalchemy import Connection, insert, select, update
 
 from lateo.wire import Delivery, DeliveryAttempt, DeliveryList
-from lateo_store.database import NOW, Database, Record
+from lateo_store.database import Database, Record
+from lateo_store.dialects import NOW
 from lateo_store.ids import new_id
 from lateo_store.schema import deliveries, projects
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import delete, insert, select
 
 from lateo import __version__
-from lateo_store.database import NOW
+from lateo_store.dialects import NOW
 from lateo_store.schema import workers
 from lateo_store.settings import Lane
 from lateo_store.store import Store

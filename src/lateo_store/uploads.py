@@ -9,6 +9,7 @@ from sqlalchemy.exc import IntegrityError
 from lateo.errors import InputError
 from lateo.wire import Upload
 from lateo_store import litter
+from lateo_store.dialects import among
 from lateo_store.errors import Conflict, NotFound
 from lateo_store.ids import is_id, new_id
 from lateo_store.schema import job_uploads, uploads
@@ -17,9 +18,8 @@ from lateo_store.store import Store
 UNUSED = ~exists().where(job_uploads.c.upload_id == uploads.c.id)
 _INSERT = insert(uploads)
 _FIND = select(uploads.c.id, uploads.c.name, uploads.c.size, uploads.c.sha256).where(
-    uploads.c.project_id == bindparam("project"), uploads.c.id.in_(bindparam("ids", expanding=True))
+    uploads.c.project_id == bindparam("project"), among(uploads.c.id, "ids")
 )
-_IDS_A_QUERY = 5000
 
 
 def upload_key(upload_id: str) -> str:
@@ -39,14 +39,10 @@ def add_upload(store: Store, project_id: str, name: str, draft: Path, sha256: st
 
 
 def find_uploads(store: Store, project_id: str, ids: Collection[str]) -> dict[str, Upload]:
-    wanted = list(filter(is_id, ids))
-    return {
-        row.id: Upload(**row._mapping)
-        for start in range(0, len(wanted), _IDS_A_QUERY)
-        for row in store.database.rows(
-            _FIND, {"project": project_id, "ids": wanted[start : start + _IDS_A_QUERY]}
-        )
-    }
+    if not (wanted := list(filter(is_id, ids))):
+        return {}
+    rows = store.database.rows(_FIND, {"project": project_id, "ids": wanted})
+    return {row.id: Upload(**row._mapping) for row in rows}
 
 
 def delete_upload(store: Store, project_id: str, upload_id: str) -> None:

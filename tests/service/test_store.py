@@ -14,6 +14,7 @@ from lateo_migrations import migrate
 from lateo_service.submission import Submission
 from lateo_store import batches, jobs, keys, leases, uploads
 from lateo_store.housekeeping import tidy
+from lateo_store.results import Packed
 from lateo_store.schema import deliveries
 from lateo_store.settings import Settings
 from lateo_store.store import Store
@@ -51,17 +52,38 @@ def test_a_lease_is_renewed_whatever_the_objective(store, project, submit, objec
 
 
 @only_embedded
-def test_handing_back_does_not_read_the_jobs_that_have_ended(store, project, submit):
-    batches.cancel_batch(store, project, submit.batch({"jobs": [CLARKE] * 1000}))
+def test_a_workers_statements_read_none_of_the_jobs_that_have_ended(store, project, submit):
+    batches.cancel_batch(store, project, submit.batch({"jobs": [CLARKE] * 2000}))
+    id = submit.job(CLARKE)
     steps = []
 
     @event.listens_for(store.database.engine, "checkout")
     def count_steps(connection, *_):
         connection.set_progress_handler(lambda: steps.append(1), 1)
 
+    claim = leases.claim(store, "short", "worker")
+    assert leases.stored_requests(store, claim.job_ids)
+    assert jobs.still_going(store, [id]) == leases.renew(store, claim.id, None) == {id}
+    assert leases.succeed(store, claim.id, {id: Packed(b"{}", b"[]", None)}) == [id]
     leases.hand_back(store, "worker")
     leases.recover_dead(store, "worker")
-    assert 0 < len(steps) < 1000
+    assert 0 < len(steps) < 4000
+
+
+def test_any_number_of_jobs_can_be_waited_for(store, submit):
+    id = submit.job(CLARKE)
+    assert jobs.still_going(store, [*map(str, range(70_000)), id]) == {id}
+
+
+def test_a_batch_keeps_awkward_text_as_it_was_sent(store, project, submit):
+    texts = ["\\N", "\\.", "a\tb\r\nc", "", "\\x00 \"é\" '🩸'", None]
+    requests = [CLARKE | {"label": text, "tags": {"note": text or ""}} for text in texts]
+    ids = batches.get_batch(store, project, submit.batch({"jobs": requests})).job_ids
+    for id, request in zip(ids, requests, strict=True):
+        job = jobs.get_summary(store, project, id)
+        assert (job.label, job.tags, job.error) == (request["label"], request["tags"], None)
+        assert jobs.get_inputs(store, project, id).document == request
+        assert job in jobs.list_jobs(store, project, jobs.JobFilter(tag=[f"note:{job.label or ''}"])).jobs
 
 
 def test_retention_keeps_a_batch_whole_and_a_job_whose_webhook_is_owed(store, project, submit):
