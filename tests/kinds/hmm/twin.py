@@ -39,10 +39,10 @@ def walk(rng, lengths, transition=TRANSITION, initial=None):
     return np.array(path)
 
 
-def simulate(emission, lengths, seed=0, missing=0.0):
+def simulate(emission, lengths, seed=0, missing=0.0, own=None):
     """A table with the columns `sequence` and `x`, and the true path."""
     rng = np.random.default_rng(seed)
-    path, own = walk(rng, lengths), TRUTHS[emission]
+    path, own = walk(rng, lengths), own or TRUTHS[emission]
     if emission == "categorical":
         values = (rng.random(len(path)) > np.reshape(own["probability"], (2, -1)).cumsum(axis=1)[path].T).sum(
             axis=0
