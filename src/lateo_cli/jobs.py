@@ -131,4 +131,5 @@ def _status(job: "JobSummary") -> str:
     progress = job.progress
     if job.status != "running" or not progress.activity:
         return job.status
-    return f"running: {progress.activity}" + (f" {progress.done}/{progress.total}" if progress.total else "")
+    done = f", {100 * (progress.done or 0) // progress.total}%" if progress.total else ""
+    return f"running: {progress.activity}{done}"

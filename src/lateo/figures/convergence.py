@@ -1,7 +1,7 @@
 """How each start climbed."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from lateo.figures.figure import Choice, Figure, Plot, Spec, View
 from lateo.figures.style import BLUE, GREY, ORANGE, VERMILION, axis, empty, plot
 from lateo.figures.thinning import evenly
 from lateo.records import History
-
-if TYPE_CHECKING:
-    from lateo.result import Result
+from lateo.result import Result
 
 _MOST_STARTS = 200
 _MOST_ITERATIONS = 300
@@ -29,7 +27,7 @@ _ROLES = {
 }
 
 
-def convergence(result: "Result") -> Figure:
+def convergence(result: Result) -> Figure:
     fits = result.tables["fits"]
     traced = {history.fit for history in result.history}
     if "chosen" in fits.columns:
@@ -44,7 +42,7 @@ def convergence(result: "Result") -> Figure:
         objective = _objective_name(result)
         if not rows:
             summed = _climbs(result.history, view, objective, None)
-            return Plot(summed.data, summed.layout, summed.note or f"Summed over {fits.height:,} fits.")
+            return replace(summed, note=f"Summed over {fits.height:,} fits. {summed.note}")
         row = rows[view["Fit"]]
         histories = [history for history in result.history if history.fit == row["fit"]]
         return _climbs(histories, view, objective, row.get("best_restart"))
@@ -53,7 +51,7 @@ def convergence(result: "Result") -> Figure:
     return Figure("convergence", _TITLE, _CAPTION, draw, choices)
 
 
-def _objective_name(result: "Result") -> str:
+def _objective_name(result: Result) -> str:
     """A fit under priors climbs something other than the log-likelihood that it reports."""
     if result.fit.method == "vb":
         return "ELBO"
@@ -85,7 +83,7 @@ def _climbs(histories: Sequence[History], view: View, objective: str, best: int 
         data += [
             each | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for each in _lines(climbs, best, distance)
         ]
-        domain = [[0, 0.48], [0.52, 1]][panel] if len(panels) > 1 else [0, 1]
+        domain = [[0, 0.45], [0.55, 1]][panel] if len(panels) > 1 else [0, 1]
         x_title = f"{title} iteration" if trials else "Iteration"
         whole = {"dtick": 1} if max(len(values) for _, values in climbs) < 8 else {}
         axes[f"xaxis{suffix}"] = axis(
@@ -99,8 +97,9 @@ def _climbs(histories: Sequence[History], view: View, objective: str, best: int 
         )
     for first in {trace["name"]: trace for trace in data}.values():
         first["showlegend"] = True
-    more = len(histories) > _MOST_STARTS
-    note = f"The {_MOST_STARTS} highest of {len(histories):,} starts." if more else ""
+    note = "Screening is a brief trial of the starts, on a subsample if the data are large." if trials else ""
+    if len(histories) > _MOST_STARTS:
+        note += f" The {_MOST_STARTS} highest of {len(histories):,} starts."
     return plot(data, axes.pop("xaxis"), axes.pop("yaxis"), note=note, showlegend=True, **axes)
 
 

@@ -1,5 +1,7 @@
 """Sentences about the driver, which any kind's methods paragraph may need."""
 
+from collections.abc import Iterator
+
 from lateo.prose.references import EFRON, VARADHAN
 from lateo.prose.words import counted, scientific
 from lateo.result import Result
@@ -49,9 +51,17 @@ def resamples(result: Result, of: str) -> str:
     return f"{counted(result.provenance.options['bootstraps'], 'bootstrap resample')} of {of} ({EFRON})"
 
 
-def percentile_bootstrap(result: Result, of: str) -> str:
-    collapsed = ", less those whose refit collapsed" if warned(result, "bootstraps_collapsed") else ""
-    return f"Standard errors and 95% percentile intervals come from {resamples(result, of)}{collapsed}."
+def uncertainty(result: Result, table: str, resampled: str, by_information: str) -> Iterator[str]:
+    """Where the errors and intervals in `table` come from, if it has any."""
+    if not (result.tables[table]["se"].count() or result.tables[table]["ci_low"].count()):
+        return
+    if result.fit.method == "vb":
+        yield VARIATIONAL_ERRORS
+    elif result.provenance.options["bootstraps"]:
+        lost = ", less those whose refit collapsed" if warned(result, "bootstraps_collapsed") else ""
+        yield f"Standard errors and 95% percentile intervals come from {resamples(result, resampled)}{lost}."
+    else:
+        yield f"Standard errors come from the observed information {by_information}."
 
 
 def warned(result: Result, code: str) -> bool:

@@ -23,7 +23,6 @@ _ENDINGS = {
     "max_iterations": "Did not converge",
     "objective_fell": "Stopped short",
     "degenerate": "Collapsed",
-    "screened_out": "Not finished",
 }
 
 
@@ -55,9 +54,7 @@ def facts(fit: FitSummary) -> list[Fact]:
     if fit.optimality_gap is not None:
         found.append(Fact("Left to gain", f"≤ {scientific(fit.optimality_gap)}", "log units, a proven bound"))
     if fit.missing_information is not None:
-        found.append(
-            Fact("Missing information", share(fit.missing_information), "at most, against complete data")
-        )
+        found.append(Fact("Missing information", share(fit.missing_information), "at most, for any estimate"))
     return found
 
 

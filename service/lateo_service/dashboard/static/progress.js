@@ -28,7 +28,7 @@ events.addEventListener("message", ({ data }) => {
   if (progress.total > 1 && progress.done) bar.value = progress.done / progress.total;
   else bar.removeAttribute("value");
   state.querySelector(".detail").textContent = [
-    progress.total > 1 && `${(progress.done ?? 0).toLocaleString()} of ${progress.total.toLocaleString()} done`,
+    progress.total > 1 && `${Math.floor((100 * progress.done) / progress.total)}% of this step`,
     progress.iteration && `iteration ${progress.iteration.toLocaleString()}`,
     progress.objective && `objective ${progress.objective.toLocaleString([], { maximumFractionDigits: 3 })}`,
   ]

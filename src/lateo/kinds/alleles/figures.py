@@ -12,7 +12,7 @@ from lateo.figures.style import BLUE, INK, MUTED, ORANGE, VERMILION, axis, colou
 from lateo.kinds import get_kind
 from lateo.kinds.alleles.read import naming_for
 from lateo.kinds.alleles.schema import CountsOptions
-from lateo.kinds.alleles.system import System
+from lateo.kinds.alleles.system import System, phenotype_probability
 from lateo.result import Result
 
 _POPULATIONS_COMPARED = 7
@@ -58,11 +58,12 @@ def figures(result: Result) -> list[Figure]:
 
 
 def log_likelihood(system: System, counts: Floats, frequencies: Floats) -> Floats:
-    """For each row of `frequencies`. It is in NumPy since the API compiles no kernel."""
-    starts, first, second = system.genotypes
-    genotypes = frequencies[:, first] * frequencies[:, second] * (2 - (first == second))
-    phenotypes = np.add.reduceat(genotypes, starts[:-1], axis=1)[:, counts > 0]
-    return np.log(np.where(phenotypes > 0, phenotypes, np.nan)) @ counts[counts > 0]
+    """For each row of `frequencies`, or NaN where the counts could not occur."""
+    seen = np.flatnonzero(counts)
+    chances = np.array(
+        [phenotype_probability(frequencies, slice(None), system.genotypes, each) for each in seen]
+    )
+    return np.asarray(counts[seen] @ np.log(np.where(chances > 0, chances, np.nan)))
 
 
 def _of(result: Result, table: str, view: View) -> pl.DataFrame:

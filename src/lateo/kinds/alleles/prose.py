@@ -1,9 +1,10 @@
 """Allele frequencies in words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from lateo.prose import words
-from lateo.prose.methods import SQUAREM, percentile_bootstrap, search, software, warned
+from lateo.prose.methods import SQUAREM, search, software, uncertainty, warned
 from lateo.prose.references import CEPPELLINI, DEMPSTER, LOUIS
 from lateo.result import Result
 
@@ -32,7 +33,6 @@ def methods(result: Result) -> str:
 
 
 def _sentences(result: Result) -> Iterator[str]:
-    options = result.provenance.options
     yield (
         "Allele frequencies were estimated by maximum likelihood under Hardy–Weinberg proportions with "
         f"{software(result)}, by gene counting ({CEPPELLINI}), a case of the EM algorithm ({DEMPSTER})."
@@ -40,17 +40,23 @@ def _sentences(result: Result) -> Iterator[str]:
     if warned(result, "alleles_merged"):
         yield "Alleles that no phenotype tells apart were estimated as one."
     yield search(result, f"Any start that was slow to converge was accelerated by {SQUAREM}.")
-    if options["bootstraps"]:
-        yield percentile_bootstrap(result, "the individuals")
-        if warned(result, "boundary"):
-            yield "A frequency of 0 or 1 has a profile-likelihood interval instead."
-    elif options["uncertainty"] != "none":
-        given = ", given the frequencies of exactly 0" if warned(result, "boundary") else ""
-        yield (
-            f"Standard errors come from the observed information ({LOUIS}){given}, and 95% intervals from "
-            "the profile likelihood."
-        )
+    on_boundary = warned(result, "boundary")
+    given = ", given the frequencies of exactly 0" if on_boundary else ""
+    errors = f"({LOUIS}){given}, and 95% intervals from the profile likelihood"
+    yield from uncertainty(result, "frequencies", "the individuals", errors)
+    if on_boundary and result.provenance.options["bootstraps"]:
+        yield "A frequency of 0 or 1 has a profile-likelihood interval instead."
     if result.tables["goodness_of_fit"]["p_value"].count():
         yield "Hardy–Weinberg proportions were tested with Pearson's χ² and the G statistic."
-    if "homogeneity" in result.tables and result.tables["homogeneity"]["p_value"].count():
+    if "homogeneity" in result.tables:
+        yield from _homogeneity(result.tables["homogeneity"].row(0, named=True))
+
+
+def _homogeneity(test: dict[str, Any]) -> Iterator[str]:
+    if test["p_value"] is not None:
         yield "Equality of the populations' frequencies was tested by their likelihood ratio, against χ²."
+        if test.get("simulations"):
+            yield (
+                f"That distribution was scaled to the statistic's mean and variance in "
+                f"{test['simulations']:,} sets of populations drawn from the pooled counts."
+            )

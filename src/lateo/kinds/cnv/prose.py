@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lateo.prose.methods import search, software, warned
+from lateo.prose.methods import search, software, uncertainty, warned
 from lateo.prose.references import BAUM, OAKES, RABINER
 from lateo.prose.words import counted
 from lateo.result import Result
@@ -56,5 +56,5 @@ def _sentences(result: Result) -> Iterator[str]:
         yield f"The reference was taken to be {options['reference_sex']}."
     if warned(result, "sex_chromosomes_not_called"):
         yield "Sex chromosomes whose normal ratio was not known were segmented but not called."
-    if parameters["se"].count():
-        yield f"Standard errors come from the observed information ({OAKES}) of the penalised likelihood."
+    resampled = "the ratios, simulated from the fitted model at the same bins"
+    yield from uncertainty(result, "parameters", resampled, f"({OAKES}) of the penalised likelihood")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lateo.prose import references, words
-from lateo.prose.methods import percentile_bootstrap, search, software, warned
+from lateo.prose.methods import search, software, uncertainty, warned
 from lateo.result import Result
 
 _LONGEST_NAME = 60
@@ -32,7 +32,7 @@ def headline(result: Result) -> str:
 
 
 def methods(result: Result) -> str:
-    return " ".join([*_estimation(result), *_uncertainty(result), *_tests(result)])
+    return " ".join([*_estimation(result), *_intervals(result), *_tests(result)])
 
 
 def _estimation(result: Result) -> Iterator[str]:
@@ -66,15 +66,12 @@ def _estimation(result: Result) -> Iterator[str]:
         )
 
 
-def _uncertainty(result: Result) -> Iterator[str]:
-    options = result.provenance.options
-    if options["bootstraps"]:
-        yield percentile_bootstrap(result, "the individuals")
-    elif options["uncertainty"] != "none":
-        yield (
-            f"Standard errors come from the observed information ({references.LOUIS}), given that the "
-            "haplotypes not found have a frequency of 0, and 95% Wald intervals were made on the logit scale."
-        )
+def _intervals(result: Result) -> Iterator[str]:
+    errors = (
+        f"({references.LOUIS}), given that the haplotypes not found have a frequency of 0, with 95% Wald "
+        "intervals on the logit scale"
+    )
+    yield from uncertainty(result, "frequencies", "the individuals", errors)
     if "differences" in result.tables and result.tables["differences"]["ci_low"].count():
         yield f"The interval for a difference between groups joins their own two ({references.NEWCOMBE})."
 

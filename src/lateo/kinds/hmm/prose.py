@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from lateo.prose.latent import best_of, columns, covariances, how_chosen
-from lateo.prose.methods import VARIATIONAL_ERRORS, percentile_bootstrap, search, software
+from lateo.prose.methods import search, software, uncertainty
 from lateo.prose.references import BAUM, BEAL, OAKES, RABINER, VITERBI
 from lateo.prose.words import counted, listed, share
 from lateo.result import Result
@@ -17,6 +17,10 @@ _EMISSIONS = {
     "negative_binomial": "negative binomial",
     "categorical": "categorical",
 }
+_ERRORS = (
+    f"({OAKES}), given any estimates at an end of their range, with 95% Wald intervals on the logit scale "
+    "for probabilities and the log scale for positive parameters"
+)
 _DECODING = f"States were decoded by the Viterbi ({VITERBI}) and forward–backward ({RABINER}) algorithms"
 
 
@@ -44,7 +48,8 @@ def methods(result: Result) -> str:
     model = f"a {_states(result)}-state hidden Markov model with {emission} emissions"
     if result.fit.stop_reason == "not_refitted":
         return f"{_DECODING} with {software(result)}, without refitting, under {model} from an earlier fit."
-    return " ".join([*_estimation(result, model), *_uncertainty(result), f"{_DECODING}."])
+    errors = uncertainty(result, "parameters", "the series, simulated from the fitted model", _ERRORS)
+    return " ".join([*_estimation(result, model), *errors, f"{_DECODING}."])
 
 
 def _estimation(result: Result, model: str) -> Iterator[str]:
@@ -70,21 +75,6 @@ def _estimation(result: Result, model: str) -> Iterator[str]:
     if any(0 in row for row in rows):
         yield "Probabilities that were given as 0 were held there."
     yield search(result)
-
-
-def _uncertainty(result: Result) -> Iterator[str]:
-    if not result.tables["parameters"]["se"].count():
-        return
-    if result.fit.method == "vb":
-        yield VARIATIONAL_ERRORS
-    elif result.provenance.options["bootstraps"]:
-        yield percentile_bootstrap(result, "the series, simulated from the fitted model")
-    else:
-        yield (
-            f"Standard errors come from the observed information ({OAKES}), given any estimates at an end of "
-            "their range, with 95% Wald intervals on the logit scale for probabilities and the log scale for "
-            "positive parameters."
-        )
 
 
 def _states(result: Result) -> int:

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 
 from lateo.prose.latent import best_of, columns, covariances, how_chosen
-from lateo.prose.methods import VARIATIONAL_ERRORS, percentile_bootstrap, search, software
+from lateo.prose.methods import search, software, uncertainty
 from lateo.prose.references import BISHOP, DEMPSTER, LOUIS, OAKES
 from lateo.prose.words import counted, listed, share
 from lateo.result import Result
 
 _SURE = 0.9
+_ERRORS = (
+    f"({LOUIS}; {OAKES}), with 95% Wald intervals on the logit scale for weights and the log scale for "
+    "variances"
+)
 
 
 def headline(result: Result) -> str:
@@ -36,7 +40,7 @@ def methods(result: Result) -> str:
     model = f"a {chosen['components']}-component Gaussian mixture with {spread}"
     if result.fit.stop_reason == "not_refitted":
         return f"{software(result)} assigned the rows, without refitting, under {model} from an earlier fit."
-    return " ".join([*_estimation(result, model), *_uncertainty(result)])
+    return " ".join([*_estimation(result, model), *uncertainty(result, "parameters", "the rows", _ERRORS)])
 
 
 def _estimation(result: Result, model: str) -> Iterator[str]:
@@ -54,17 +58,3 @@ def _estimation(result: Result, model: str) -> Iterator[str]:
     if options["weight_column"]:
         yield "Each row was weighted by the number of observations that it stands for."
     yield search(result)
-
-
-def _uncertainty(result: Result) -> Iterator[str]:
-    if not result.tables["parameters"]["se"].count():
-        return
-    if result.fit.method == "vb":
-        yield VARIATIONAL_ERRORS
-    elif result.provenance.options["bootstraps"]:
-        yield percentile_bootstrap(result, "the rows")
-    else:
-        yield (
-            f"Standard errors come from the observed information ({LOUIS}; {OAKES}), with 95% Wald intervals "
-            "on the logit scale for weights and the log scale for variances."
-        )
