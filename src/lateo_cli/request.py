@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from lateo.errors import InputError
+from lateo.inputs import validated
 from lateo.kinds import get_kind
 from lateo.source import Source
 from lateo.validation import to_input_error
@@ -129,14 +130,24 @@ def read_sheet(path: Path, common: Request) -> list[Request]:
         own_tags = {name: values[index] for name, values in tags.items() if values[index] is not None}
         request = replace(common, input=dict(common.input), options=dict(common.options), webhook_url=None)
         request.label, request.tags = label or f"row {sheet.row(index)}", common.tags | own_tags
-        for name, values in cells.items():
-            if values[index] is not None:
-                add = request.add_input if name in kind.input.model_fields else request.add_option
-                add(name, values[index], path.parent)
+        try:
+            _fill(request, {name: values[index] for name, values in cells.items()}, path.parent)
+        except InputError as error:
+            at_fault = next((at for name, at in columns.items() if error.pointer == f"/options/{name}"), None)
+            raise sheet.error(error.message, index, at_fault) from None
         for missing in (file for file in request.paths() if not file.is_file()):
             raise sheet.error(f"There is no file at {missing}.", index)
         requests.append(request)
     return requests
+
+
+def _fill(request: Request, cells: dict[str, str | None], folder: Path) -> None:
+    kind = get_kind(request.kind)
+    for name, text in cells.items():
+        if text is not None:
+            add = request.add_input if name in kind.input.model_fields else request.add_option
+            add(name, text, folder)
+    validated(kind.options, "options", request.options)
 
 
 def _from_file(path: Path, reading: dict[str, str]) -> Request:

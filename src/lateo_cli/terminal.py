@@ -36,7 +36,7 @@ def say(message: str) -> None:
 def reporting(as_json: bool = False) -> Iterator[None]:
     """Turn an error into a line of plain words and an exit code."""
     # Collecting garbage among the imports, and again at exit, takes a fifth of a small job's time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     # httpx would load its own command line, with Rich and Pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

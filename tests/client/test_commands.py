@@ -187,6 +187,12 @@ def test_a_misspelt_option_in_a_sheet_is_no_tag(service, tmp_path):
     assert "'restarts'" in run(service, "fit", "abo", "--sheet", tmp_path / "sheet.csv", expect=2).stderr
 
 
+def test_a_bad_option_in_a_sheet_is_refused_by_row_and_column(service, tmp_path):
+    (tmp_path / "sheet.csv").write_text(f"counts,Restarts\n{COUNTS},3\n{COUNTS},0\n")
+    ended = run(service, "fit", "abo", "--sheet", tmp_path / "sheet.csv", expect=2)
+    assert "sheet.csv, row 3, column 'Restarts'" in ended.stderr
+
+
 def test_a_job_is_found_shown_downloaded_and_erased(service, tmp_path):
     submit = ["submit", "abo", "-i", COUNTS, "--tag", "run=cli-1", "--idempotency-key", "cli é", "--no-wait"]
     id = run(service, *submit).stdout.strip()
