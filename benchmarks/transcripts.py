@@ -103,8 +103,8 @@ def bootstrap(service, simulation, folder, options):
     ours = watched(service, round_trip)
     peer = options.peers and (lambda: kallisto(folder, "-b", str(BOOTSTRAPS)))
     case = (
-        f"{BOOTSTRAPS} bootstraps beside kallisto, at {options.bootstrap_scale:g} of the size so that it takes "
-        "about 2 minutes"
+        f"{BOOTSTRAPS} bootstraps beside kallisto, at scale {options.scale * options.bootstrap_scale:g} "
+        "(kallisto takes about 2 minutes at 0.25, and would take 10 at full size)"
     )
     compare(case, service, simulation, ours, log_likelihood, peer)
     time_exports("Its export", service, f"/v1/jobs/{ours.value['id']}", get_kind("transcripts").exports)
@@ -156,7 +156,7 @@ def reads(service, simulation, folder, options):
 
 def main():
     cases = {case.__name__: case for case in (em, vb, bootstrap, samples, reads)}
-    options = arguments(__doc__, case=",".join(cases), bootstrap_scale=0.2, repeats=3, peers=True, warm=True)
+    options = arguments(__doc__, case=",".join(cases), bootstrap_scale=0.25, repeats=3, peers=True, warm=True)
     scales, simulated = {"bootstrap": [options.bootstrap_scale], "samples": [0.01, 0.1]}, cache(simulate)
     with warm_service(warm=options.warm) as service:
         with scratch() as folder:

@@ -30,9 +30,8 @@ def test_counts_tpm_and_genes_have_the_delta_methods_errors(tmp_path):
         assert table["tpm_se"].to_numpy() ** 2 == pytest.approx(
             np.diag(slopes @ covariance @ slopes.T), rel=1e-4
         )
-        assert table.select("tpm_ci_low", "tpm_ci_high").to_numpy().T == pytest.approx(
-            np.array(stats.norm.interval(0.95, sums @ tpm, table["tpm_se"].to_numpy()))
-        )
+        limits = stats.norm.interval(0.95, sums @ tpm, table["tpm_se"].to_numpy())
+        assert table.select("tpm_ci_low", "tpm_ci_high").to_numpy() == pytest.approx(np.column_stack(limits))
         assert table["flag"].count() == 0
     assert result.tables["genes"]["effective_length"][1] == pytest.approx(
         np.average(LENGTHS[3:], weights=tpm[3:])
