@@ -263,7 +263,7 @@ def test_a_small_file_cannot_spread_into_a_huge_table(saved):
         read_table(saved("x" + "," * 50_000 + "\n" + "a\n" * 50_000))
 
 
-cells = st.text('ab ,;\t"\né', max_size=5).map(lambda text: f"v{text}v") | st.just("")
+cells = st.text('ab ,;\t"\né', max_size=5).map(lambda text: f"v{text}v") | st.sampled_from(["", " v", "v, "])
 
 
 @reusing_files
@@ -272,11 +272,14 @@ cells = st.text('ab ,;\t"\né', max_size=5).map(lambda text: f"v{text}v") | st.j
 )
 def test_what_the_csv_module_writes_is_read_back(saved, monkeypatch, rows, separator, block):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(delimited, "_BLOCK_LINES", 3)
     rows = [("first", "a", "b")] + [(f"s{index}", *row) for index, row in enumerate(rows)]
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("id", "p", "q"), *rows])
     sheet = read_table(saved(text.getvalue()), expect=["id", "p", "q"])
-    assert list(zip(*(sheet.text(name).fill_null("") for name in ("id", "p", "q")), strict=True)) == rows
+    assert list(zip(*(sheet.text(name).fill_null("") for name in ("id", "p", "q")), strict=True)) == [
+        tuple(map(str.strip, row)) for row in rows
+    ]
 
 
 @reusing_files

@@ -32,10 +32,11 @@ def parquet(columns):
     return content.getvalue()
 
 
-@pytest.mark.parametrize("form", ["records", "polars", "pandas", "parquet", "xlsx"])
+@pytest.mark.parametrize("form", ["records", "lists", "polars", "pandas", "parquet", "xlsx"])
 def test_every_form_gives_the_same_columns(saved, form):
     source = {
         "records": lambda: Source("data", pl.DataFrame(COLUMNS).to_dicts()),
+        "lists": lambda: Source("data", as_frame(COLUMNS)),
         "polars": lambda: Source("data", pl.DataFrame(COLUMNS)),
         "pandas": lambda: Source("data", as_frame(pd.DataFrame(COLUMNS).set_index("id"))),
         "parquet": lambda: saved(parquet(COLUMNS)),
@@ -73,6 +74,12 @@ def test_a_slip_does_not_found_a_group(slip):
     sheet = read_table(Source("data", [{"g": "South"}, {"g": "North"}, {"g": slip}]))
     with pytest.raises(InputError, match="row 3, column 'g'"):
         sheet.groups("g")
+
+
+def test_a_list_is_a_column_and_an_index_of_names_is_kept():
+    assert read_table(Source("data", as_frame([[0.1, 2], [None, 4]]))).numbers("x2").tolist() == [2, 4]
+    sheet = read_table(Source("data", as_frame(pd.Series({"s1": 0.5, "s2": 0.7}))))
+    assert (sheet.columns, sheet.text(0).to_list()) == (["", "x1"], ["s1", "s2"])
 
 
 def test_true_is_not_a_count():

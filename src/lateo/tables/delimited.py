@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import TextIO
 
 import numpy as np
@@ -31,6 +32,8 @@ from lateo.tables.separator import find_separator
 from lateo.tables.sheet import Sheet, refuse_sparse
 
 BLOCK_CHARACTERS = 4 << 20
+# Every block costs some time for each column, so those of a wide table grow to hold more lines.
+_BLOCK_LINES, _LARGEST_BLOCK = 2000, 64 << 20
 MAX_COLUMNS = 250_000
 _SNIFFED_CHARACTERS = 1 << 16
 # Exports write ="007" to keep Excel from making a number of it.
@@ -75,7 +78,7 @@ class Delimited:
             following = next(self._blocks, None)
             if following is None:
                 block = self._without_footer(block)
-            elif len(block) < MAX_LINE_CHARACTERS and self._ends_in_quotes(block):
+            elif len(block) < _LARGEST_BLOCK + MAX_LINE_CHARACTERS and self._ends_in_quotes(block):
                 block += following
                 continue
             frame, rows = self._parse(block)
@@ -101,19 +104,21 @@ class Delimited:
 
     def _read_blocks(self) -> Iterator[str]:
         """Whole lines. A short last block joins the one before, so that it holds all of any footer."""
-        block = self._read_block()
+        read = partial(read_lines, self._request.source, self._stream)
+        block = read(size := BLOCK_CHARACTERS)
+        if len(block) >= size and (lines := block.count("\n") + 1) < _BLOCK_LINES:
+            size = min(size * _BLOCK_LINES // lines, _LARGEST_BLOCK)
+            block += read(size - BLOCK_CHARACTERS)
         while block:
-            following = self._read_block()
-            if len(following) < BLOCK_CHARACTERS:
+            following = read(size)
+            if len(following) < size:
                 block, following = block + following, ""
             block = block if block.endswith("\n") else block + "\n"
+            # Python finds one character far sooner than two.
             if "=" in block and '="' in block:
                 block = _EXCEL_TEXT.sub(r'"\1\2"', block)
             yield _single_spaced(block) if self._request.whitespace else block
             block = following
-
-    def _read_block(self) -> str:
-        return read_lines(self._request.source, self._stream, BLOCK_CHARACTERS)
 
     def _ends_in_quotes(self, block: str) -> bool:
         if self._request.whitespace or '"' not in block:
@@ -126,10 +131,8 @@ class Delimited:
         block = block.rstrip(" \n")
         if not block or self._request.is_machine_format:
             return block and block + "\n"
-        end = max(len(block) - _SNIFFED_CHARACTERS, 0)
-        lines = block[block.rfind("\n", 0, end) + 1 :].split("\n")[-TAIL_ROWS:]
-        # The lines of a quoted cell are not rows.
-        # In a series, "" is a missing observation.
+        lines = block.rsplit("\n", TAIL_ROWS)[-TAIL_ROWS:]
+        # The lines of a quoted cell are not rows, and in a series "" is a missing observation.
         kept = [
             index
             for index, line in enumerate(lines)
@@ -150,11 +153,22 @@ class Delimited:
         if frame is None:
             frame, rows = self._parse_exactly(block)
         self._line += lines
-        untidy = (mark for mark in (" ", "\t", "\v", "\f", "\0", "\x1a", '""') if mark != self._separator)
-        if not block.isascii() or any(mark[0] in block and mark in block for mark in untidy):
+        if self._needs_cleaning(block):
             frame = clean_frame(frame, block.isascii())
         frame, rows = keep_data(self._request, self.names, frame, rows)
         return self._with_floats(frame), rows
+
+    def _needs_cleaning(self, block: str) -> bool:
+        """Whether any cell may have padding or accents, or be an empty pair of quotes."""
+        marks = [*"\t\v\f\0\x1a".replace(self._separator, ""), '""']
+        if " " in block:
+            edges = f'{self._separator}\n"'
+            marks += [pair for edge in edges if edge in block for pair in (f" {edge}", f"{edge} ")]
+        return (
+            not block.isascii()
+            or block[:1] == " "
+            or any(mark[0] in block and mark in block for mark in marks)
+        )
 
     def _parse_regular(
         self, data: bytes, lines: int, schema: Mapping[str, type[pl.DataType]]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice, pairwise, takewhile, zip_longest
+from itertools import accumulate, islice, pairwise, zip_longest
 
 from lateo.tables.cells import MISSING, NUMBER, listed, match_key
 from lateo.tables.layout import Request, Row, filled_cells
@@ -22,10 +22,8 @@ def split_head(request: Request, rows: list[Row], numbers: Sequence[int]) -> tup
         raise source.error("The file is empty.")
     head = _Head([rows[index] for index in filled], filled, set(map(match_key, request.expect)))
     if request.header is not None and not head.has_expected_names():
-        titles = takewhile(
-            head.is_comment if request.is_machine_format else head.is_title, range(len(filled))
-        )
-        start = [*filled, filled[-1] + 1][len(list(titles))]
+        is_above = head.is_comment if request.is_machine_format else head.is_title
+        start = next((at for index, at in enumerate(filled) if not is_above(index)), filled[-1] + 1)
         request.skipped("a comment", dict(zip(numbers, rows[:start], strict=False)))
         width = len(rows[start]) if start < len(rows) else 0
         unnamed = [f"column {position + 1}" for position in range(len(request.header), width)]
