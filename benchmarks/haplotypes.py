@@ -14,11 +14,18 @@ REFERENCE = Path(os.environ.get("LATEO_REFERENCE_DIR", Path(__file__).parents[2]
 HLA_SETS = ["hla_gap_DQR_DQA_DQB", "hla_1000g_eur_A_B_DRB1"]
 
 
-def haplo_em(path, folder, repeats=1):
-    """Its seconds, its log-likelihood and its phases."""
-    command = ["Rscript", Path(__file__).with_name("haplo_em.R"), path, folder / "phases.csv", str(repeats)]
-    seconds, log_likelihood = subprocess.run(command, check=True, capture_output=True).stdout.split()
-    return float(seconds), float(log_likelihood), pl.read_csv(folder / "phases.csv", infer_schema=False)
+def haplo_em(tables, repeats=1):
+    """For each table, its seconds, its log-likelihood and its phases."""
+    with harness.scratch() as folder:
+        paths = [folder / f"{number}.csv" for number in range(len(tables))]
+        for table, path in zip(tables, paths, strict=True):
+            table.write_csv(path)
+        command = ["Rscript", Path(__file__).with_name("haplo_em.R"), str(repeats), *paths]
+        lines = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
+        return [
+            (*map(float, line.split()), pl.read_csv(f"{path}.phases", infer_schema=False))
+            for line, path in zip(lines, paths, strict=True)
+        ]
 
 
 def beside(measured, log_likelihood, peer):
@@ -37,7 +44,7 @@ def through_the_service(given, folder):
             figures = {"stop": fit["stop_reason"], "log_likelihood": fit["log_likelihood"]}
             figures["phased"] = share_phased_rightly(service.table(measured.value, "phases"), truth)
             if with_peer:
-                peer = haplo_em(path, folder)
+                (peer,) = haplo_em([table])
                 figures |= beside(measured, fit["log_likelihood"], peer)
                 figures["peer_phased"] = share_phased_rightly(peer[2], truth)
             harness.report(
@@ -45,7 +52,7 @@ def through_the_service(given, folder):
             )
 
 
-def through_the_library(given, folder):
+def through_the_library(given):
     for name in HLA_SETS:
         if not (path := REFERENCE / "haplotypes" / f"{name}.csv").exists():
             print(f"Skipped {name}: set LATEO_REFERENCE_DIR to the reference data.")
@@ -57,15 +64,16 @@ def through_the_library(given, folder):
 
         fit()
         measured = harness.measure(fit, 21)
-        figures = beside(measured, measured.value[0], haplo_em(path, folder, 21)) if given.peer else {}
+        table = pl.read_csv(path, infer_schema=False)
+        figures = beside(measured, measured.value[0], *haplo_em([table], 21)) if given.peer else {}
         harness.report(f"haplotypes: {name}, lateo.fit", measured, **figures)
 
 
 def main():
     given = harness.arguments(__doc__, warm=True, peer=True, large=True, service=True)
-    with harness.scratch() as folder:
-        through_the_library(given, folder)
-        if given.service:
+    through_the_library(given)
+    if given.service:
+        with harness.scratch() as folder:
             through_the_service(given, folder)
 
 

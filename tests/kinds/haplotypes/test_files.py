@@ -1,19 +1,12 @@
 """VCF and PLINK files."""
 
 import gzip
-from contextlib import suppress
 
 import numpy as np
 import pytest
 from bed_reader import to_bed
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from lateo.em.runner import Runner
 from lateo.errors import InputError
-from lateo.kinds.haplotypes import HaplotypesOptions
-from lateo.kinds.haplotypes.read import read
-from lateo.source import Source
 from tests.kinds.haplotypes.twin import codes, fit, frequencies
 
 VCF = """##fileformat=VCFv4.2
@@ -79,23 +72,6 @@ def test_a_fault_in_a_vcf_file_is_named_with_its_place(write, old, new, words, r
     with pytest.raises(InputError, match=words) as raised:
         fit(write("bad.vcf", VCF.replace(old, new)))
     assert (raised.value.row, raised.value.column) == (row, column)
-
-
-@settings(max_examples=150)
-@given(
-    st.lists(
-        st.tuples(st.integers(22, len(VCF)), st.integers(0, 3), st.text("\t\n\0/|.:,019-é#", max_size=3)),
-        max_size=3,
-    )
-)
-def test_a_damaged_vcf_file_is_read_or_refused(tmp_path_factory, edits):
-    text = VCF
-    for place, length, new in edits:
-        text = text[:place] + new + text[place + length :]
-    (path := tmp_path_factory.getbasetemp() / "damaged.vcf").write_text(text, "utf-8")
-    with suppress(InputError):
-        genotypes = read({"genotypes": Source("genotypes", path)}, HaplotypesOptions(), Runner(1)).genotypes
-        assert genotypes.calls.max() < len(genotypes.call_starts) - 1
 
 
 PED = "f1 1 0 0 1 2 A A C C\nf1 2 0 0 2 1 G G T T\nf1 3 1 2 1 2 A G C T\nf2 1 0 0 2 1 A A 0 0\n"

@@ -88,7 +88,7 @@ TEXTS = st.sampled_from(["1", "1", "2", "2", "3", "", "1/2", "2/3"])
 @given(st.lists(st.lists(st.tuples(TEXTS, TEXTS), min_size=3, max_size=3), max_size=7))
 def test_any_genotypes_end_at_a_maximum_with_their_true_posteriors(drawn):
     samples = [[("1", "2"), ("2", "3"), ("3", "1")], [("3", "3"), ("1", "1"), ("2", "2")], *drawn]
-    result = fit(twin.as_table(samples), restarts=4, min_posterior=0)
+    result = fit(twin.as_table(samples), restarts=4, min_posterior=0, smooth_phases=False)
     estimates = frequencies(result)
     assert result.fit.log_likelihood == pytest.approx(twin.log_likelihood(samples, estimates), abs=1e-5)
 

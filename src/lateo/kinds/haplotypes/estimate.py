@@ -10,17 +10,15 @@ from lateo.em.runner import Runner
 from lateo.em.settings import Settings
 from lateo.kinds.fitting import conclude, settings_for
 from lateo.kinds.haplotypes import LIMITS
-from lateo.kinds.haplotypes.population import RARE_COPIES, Population, analyse
+from lateo.kinds.haplotypes.population import Population, analyse
 from lateo.kinds.haplotypes.read import Cohort
 from lateo.kinds.haplotypes.sampling import Sampled
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.kinds.haplotypes.significance import comparison
 from lateo.kinds.haplotypes.tables import by_population, differences_table, loci_table, phases_table
-from lateo.kinds.haplotypes.uncertainty import BOOTSTRAPS
+from lateo.kinds.haplotypes.uncertainty import BOOTSTRAPS, RARE_COPIES, SPARSE_SHARE
 from lateo.kinds.kind import Outcome
 from lateo.records import Notice
-
-_MUCH_IN_RARE_HAPLOTYPES = 0.25
 
 
 def estimate(cohort: Cohort, options: HaplotypesOptions, runner: Runner) -> Outcome:
@@ -75,24 +73,23 @@ def _warnings(
     cohort: Cohort, populations: list[Population], labels: Table, options: HaplotypesOptions
 ) -> list[Notice]:
     warnings = []
-    tables = [population.tables["frequencies"] for population in populations]
-    rare = np.array([table["frequency"][table["expected_count"] < RARE_COPIES].sum() for table in tables])
-    if (sparse := rare > _MUCH_IN_RARE_HAPLOTYPES).any():
+    if (sparse := np.array([population.is_sparse for population in populations])).any():
         message = (
-            f"Over {_MUCH_IN_RARE_HAPLOTYPES:.0%} of the chromosomes{where(sparse, labels)} have a haplotype "
-            f"with fewer than {RARE_COPIES} copies. Those frequencies and their carriers' phases are "
-            "unreliable. Fewer loci or more samples would help."
+            f"Over {SPARSE_SHARE:.0%} of the chromosomes{where(sparse, labels)} have a haplotype that is "
+            f"known no better than from {RARE_COPIES} copies. Those frequencies and their carriers' phases "
+            "are unreliable, and common haplotypes tend to come out too high. Fewer loci or more samples "
+            "would help."
         )
         warnings.append(Notice(code="many_rare_haplotypes", message=message))
     limit = LIMITS["haplotypes_with_errors"]
-    cut = np.array([len(table["se"]) > limit for table in tables])
+    cut = np.array([len(population.tables["frequencies"]["se"]) > limit for population in populations])
     if cut.any() and options.uncertainty == "information" and not options.replicates():
         message = (
             f"Only the {limit:,} commonest haplotypes have standard errors{where(cut, labels)}. Set "
             "`uncertainty` to `bootstrap` to get them all."
         )
         warnings.append(Notice(code="errors_omitted", message=message))
-    phased = sum(np.count_nonzero(np.bincount(population.phases["sample"])) for population in populations)
+    phased = sum(np.count_nonzero(np.bincount(population.phases.samples)) for population in populations)
     if unexplained := cohort.genotypes.typed.sum() - phased:
         message = (
             f"No pair of the estimated haplotypes explains {unexplained:,} of the samples that did not count "

@@ -66,13 +66,15 @@ class Genotypes:
     weights: Floats
     call_starts: Ints
     call_pairs: Codes
+    is_merged: bool = False
 
     def take(self, rows: Ints) -> "Genotypes":
-        calls = self.calls.take(rows, axis=1)
-        return replace(self, calls=calls, haploid=self.haploid[rows], weights=self.weights[rows])
+        calls, haploid, weights = self.calls.take(rows, axis=1), self.haploid[rows], self.weights[rows]
+        return Genotypes(self.loci, calls, haploid, weights, self.call_starts, self.call_pairs)
 
     def at(self, loci: Ints) -> "Genotypes":
-        return replace(self, loci=[self.loci[each] for each in loci.tolist()], calls=self.calls[loci])
+        chosen = [self.loci[each] for each in loci.tolist()]
+        return replace(self, loci=chosen, calls=self.calls[loci], is_merged=False)
 
     def merged(self) -> tuple["Genotypes", Ints]:
         """The distinct rows, sorted so that those that begin alike are together, and where each row went."""
@@ -81,21 +83,16 @@ class Genotypes:
         # As one value a row, which is ten times quicker than `unique` by axis.
         packed = keys.view(f"V{keys.itemsize * keys.shape[1]}").ravel()
         _, firsts, places = np.unique(packed, return_index=True, return_inverse=True)
-        rows = self.take(firsts)
-        return replace(rows, weights=np.asarray(np.bincount(places, self.weights), float)), places
-
-    def unmerged(self) -> "Genotypes":
-        """With each row in a class of its own, so that the rows may be in any order."""
-        apart = replace(self)
-        vars(apart)["forks"] = np.full(len(self.weights), -1, np.int32)
-        return apart
+        weights = np.asarray(np.bincount(places, self.weights), float)
+        return replace(self.take(firsts), weights=weights, is_merged=True), places
 
     @cached_property
     def forks(self) -> Codes:
         """The first locus at which each merged row differs from the one before; -1 if it shares nothing."""
         forks = np.full(len(self.weights), -1, np.int32)
-        differs = self.calls[:, 1:] != self.calls[:, :-1]
-        forks[1:] = np.where(self.haploid[1:] == self.haploid[:-1], differs.argmax(axis=0), -1)
+        if self.is_merged:
+            differs = self.calls[:, 1:] != self.calls[:, :-1]
+            forks[1:] = np.where(self.haploid[1:] == self.haploid[:-1], differs.argmax(axis=0), -1)
         return forks
 
     @cached_property
@@ -108,7 +105,7 @@ class Genotypes:
         """Marks the rows with a call at some locus. The others add exactly 0 to the log-likelihood."""
         return np.asarray(self.calls.any(axis=0))
 
-    @property
+    @cached_property
     def chromosomes(self) -> float:
         return float(self.weights @ (2 - self.haploid))
 

@@ -38,14 +38,11 @@ class Stack(Counting):
         )
         haploid = genotypes.call_pairs[genotypes.call_starts[entries[1]], 1] == ABSENT
         calls = np.ascontiguousarray(entries[1:])
-        rows = replace(genotypes, loci=[widest] * 2, calls=calls, haploid=haploid, weights=weights).unmerged()
+        rows = Genotypes([widest] * 2, calls, haploid, weights, genotypes.call_starts, genotypes.call_pairs)
 
         roots = np.column_stack([blocks + 1, (blocks + 1) * ~haploid]).astype(np.int32)
-        pairs, lineage, count = (
-            Pairs(0, np.arange(len(roots) + 1), roots, np.ones(len(roots))),
-            Lineage(),
-            len(sets),
-        )
+        pairs = Pairs(0, np.arange(len(roots) + 1), roots, np.ones(len(roots)))
+        lineage, count = Lineage(), len(sets)
         for _ in range(sets.shape[1]):
             pairs, parents, alleles = pairs.grown(rows, count, 1, LIMITS["pairs"])
             lineage.add(parents, alleles)
@@ -61,20 +58,21 @@ class Stack(Counting):
         super().__init__(
             replace(pairs, members=own_numbers), weights, self.alleles.shape[1], np.bincount(blocks)
         )
-        self._widest = len(widest.alleles)
+        self._two_snps = len(widest.alleles) == 2 == sets.shape[1]
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         shares = self.alleles.all(axis=2) * rng.uniform(0.9, 1.1, self.size)
-        if self._widest == 2 == self.alleles.shape[2]:
+        if self._two_snps:
             # Two SNPs have at most two optima: one towards coupling and one towards repulsion.
             shares[(self.alleles.sum(axis=2) + restart) % 2 == 0] /= 100
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
-    def solved(self, settings: Settings, runner: Runner, restarts: int, tolerance: float) -> Fit:
-        """Of the job's settings only the seed applies. A tight tolerance asks for exact zeros too."""
-        own = Settings(settings.seed, restarts, tolerance, first_fit=None)
-        fit = search(self, own, runner)
-        return settle_boundaries(fit, own, runner) if tolerance < 1e-6 else fit
+    def solved(self, seed: int, runner: Runner) -> Fit:
+        if self.alleles.shape[2] == 2 and not self._two_snps:
+            # Among many alleles, rare haplotypes settle slowly and hardly move the measures of linkage.
+            return search(self, Settings(seed, 1, 1e-3, first_fit=None), runner)
+        settings = Settings(seed, 1 + self._two_snps, 1e-10, first_fit=None)
+        return settle_boundaries(search(self, settings, runner), settings, runner)
 
 
 @dataclass(frozen=True)
@@ -87,10 +85,10 @@ class Alleles:
     """Of the genotypes, if the loci are independent."""
 
 
-def fit_alleles(genotypes: Genotypes, with_errors: bool, settings: Settings, runner: Runner) -> Alleles:
+def fit_alleles(genotypes: Genotypes, with_errors: bool, seed: int, runner: Runner) -> Alleles:
     typed = np.flatnonzero(genotypes.calls.any(axis=1))
     stack = Stack(genotypes, typed[:, None])
-    fit = stack.solved(settings, runner, 1, 1e-10)
+    fit = stack.solved(seed, runner)
     frequencies, errors = (
         [np.full(len(locus.alleles), np.nan) for locus in genotypes.loci] for _ in range(2)
     )
@@ -120,7 +118,7 @@ def nearest_pairs(loci: int) -> Ints:
     return np.array(near, np.int64).reshape(-1, 2)
 
 
-def fit_linkage(genotypes: Genotypes, locus_pairs: Ints, settings: Settings, runner: Runner) -> Floats:
+def fit_linkage(genotypes: Genotypes, locus_pairs: Ints, seed: int, runner: Runner) -> Floats:
     """([r², D′, LOD], pair), each pair from a fit of its own, as in PLINK's `--r2 dprime`."""
     widths = np.array([len(locus.alleles) for locus in genotypes.loci])[locus_pairs].max(axis=1)
     rows = len(genotypes.weights)
@@ -137,8 +135,7 @@ def fit_linkage(genotypes: Genotypes, locus_pairs: Ints, settings: Settings, run
         if not len(chunk):
             return chunk, np.empty((3, 0))
         stack = Stack(genotypes, locus_pairs[chunk])
-        # Among many alleles, rare haplotypes settle slowly and hardly move the measures.
-        fit = stack.solved(settings, runner, *((2, 1e-10) if widths[chunk[0]] == 2 else (1, 1e-3)))
+        fit = stack.solved(seed, runner)
         return chunk, np.where(fit.stops == CONVERGED, _measures(stack, fit), np.nan)
 
     measures = np.full((3, len(locus_pairs)), np.nan)

@@ -13,13 +13,12 @@ from lateo.errors import InputError
 from lateo.kinds.haplotypes.formats.plink import BED_SIGNATURE, read_bed, read_ped
 from lateo.kinds.haplotypes.formats.samples import Attributes, later_relatives
 from lateo.kinds.haplotypes.formats.table import read_genotype_table
-from lateo.kinds.haplotypes.formats.typings import Typed, number_calls, some
+from lateo.kinds.haplotypes.formats.typings import Typed, number_calls
 from lateo.kinds.haplotypes.formats.vcf import read_vcf
 from lateo.kinds.haplotypes.genotypes import JOINER, Codes, Genotypes
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
-from lateo.records import Notice
 from lateo.source import Source, Sources
-from lateo.tables.cells import quoted
+from lateo.tables.cells import listed, quoted
 from lateo.tables.open import container, open_bytes
 
 _VCF_START = re.compile(rb"\W*(##fileformat=vcf|#chrom\tpos)", re.I)
@@ -49,9 +48,9 @@ def read(sources: Sources, options: HaplotypesOptions, runner: Runner) -> Cohort
     if not genotypes.typed.all():
         message = (
             f"Some samples are typed at no locus, so they say nothing of the frequencies and have no phase: "
-            f"{some(compress(typed.ids, ~genotypes.typed))}."
+            f"{listed(compress(typed.ids, ~genotypes.typed))}."
         )
-        source.notices.append(Notice(code="untyped_samples", message=message))
+        source.warn("untyped_samples", message)
     refits = (options.restarts or 10) + options.replicates() / 4 + (options.permutations or 0)
     seconds = (
         0.01 + 1e-7 * genotypes.calls.size * len(genotypes.loci) ** 0.5 * refits + 0.3 * (len(sizes) > 1)

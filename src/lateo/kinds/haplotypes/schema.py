@@ -6,8 +6,6 @@ from pydantic import BeforeValidator, Field
 
 from lateo.kinds.schema import FileReference, Options, Schema, TableInput
 
-_MOST_LOCI_UNSMOOTHED = 10
-
 
 def _as_texts(value: Any) -> Any:
     """Codes and names are text, even when a command line has taken `0` for a number."""
@@ -54,9 +52,12 @@ class HaplotypesOptions(Options):
     )
     missing: Texts | None = Field(
         None,
-        description="Codes for a missing allele, beyond the usual ones. An empty list says that codes such "
-        "as 0 are alleles",
+        description="Codes for a missing allele, beyond the usual ones. An empty list says that all codes "
+        "such as 0 are alleles",
         examples=[["0"]],
+    )
+    allele_codes: Texts | None = Field(
+        None, description="Codes that often mean missing, but are alleles here", examples=[["-"]]
     )
     layout: Literal["auto", "two_columns", "one_column", "dosage"] = Field(
         "auto", description="How a table holds a locus: as two alleles, as one genotype, or as 0, 1 or 2"
@@ -86,8 +87,8 @@ class HaplotypesOptions(Options):
     smooth_phases: bool | None = Field(
         None,
         description="Phase a sample that has a haplotype of its own by the other samples' haplotypes. "
-        f"The default is to do so with more than {_MOST_LOCI_UNSMOOTHED} loci",
+        "The default is to do so, unless there is only one locus",
     )
 
     def smooths(self, loci: int) -> bool:
-        return loci > _MOST_LOCI_UNSMOOTHED if self.smooth_phases is None else self.smooth_phases
+        return loci > 1 if self.smooth_phases is None else self.smooth_phases

@@ -20,7 +20,7 @@ from lateo.kinds.haplotypes.genotypes import Genotypes, distinct_codes
 from lateo.kinds.haplotypes.margins import Alleles
 from lateo.kinds.haplotypes.model import Counting
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
-from lateo.kinds.haplotypes.solution import Solution, solve
+from lateo.kinds.haplotypes.solution import Solution, best_fit, solve
 
 _SMALL_EXPECTED = 5
 _DEFAULT_PERMUTATIONS, _FEWEST_PERMUTATIONS, _DEFAULT_SECONDS = 999, 99, 20
@@ -73,7 +73,7 @@ def _permute_loci(
             calls[:, alike] = rng.permuted(calls[:, alike], axis=1)
         shuffled = replace(people, calls=calls)
         merged = shuffled.take(np.flatnonzero(shuffled.typed)).merged()[0]
-        return solve(merged, own, runner, options.method == "mcem").fit.objective
+        return best_fit(merged, own, runner, options.method == "mcem").objective
 
     seconds = 2e-3 + 1e-6 * people.calls.size
     return _p_value(repeat("permuting loci", log_likelihood, count + 1, seconds, runner)[:, 0], 1e-3)

@@ -9,10 +9,9 @@ a mosaic of common haplotypes (Li and Stephens 2003, Genetics 165:2213).
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
+from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes, distinct_codes
 from lateo.kinds.haplotypes.pairs import Pairs, partners_in, union
 from lateo.kinds.haplotypes.search_kernels import mosaic_chances
 from lateo.kinds.haplotypes.solution import Solution
@@ -22,54 +21,53 @@ _MUTATIONS_A_SWITCH = 0.1
 _LEAST_FREQUENCY = 1e-12
 
 
-class Phasing(NamedTuple):
+class Smoothed(NamedTuple):
+    rows: Ints
+    """The merged genotypes that were phased afresh."""
     haplotypes: Codes
+    """The fitted ones, and then new ones."""
     pairs: Pairs
-    posteriors: Floats
+    """Those rows' pairs, each with its chance as `ways`."""
 
 
-def smoothed(solution: Solution, least: float) -> Phasing | None:
-    """New haplotypes follow the fitted ones. None if there is nothing to smooth, or nothing to learn from."""
-    genotypes, pairs, frequencies = solution.genotypes, solution.pairs, solution.frequencies
-    copies = frequencies * genotypes.chromosomes
-    rare = copies < _OWN_COPIES
-    doubtful = np.append(False, rare)[pairs.likeliest(frequencies)].any(axis=1) & ~genotypes.haploid
-    if not doubtful.any() or copies[0] < _TEMPLATE_COPIES:
+def smoothed(solution: Solution) -> Smoothed | None:
+    """None if there is nothing to smooth, or nothing to learn from."""
+    frequencies, chromosomes = solution.frequencies, solution.genotypes.chromosomes
+    rare = frequencies * chromosomes < _OWN_COPIES
+    has_own = np.append(False, rare)[solution.pairs.likeliest(frequencies)].any(axis=1)
+    doubtful = np.flatnonzero(has_own & ~solution.genotypes.haploid)
+    if not len(doubtful) or frequencies[0] * chromosomes < _TEMPLATE_COPIES:
         return None
-    shares = solution.copies.repeat(2) / genotypes.chromosomes
-    own = csr_array((shares, pairs.members.flatten(), 2 * pairs.starts), (len(doubtful), 1 + len(copies)))
-    own.sum_duplicates()
+    genotypes, fitted = solution.genotypes.take(doubtful), solution.pairs.of_classes(doubtful)
+    held = fitted.owners[:, None], fitted.members - 1
+    shares = fitted.chances(frequencies)[0] * genotypes.weights[fitted.owners] / chromosomes
+    cells, places = distinct_codes((held[0] * len(frequencies) + held[1]).ravel())
+    own = np.bincount(places, shares.repeat(2))
 
     def among_others(rows: Ints, haplotypes: Ints | Codes) -> Floats:
-        return np.asarray(np.maximum(frequencies[haplotypes - 1] - own[rows, haplotypes], _LEAST_FREQUENCY))
+        wanted = rows * len(frequencies) + haplotypes
+        at = cells[:-1].searchsorted(wanted)
+        return np.maximum(frequencies[haplotypes] - own[at] * (cells[at] == wanted), _LEAST_FREQUENCY)
 
-    found, rows, known = partners_in(
-        genotypes, doubtful.astype(float), solution.haplotypes, frequencies, 1e-300
+    found, rows, carried = partners_in(
+        genotypes, np.ones(len(doubtful)), solution.haplotypes, frequencies, 0.0
     )
     untyped = np.ascontiguousarray(genotypes.calls.T[rows] == UNTYPED)
-    new = 2 * among_others(rows, known + 1) * _as_new(found, untyped, solution, rare)
-    haplotypes, places = union(solution.haplotypes, found)
+    new = 2 * among_others(rows, carried) * _as_new(found, untyped, solution, rare)
+    old = fitted.ways * among_others(*held).prod(axis=1)
+    haplotypes, partners = union(solution.haplotypes, found)
+    members = np.vstack([fitted.members, np.column_stack([carried, partners]).astype(np.int32) + 1])
+    pairs = _added_up(fitted.depth, np.append(fitted.owners, rows), members, np.append(old, new))
+    return Smoothed(doubtful, haplotypes, pairs)
 
-    old, again = solution.posteriors.copy(), np.flatnonzero(doubtful[pairs.owners])
-    one, other = (among_others(pairs.owners[again], side) for side in pairs.members[again].T)
-    old[again] = pairs.ways[again] * one * other
 
-    members = np.vstack([pairs.members, np.column_stack([known, places]).astype(np.int32) + 1])
-    shape = len(doubtful), (len(haplotypes) + 1) ** 2
-    both = members.max(axis=1) + members.min(axis=1) * np.int64(len(haplotypes) + 1)
-    # Building the matrix adds up the two ways in which a pair can arise.
-    joint = csr_array((np.append(old, new), (np.append(pairs.owners, rows), both)), shape)
-    members = np.column_stack(np.divmod(joint.indices, len(haplotypes) + 1)[::-1]).astype(np.int32)
-    merged = Pairs(pairs.depth, joint.indptr.astype(np.int64), members, joint.data)
-    posteriors = joint.data / joint.sum(axis=1)[merged.owners]
-    # Most new haplotypes are too unlikely ever to be listed, and so are not worth naming.
-    needed = np.arange(1 + len(haplotypes)) <= len(frequencies)
-    needed[members[posteriors >= min(least, 1e-3)]] = True
-    numbers = (needed.cumsum() - 1).astype(np.int32)
-    likely = needed[members].all(axis=1)
-    starts = np.append(0, likely.cumsum())[merged.starts]
-    listed = Pairs(pairs.depth, starts, numbers[members[likely]], joint.data[likely])
-    return Phasing(haplotypes[needed[1:]], listed, posteriors[likely])
+def _added_up(depth: int, owners: Ints, members: Codes, chances: Floats) -> Pairs:
+    """Each class's distinct pairs. One may be both fitted and new, or new from either side."""
+    entries = np.column_stack([owners.astype(np.int32), np.minimum(*members.T), np.maximum(*members.T)])
+    distinct, places = union(entries[:0], entries)
+    order = distinct[:, 0].argsort(kind="stable")
+    starts = np.append(0, np.bincount(distinct[:, 0]).cumsum())
+    return Pairs(depth, starts, distinct[order, 1:], np.asarray(np.bincount(places, chances)[order], float))
 
 
 def _as_new(haplotypes: Codes, untyped: Bools, solution: Solution, rare: Bools) -> Floats:

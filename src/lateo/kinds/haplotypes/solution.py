@@ -101,26 +101,28 @@ class Solution:
         return np.asarray(most_untyped[1:] > 0.999 * self.frequencies * genotypes.chromosomes)
 
 
+def best_fit(
+    genotypes: Genotypes, settings: Settings, runner: Runner, sampled: bool, start: Start | None = None
+) -> Fit:
+    """The best of `settings.restarts` fits to these merged genotypes."""
+    if not sampled and (whole := enumerated(genotypes, start)):
+        return search(whole[0], replace(settings, start=whole[1]), runner)
+    try:
+        return search(Insertion(genotypes, start, sampled), settings, runner)
+    except TooManyPairs:
+        if sampled:
+            raise too_many_pairs("raise `tolerance`, so that fewer need to be drawn") from None
+        raise
+
+
 def solve(
     genotypes: Genotypes, settings: Settings, runner: Runner, sampled: bool, start: Start | None = None
 ) -> Solution:
-    """The best of `settings.restarts` fits to these merged genotypes."""
-    if sampled:
-        try:
-            fit = search(Insertion(genotypes, start, sampled), settings, runner)
-            model = fit.model
-            assert isinstance(model, Sampled)
-            return _cut_down(fit, model.sampler.listed(model.haplotypes, fit.parameters[0], model.anchors))
-        except TooManyPairs:
-            raise too_many_pairs("raise `tolerance`, so that fewer need to be drawn") from None
-    if whole := enumerated(genotypes, start):
-        fit = search(whole[0], replace(settings, start=whole[1]), runner)
-    else:
-        fit = search(Insertion(genotypes, start, sampled), settings, runner)
-    if fit.stops[0] == CONVERGED:
-        fit = settle_boundaries(fit, settings, runner)
-    assert isinstance(fit.model, Haplotypes)
-    return _cut_down(fit, fit.model)
+    fit = best_fit(genotypes, settings, runner, sampled, start)
+    if isinstance(model := fit.model, Sampled):
+        return _cut_down(fit, model.sampler.listed(model.haplotypes, fit.parameters[0], model.anchors))
+    assert isinstance(model, Haplotypes)
+    return _cut_down(settle_boundaries(fit, settings, runner) if fit.stops[0] == CONVERGED else fit, model)
 
 
 def _cut_down(fit: Fit, listed: Haplotypes) -> Solution:

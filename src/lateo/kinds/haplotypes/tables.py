@@ -1,43 +1,42 @@
 """The populations' results, joined into a job's tables."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from lateo.arrays import Floats
 from lateo.columns import Table, take, text_column
-from lateo.em.intervals import Z_95
 from lateo.kinds.haplotypes.genotypes import UNTYPED, Genotypes
-from lateo.kinds.haplotypes.population import Arrays, Population, joined
+from lateo.kinds.haplotypes.population import Arrays, Population
 from lateo.kinds.haplotypes.read import Cohort
+from lateo.kinds.haplotypes.uncertainty import FLAGS, exact_interval
 
 
 def by_population(labels: Table, tables: list[Arrays]) -> Table:
     lengths = [len(next(iter(table.values()))) for table in tables]
-    return {**take(labels, np.arange(len(tables)).repeat(lengths)), **joined(tables)}
+    joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    return {**take(labels, np.arange(len(tables)).repeat(lengths)), **joined}
 
 
 def phases_table(cohort: Cohort, labels: Table, populations: list[Population]) -> Table:
     """In the samples' own order. A sample that no pair explains has one row, of nulls."""
-    names: list[str | None] = [None]
-    pieces = []
-    for population in populations:
-        numbers = {
-            side: np.where(population.phases[side] > 0, population.phases[side] + len(names) - 1, 0)
-            for side in ("first", "second")
-        }
-        pieces.append(population.phases | numbers)
-        names += population.names
-    phased = np.bincount(np.concatenate([piece["sample"] for piece in pieces]), minlength=len(cohort.ids))
-    rest = np.flatnonzero(phased == 0)
-    pieces.append({"sample": rest, "first": 0 * rest, "second": 0 * rest, "posterior": rest * np.nan})
-    rows = joined(pieces)
-    order = rows["sample"].argsort(kind="stable")
-    samples, haplotypes = rows["sample"][order], np.array(names, object)
+    names: list[str | None] = []
+    pieces, unphased = [], np.ones(len(cohort.ids), np.bool_)
+    for phases in (population.phases for population in populations):
+        pieces.append((phases.samples, phases.members + len(names), phases.posteriors))
+        names += phases.names
+        unphased[phases.samples] = False
+    rest = np.flatnonzero(unphased)
+    pieces.append((rest, np.zeros((len(rest), 2), np.int64), np.full(len(rest), np.nan)))
+    samples, members, posteriors = map(np.concatenate, zip(*pieces, strict=True))
+    order, haplotypes = samples.argsort(kind="stable"), np.array(names, object)
     return {
-        **take(labels, cohort.groups[samples]),
-        **take({"id": text_column(cohort.ids)}, samples),
-        **take({"haplotype_1": haplotypes}, rows["first"][order]),
-        **take({"haplotype_2": haplotypes}, rows["second"][order]),
-        "posterior": rows["posterior"][order],
+        **take(labels, cohort.groups[samples[order]]),
+        **take({"id": text_column(cohort.ids)}, samples[order]),
+        **take({"haplotype_1": haplotypes}, members[order, 0]),
+        **take({"haplotype_2": haplotypes}, members[order, 1]),
+        "posterior": posteriors[order],
     }
 
 
@@ -73,10 +72,7 @@ def _differences(one: Population, other: Population) -> Arrays:
         return np.asarray(side[limit] - side["frequency"])
 
     difference = first["frequency"] - second["frequency"]
-    flags = [
-        "not_identified" if "not_identified" in both else both[0] or both[1]
-        for both in zip(first["flag"], second["flag"], strict=True)
-    ]
+    flags = map(partial(max, key=FLAGS.tolist().index), first["flag"], second["flag"])
     table = {
         "haplotype": np.array(haplotypes, object),
         "frequency_1": first["frequency"],
@@ -85,19 +81,27 @@ def _differences(one: Population, other: Population) -> Arrays:
         "se": np.hypot(first["se"], second["se"]),
         "ci_low": difference - np.hypot(reach(first, "ci_low"), reach(second, "ci_high")),
         "ci_high": difference + np.hypot(reach(first, "ci_high"), reach(second, "ci_low")),
-        "flag": np.array(flags, object),
+        "flag": np.array(list(flags), object),
     }
     order = np.argsort(-first["frequency"] - second["frequency"], kind="stable")
     return {name: column[order] for name, column in table.items()}
 
 
 def _lined_up(population: Population, haplotypes: list[str]) -> Arrays:
-    """At a frequency of 0 or 1 there is no standard error, and the interval is Wilson's."""
+    """At a frequency of 0 or 1 there is no standard error, and the interval is that of a plain count."""
     table = population.tables["frequencies"]
     places = {name: place for place, name in enumerate(table["haplotype"].tolist())}
     rows = np.array([places.get(name, -1) for name in haplotypes])
-    unseen = Z_95**2 / (population.chromosomes + Z_95**2) if population.information else np.nan
-    absent = {"frequency": 0.0, "se": np.nan, "ci_low": 0 * unseen, "ci_high": unseen, "flag": "rare"}
-    if len(places) == 1 and table["flag"][0] != "not_identified":
-        table = table | {"ci_low": np.array([1 - unseen]), "ci_high": np.array([1 + 0 * unseen])}
-    return {name: np.append(table[name], value)[rows] for name, value in absent.items()}  # type: ignore[call-overload]
+    absent: dict[str, Any] = {
+        "frequency": 0,
+        "se": np.nan,
+        "ci_low": np.nan,
+        "ci_high": np.nan,
+        "flag": "rare",
+    }
+    lined_up = {name: np.append(table[name], value)[rows] for name, value in absent.items()}
+    if population.information:
+        ends = (lined_up["frequency"] % 1 == 0) & (lined_up["flag"] == "rare")
+        limits = exact_interval(lined_up["frequency"][ends], population.chromosomes)
+        lined_up["ci_low"][ends], lined_up["ci_high"][ends] = limits
+    return lined_up

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import betaincinv
 
-from lateo.arrays import Bools, Floats
+from lateo.arrays import Bools, Floats, Ints
 from lateo.em.bootstrap import bootstrap, spread_of
 from lateo.em.information import Information
-from lateo.em.intervals import probability_interval
 from lateo.em.runner import Runner
 from lateo.em.settings import Settings
 from lateo.kinds.haplotypes import LIMITS
@@ -17,6 +17,12 @@ from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.kinds.haplotypes.solution import Solution
 
 BOOTSTRAPS = 200
+# From the least doubt to the most
+FLAGS = np.array([None, "sparse", "rare", "not_identified"], object)
+SPARSE, RARE, NOT_IDENTIFIED = 1, 2, 3
+# Intervals cover less often than they claim under this many copies. So do all of a population's once such
+# haplotypes make up this share, since the fit gives some of their copies to common ones.
+RARE_COPIES, SPARSE_SHARE = 10, 0.25
 # In standard errors
 _SHORT_MOVE = 0.1
 # Fractions of missing information
@@ -28,8 +34,26 @@ class Uncertainty:
     errors: Floats
     low: Floats
     high: Floats
-    not_identified: Bools
-    information: Information | None
+    flags: Ints
+    is_sparse: bool
+
+
+def exact_interval(frequencies: Floats, chromosomes: Floats | float) -> tuple[Floats, Floats]:
+    """Clopper and Pearson's 95% limits for frequencies counted among so many chromosomes."""
+    copies, others = frequencies * chromosomes, (1 - frequencies) * chromosomes
+    low, high = betaincinv(copies, others + 1, 0.025), betaincinv(copies + 1, others, 0.975)
+    return np.where(copies == 0, 0.0, low), np.where(others == 0, 1.0, high)
+
+
+def as_counts(frequencies: Floats, errors: Floats, chromosomes: float) -> tuple[Floats, Floats, Bools]:
+    """95% limits, and which frequencies are rare or nearly fixed, from counts that would have these errors.
+
+    That is Korn and Graubard's interval (1998, Survey Methodology 24:193). One made on the logit scale lies
+    too high, and covers under 93% in samples of a few hundred.
+    """
+    effective = frequencies * (1 - frequencies) / errors**2
+    rare = np.minimum(frequencies, 1 - frequencies) * np.fmin(effective, chromosomes) < RARE_COPIES - 1e-6
+    return *exact_interval(frequencies, effective), rare
 
 
 def frequency_information(pairs: Pairs, weights: Floats, frequencies: Floats) -> Information:
@@ -81,19 +105,21 @@ def uncertainty(
     settings: Settings,
     runner: Runner,
 ) -> Uncertainty:
-    frequencies, replicates = solution.frequencies, options.replicates(BOOTSTRAPS)
+    frequencies, genotypes = solution.frequencies, solution.genotypes
     errors, not_identified = np.full(len(frequencies), np.nan), solution.arbitrary.copy()
-    if information is None:
-        return Uncertainty(errors, errors, errors, not_identified, None)
-    known = slice(information.axes.shape[1])
-    errors[known] = information.errors()[0]
-    not_identified[known] |= information.not_identified()[0]
-    low, high = probability_interval(frequencies, errors)
-    if replicates:
+    if information is not None:
+        known = slice(information.axes.shape[1])
+        errors[known] = information.errors()[0]
+        not_identified[known] |= information.not_identified()[0]
+    low, high, rare = as_counts(frequencies, errors, genotypes.chromosomes)
+    if replicates := options.replicates(BOOTSTRAPS):
         fit = replace(solution.fit, model=solution.listed)
         # A replicate need only be placed to within a small part of a standard error.
         loosely = replace(settings, tolerance=max(settings.tolerance, 1e-4))
         refits = bootstrap(fit, replicates, loosely, runner, lambda _, refit: refit[:, solution.kept])
         errors, low, high = spread_of(refits[:, 0])
     errors, low, high = np.where(not_identified, np.nan, [errors, low, high])
-    return Uncertainty(errors, low, high, not_identified, information)
+    has_phase = len(genotypes.loci) > 1 and not genotypes.haploid.all()
+    is_sparse = has_phase and frequencies[(rare | not_identified) & (frequencies <= 0.5)].sum() > SPARSE_SHARE
+    flags = np.maximum(NOT_IDENTIFIED * not_identified, np.where(rare, RARE, SPARSE * is_sparse))
+    return Uncertainty(errors, low, high, flags, bool(is_sparse))

@@ -17,6 +17,7 @@ UNKNOWN: Typing = [("", "")]
 GL_GENOTYPE = re.compile(r"(?!(?<=[\d.])[eE]\+\d+$)\w\s*\+\s*\w")
 DOSAGE = re.compile(r"[012]([.,]0*)?(e[-+]?0+)?", re.I)
 _SEPARATOR = re.compile(r"\s*[/|]\s*|\s+")
+_PAIRS_SURE_TO_HOLD_A_HOMOZYGOTE = 10
 
 
 def from_alleles(sheet: Sheet, columns: list[int], locus: Locus) -> Typings:
@@ -45,7 +46,9 @@ def from_genotypes(sheet: Sheet, column: int, missing: list[str], locus: Locus) 
             )
         return [(alleles[0], alleles[1] if len(alleles) == 2 else None)]
 
-    return _parsed(sheet, locus, column, codes, cells, parse, missing)
+    typings = _parsed(sheet, locus, column, codes, cells, parse, missing)
+    _refuse_halved_homozygotes(typings)
+    return typings
 
 
 def from_dosages(
@@ -83,6 +86,17 @@ def from_gene(sheet: Sheet, column: int, codes: Ints, parts: dict[int, str], loc
     numbers = {part: number for number, part in enumerate(dict.fromkeys(["", *parts.values()]))}
     renumbered = np.array([numbers[parts.get(code, "")] for code in range(codes.max() + 1)])
     return _parsed(sheet, locus, column, renumbered[codes], list(numbers), _gl_locus, [])
+
+
+def _refuse_halved_homozygotes(typings: Typings) -> None:
+    """Some instruments write AA as A, which would count as a haploid call."""
+    calls = [typing[0] for typing in typings.distinct]
+    single = np.array([other is None for _, other in calls])
+    if single.any() and not any(one and one == other for one, other in calls):
+        pairs = np.array([bool(one and other) for one, other in calls])[typings.by_sample]
+        if pairs.sum() >= _PAIRS_SURE_TO_HOLD_A_HOMOZYGOTE:
+            message = "One allele means one chromosome, but no sample here is homozygous. Write A as A/A."
+            raise typings.error(message, int(single[typings.by_sample].argmax()), 0)
 
 
 def _gl_locus(text: str) -> Typing:

@@ -9,7 +9,7 @@ from lateo.kinds.haplotypes.genotypes import JOINER
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.tables.cells import MISSING, quoted
 
-_BASES, _NO_BASE = frozenset("ACGTacgt"), frozenset("0Nn")
+_BASES, _INDELS, _NO_BASE = frozenset("ACGTacgt"), frozenset("DI"), frozenset("0Nn")
 _ORDINARY = re.compile(r"[ACGT]|[1-9]\d*|(?!00)\d\d:(?!00)\d\d")
 _USUALLY_MISSING = re.compile(r"\*+|\?+|-{2,}")
 # Each of these is an allele in some files and a missing value in others.
@@ -38,24 +38,39 @@ class Naming:
     """The conventions of one file."""
 
     missing: frozenset[str]
-    doubts: bool
-    """Whether to refuse codes that could be alleles or missing values."""
+    """Beyond the usual codes."""
+    alleles: frozenset[str]
+    """Codes that could be missing values, but are not."""
+    no_bases: frozenset[str]
+    """In a file that holds only bases, the codes for none."""
     fields: int | None
 
     @staticmethod
     def of(texts: Collection[str], own_codes: Collection[str], options: HaplotypesOptions) -> "Naming":
         """`texts` are all of a file's alleles, which show what 0 or N can be. `own_codes` mean missing."""
-        missing = {*own_codes, *(options.missing or ())}
-        present = {_without_decimals(text) for text in texts if not is_missing(text)} - missing
-        if present & _BASES and present <= _BASES | _NO_BASE and options.missing != []:
-            missing |= _NO_BASE
-        doubts = options.missing is None and not present <= {"0", "1"}
-        return Naming(frozenset(missing), doubts, options.fields)
+        missing = frozenset({*own_codes, *(options.missing or ())})
+        names = {_without_decimals(name.strip()) for text in texts for name in text.split("/")}
+        present = {name for name in names - missing if not is_missing(name)}
+        all_alleles = options.missing == [] or present <= {"0", "1"}
+        alleles = frozenset(present if all_alleles else options.allele_codes or ())
+        no_bases = _NO_BASE - alleles if _are_bases(present - alleles) else frozenset()
+        return Naming(missing, alleles, no_bases, options.fields)
+
+    def verbatim(self, texts: Iterable[str], refuse: Refuse) -> dict[str, frozenset[str]]:
+        """As `candidates`, for a format that has its own names for alleles and its own mark for none."""
+        alleles = {text: frozenset({text} - {"", *self.missing}) for text in texts}
+        for text in alleles:
+            if JOINER in text or "/" in text:
+                raise refuse(text, f"{quoted(text)} holds '{JOINER}' or '/', which an allele's name cannot.")
+        return alleles
 
     def candidates(self, texts: Iterable[str], refuse: Refuse) -> dict[str, frozenset[str]]:
         """The alleles that each of a locus's texts allows. A missing value has none."""
         lists = {text: self._split(text, refuse) for text in texts}
         spellings = _spellings({name for names in lists.values() for name in names})
+        # N is no call among bases, but asparagine among amino acids.
+        if _are_bases(set(spellings)) and (unsure := (_NO_BASE - self.alleles) & {*lists} & {*spellings}):
+            raise refuse(min(unsure), f"{quoted(min(unsure))} {_doubt(min(unsure))}")
         for text, names in lists.items():
             for name in filter(_ALLELE_GROUP.fullmatch, names):
                 self._check_group(spellings[name], spellings.values(), text, refuse)
@@ -77,16 +92,13 @@ class Naming:
         return names
 
     def _is_missing(self, text: str) -> bool:
-        return text in self.missing or is_missing(text)
+        return text in self.missing or text in self.no_bases or is_missing(text)
 
     def _problem(self, name: str, first: str) -> str | None:
         if self._is_missing(name):
             return "leaves a gap in a list of alleles."
-        if self.doubts and _DOUBTFUL.fullmatch(name):
-            return (
-                f'could be an allele or a missing value. Set `missing` to ["{name}"] if it is missing, or to '
-                "[] if it is an allele."
-            )
+        if _DOUBTFUL.fullmatch(name) and name not in self.alleles:
+            return _doubt(name)
         if _DICTIONARY_CODE.fullmatch(name):
             return (
                 "is a typing code that needs an outside dictionary, such as the NMDP's. Expand it to a list "
@@ -112,6 +124,17 @@ class Naming:
 
     def _cut(self, name: str) -> str:
         return ":".join(name.split(":")[: self.fields]) if self.fields else name
+
+
+def _are_bases(names: set[str]) -> bool:
+    return not _BASES.isdisjoint(names) and names <= _BASES | _INDELS | _NO_BASE
+
+
+def _doubt(code: str) -> str:
+    return (
+        f'could be an allele or a missing value. Set `missing` to ["{code}"] if it is missing, or '
+        "`allele_codes` if it is an allele."
+    )
 
 
 def _without_decimals(name: str) -> str:

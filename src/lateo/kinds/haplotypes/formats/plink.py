@@ -12,7 +12,6 @@ from lateo.kinds.haplotypes.formats.selection import chromosome_key, select
 from lateo.kinds.haplotypes.formats.typings import Typed, Typing, Typings
 from lateo.kinds.haplotypes.genotypes import Locus, distinct_codes
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
-from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.open import file_of
 from lateo.tables.read import Sheet, read_batches, read_table
@@ -128,7 +127,7 @@ def _with_ploidy(loci: list[Typings], sheet: Sheet) -> list[Typings]:
             loci[place] = _haploid(loci[place], haploid)
     if impossible:
         message = f"Heterozygous calls on a haploid chromosome count as missing. There are {impossible:,}."
-        sheet.source.notices.append(Notice(code="heterozygous_haploid", message=message))
+        sheet.source.warn("heterozygous_haploid", message)
     return loci
 
 

@@ -3,14 +3,13 @@
 import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.errors import InputError, LimitError
+from lateo.errors import InputError
 from lateo.kinds.haplotypes import LIMITS
 from lateo.kinds.haplotypes.formats.names import natural_order
-from lateo.kinds.haplotypes.formats.typings import Typed, some
+from lateo.kinds.haplotypes.formats.typings import Typed
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
-from lateo.records import Notice
 from lateo.source import Source
-from lateo.tables.cells import quoted
+from lateo.tables.cells import listed, quoted
 from lateo.tables.read import Sheet, read_table
 
 EVERYONE = "all"
@@ -39,8 +38,7 @@ def sample_ids(sheet: Sheet, column: int | None) -> list[str]:
     codes, ids = sheet.categories(column)
     if len(ids) == sheet.height:
         return ids
-    if codes.min() < 0:
-        raise sheet.error("The sample has no id.", int(codes.argmin()), column)
+    sheet.refuse(codes < 0, "The sample has no id.", column)
     ids = [ids[code] for code in codes.tolist()]
     if (family := sheet.find("FID")) is not None:
         # In a pedigree, an id need only be unique within its family.
@@ -73,7 +71,7 @@ def later_relatives(typed: Typed, options: HaplotypesOptions) -> Bools:
             f"The {related.sum():,} samples with a parent or an earlier sibling in the pedigree {treatment}. "
             "Kinship is not used to resolve phase."
         )
-        sheet.source.notices.append(Notice(code="relatives", message=message))
+        sheet.source.warn("relatives", message)
     return related & (options.relatives == "leave_out")
 
 
@@ -95,9 +93,7 @@ class Attributes:
         codes, labels = sheet.groups(column)
         codes = codes[rows]
         used = sorted(np.unique(codes).tolist(), key=lambda code: natural_order(labels[code]))
-        if len(used) > LIMITS["populations"]:
-            message = f"A job may have {LIMITS['populations']:,} groups."
-            raise sheet.source.error(message, column=sheet.name(column), kind=LimitError)
+        sheet.source.check_limit(len(used), LIMITS["populations"], f"groups in {quoted(sheet.name(column))}")
         ranks = np.zeros(len(labels), np.int64)
         ranks[used] = np.arange(len(used))
         return [labels[code] for code in used], ranks[codes]
@@ -115,7 +111,7 @@ class Attributes:
                 "Some weights are not whole numbers. Standard errors and tests take a weight as a count of "
                 "individuals, so they do not hold for survey weights."
             )
-            sheet.source.notices.append(Notice(code="fractional_weights", message=message))
+            sheet.source.warn("fractional_weights", message)
         return weights
 
     def _join(self, sheet: Sheet, ids: list[str]) -> None:
@@ -123,14 +119,14 @@ class Attributes:
         column = named if named is not None else sheet.find(*ID_NAMES) or 0
         places = {name: row for row, name in enumerate(sample_ids(sheet, column))}
         if absent := [name for name in ids if name not in places]:
-            raise sheet.error(f"There is no row for the sample {some(absent)}.", None, column)
+            raise sheet.error(f"There is no row for the sample {listed(absent)}.", None, column)
         if spare := len(places) - len(ids):
-            message = f"Of the samples in {sheet.source.file_name or 'samples'}, {spare:,} have no genotypes."
-            sheet.source.notices.append(Notice(code="samples_without_genotypes", message=message))
+            message = f"Of the samples in {sheet.source.name}, {spare:,} have no genotypes."
+            sheet.source.warn("samples_without_genotypes", message)
         self._tables.insert(0, (sheet, np.array([places[name] for name in ids])))
         if self._group_column is None and self._options.weight_column is None:
-            only = 1 - column if len(sheet.columns) == 2 else None
-            if (group := sheet.find("group", "population", "pop") or only) is None:
+            group = 1 - column if len(sheet.columns) == 2 else sheet.find("group", "population", "pop")
+            if group is None:
                 raise sheet.error("Say which column to use, with `group_column` or `weight_column`.")
             self._group_column = sheet.columns[group]
 
@@ -138,6 +134,6 @@ class Attributes:
         for sheet, rows in self._tables:
             if (column := sheet.find(name)) is not None:
                 return sheet, rows, column
-        present = some(name for sheet, _ in self._tables for name in sheet.columns)
+        present = listed(name for sheet, _ in self._tables for name in sheet.columns)
         advice = f"The columns are {present}." if present else "Give a `samples` table that has it."
         raise InputError(f"{option}: There is no column {quoted(name)}. {advice}", f"/options/{option}")

@@ -7,11 +7,10 @@ from typing import TypeVar
 
 from lateo.errors import InputError, LimitError
 from lateo.kinds.haplotypes import LIMITS
-from lateo.kinds.haplotypes.formats.typings import some
 from lateo.kinds.haplotypes.genotypes import Locus
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.source import Source
-from lateo.tables.cells import quoted
+from lateo.tables.cells import listed, quoted
 
 T = TypeVar("T")
 
@@ -28,8 +27,7 @@ def select(
     found: Iterable[tuple[Locus, T]], samples: int, options: HaplotypesOptions, source: Source
 ) -> list[tuple[Locus, T]]:
     """The wanted loci, in the order asked for, each with whatever its reader keeps beside it."""
-    if samples > LIMITS["samples"]:
-        raise source.error(f"A job may have {LIMITS['samples']:,} samples.", kind=LimitError)
+    source.check_limit(samples, LIMITS["samples"], "samples")
     most = min(LIMITS["loci"], LIMITS["calls"] // samples)
     ranks = {name.casefold(): rank for rank, name in enumerate(options.loci or ())}
     if len(ranks) < len(options.loci or ()):
@@ -44,7 +42,7 @@ def select(
     names = {locus.name.casefold() for locus, _ in chosen}
     place = f" in {quoted(options.region)}" if options.region else ""
     if absent := [name for name in options.loci or () if name.casefold() not in names]:
-        raise InputError(f"loci: There is no locus {some(absent)}{place}.", "/options/loci")
+        raise InputError(f"loci: There is no locus {listed(absent)}{place}.", "/options/loci")
     if not chosen:
         raise source.error(f"There are no loci{place}.")
     return _named_apart(sorted(chosen, key=lambda each: ranks.get(each[0].name.casefold(), 0)))

@@ -11,11 +11,11 @@ from lateo.kinds.haplotypes.formats import columns
 from lateo.kinds.haplotypes.formats.names import is_missing
 from lateo.kinds.haplotypes.formats.samples import ID_NAMES, find_ids, sample_ids
 from lateo.kinds.haplotypes.formats.selection import select
-from lateo.kinds.haplotypes.formats.typings import Typed, Typings, some
+from lateo.kinds.haplotypes.formats.typings import Typed, Typings
 from lateo.kinds.haplotypes.genotypes import Locus
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.source import Source
-from lateo.tables.cells import NUMBER, name_key, quoted
+from lateo.tables.cells import NUMBER, listed, name_key, quoted
 from lateo.tables.read import Sheet, read_table
 
 # Columns that often hold 0, 1 or 2, or a pair of letters, and are not loci unless `loci` says so.
@@ -23,6 +23,7 @@ _ABOUT_SAMPLES = re.compile(
     r"sex|gender|male|female|pheno(type)?|status|(is_)?case|case_?control|control|cc|affect(ed|ion)(_status)?"
     r"|disease|outcome|trait|resp(onse)?|group|pop(ulation)?|race|ethnicity|country|state|site|cent(re|er)"
     r"|cohort|batch|plate|age|weight|count|smok(er|ing)|treatment|notes?|comments?|fid|pat|mat|father|mother"
+    r"|[\W_]+"
 )
 _MARKED_ALLELE = re.compile(r"(.+?)(?<!\bhla)(?:[._ -]*allele[._ -]*|[._ -]+(?:al?)?)([12]|(?-i:[ab]))", re.I)
 _BARE_ALLELE = re.compile(r"(.+?)([12])")
@@ -84,7 +85,7 @@ class _Layout:
             if self.layout in ("auto", layout) and (found := find()):
                 return found, layout == "dosage"
         raise self.sheet.error(
-            f"No column looks like a locus; there are {some(self.sheet.columns)}. Give each locus two "
+            f"No column looks like a locus; there are {listed(self.sheet.columns)}. Give each locus two "
             "columns, such as A.a1 and A.a2, or one that holds genotypes such as A/G or dosages of 0, 1 and "
             "2. `layout` and `loci` say which, where the cells leave it open."
         )
@@ -227,7 +228,7 @@ class _Layout:
     def _check_not_binary(self, position: int) -> None:
         """Many heterozygotes, and none of one homozygote, are a yes-or-no column rather than a SNP."""
         if (values := {*self._values(position)}) in ({"0", "1"}, {"1", "2"}):
-            codes, labels = self.sheet.categories(position)
+            codes, labels = self.sheet.glance(position)
             ones = (codes == labels.index("1")).sum()
             if {*labels} & {*"012"} == values and ones**2 / (4 * len(codes)) > _HOMOZYGOTES_SURELY_SEEN:
                 message = "Its two values do not look like dosages. Name the loci in `loci`, or set `layout`."

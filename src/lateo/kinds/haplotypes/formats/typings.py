@@ -1,9 +1,9 @@
 """From each locus's typings, as written, to numbered calls."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from typing import TypeAlias
 
 import numpy as np
@@ -14,16 +14,14 @@ from lateo.kinds.haplotypes import LIMITS
 from lateo.kinds.haplotypes.formats.names import Naming, natural_order
 from lateo.kinds.haplotypes.genotypes import ABSENT, UNTYPED, Catalogue, Genotypes, Locus
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
-from lateo.records import Notice
 from lateo.source import Source
-from lateo.tables.cells import quoted
+from lateo.tables.cells import listed, quoted
 from lateo.tables.sheet import Sheet
 
 Typing: TypeAlias = Sequence[tuple[str, str | None]]
 """Alternative genotypes, each two texts. The empty text is unknown, and a haploid call's second is None."""
 
 _MOST_ALLELE_PAIRS = 2_000_000
-_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Typings:
 
     @property
     def texts(self) -> list[str]:
-        found = dict.fromkeys(text for typing in self.distinct for pair in typing for text in pair)
+        found = dict.fromkeys(chain.from_iterable(chain.from_iterable(self.distinct)))
         return [text for text in found if text is not None]
 
     def refuse(self, text: str, message: str) -> InputError:
@@ -69,27 +67,14 @@ def number_calls(typed: Typed, options: HaplotypesOptions, source: Source) -> Ge
     loci, calls = [], np.empty((len(typed.loci), len(typed.ids)), np.int32)
     ploidy = np.zeros(len(typed.ids), np.int64)
     for index, typings in enumerate(typed.loci):
-        if typed.literal:
-            candidates = {
-                text: frozenset({text} - {"", *typed.missing, *(options.missing or ())})
-                for text in texts[index]
-            }
-        else:
-            candidates = naming.candidates(texts[index], typings.refuse)
+        candidates = (naming.verbatim if typed.literal else naming.candidates)(texts[index], typings.refuse)
         alleles, numbers = _number_alleles(candidates, typings)
         loci.append(replace(typings.locus, alleles=alleles))
         calls[index] = _number_typings(typings, numbers, len(alleles), catalogue)[typings.by_sample]
         ploidy = _settle_ploidy(ploidy, typings, calls[index] != UNTYPED)
-    source.notices += _notices(loci, ploidy == 1)
+    _warn(source, loci, ploidy == 1)
     renumbered, call_starts, call_pairs = catalogue.sorted()
     return Genotypes(loci, renumbered[calls], ploidy == 1, np.ones(len(ploidy)), call_starts, call_pairs)
-
-
-def some(names: Iterable[str]) -> str:
-    """The first few names, for a message."""
-    listed = list(names)
-    more = f" and {len(listed) - _NAMED:,} more" if len(listed) > _NAMED else ""
-    return ", ".join(map(quoted, listed[:_NAMED])) + more
 
 
 def _number_alleles(
@@ -158,24 +143,22 @@ def _settle_ploidy(known: Ints, typings: Typings, called: Bools) -> Ints:
     return np.asarray(np.maximum(known, here))
 
 
-def _notices(loci: list[Locus], haploid: Bools) -> list[Notice]:
-    notices = []
+def _warn(source: Source, loci: list[Locus], haploid: Bools) -> None:
     if haploid.any():
         message = f"Samples with haploid calls count as one chromosome each. There are {haploid.sum():,}."
-        notices.append(Notice(code="haploid_samples", message=message))
+        source.warn("haploid_samples", message)
     if merged := [allele for locus in loci for allele in locus.alleles if "/" in allele]:
-        message = f"Alleles that no typing tells apart are estimated as groups: {some(merged)}."
-        notices.append(Notice(code="alleles_merged", message=message))
+        message = f"Alleles that no typing tells apart are estimated as groups: {listed(merged)}."
+        source.warn("alleles_merged", message)
     if coarse := [name for locus in loci for name in _coarser_than_others(locus.alleles)]:
         message = (
             f"Some alleles have fewer fields than others of the same family, and count as different from "
-            f"them: {some(coarse)}. Set `fields` to bring all to one resolution."
+            f"them: {listed(coarse)}. Set `fields` to bring all to one resolution."
         )
-        notices.append(Notice(code="mixed_resolution", message=message))
+        source.warn("mixed_resolution", message)
     if len(chromosomes := dict.fromkeys(locus.chromosome for locus in loci if locus.chromosome)) > 1:
-        message = f"The loci are on several chromosomes ({some(chromosomes)}). Set `region` to choose one."
-        notices.append(Notice(code="several_chromosomes", message=message))
-    return notices
+        message = f"The loci are on several chromosomes ({listed(chromosomes)}). Set `region` to choose one."
+        source.warn("several_chromosomes", message)
 
 
 def _coarser_than_others(alleles: Sequence[str]) -> list[str]:

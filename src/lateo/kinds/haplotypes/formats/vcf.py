@@ -16,9 +16,8 @@ from lateo.em.runner import Runner
 from lateo.errors import InputError, LimitError
 from lateo.kinds.haplotypes.formats.selection import select
 from lateo.kinds.haplotypes.formats.typings import Typed, Typing, Typings
-from lateo.kinds.haplotypes.genotypes import JOINER, Locus, distinct_codes
+from lateo.kinds.haplotypes.genotypes import Locus, distinct_codes
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
-from lateo.records import Notice
 from lateo.source import Source
 from lateo.tables.cells import quoted
 from lateo.tables.open import MAX_LINE_CHARACTERS, open_text
@@ -58,10 +57,10 @@ def read_vcf(source: Source, options: HaplotypesOptions, runner: Runner) -> Type
         ]
     if phased:
         message = "The VCF file has phased calls. Their phase was ignored, and estimated afresh."
-        source.notices.append(Notice(code="phase_ignored", message=message))
+        source.warn("phase_ignored", message)
     if failed := sum(record.fields[6] not in ("PASS", ".") for _, record in chosen):
         message = f"Records that failed a FILTER were used all the same. There are {failed:,}."
-        source.notices.append(Notice(code="filtered_records", message=message))
+        source.warn("filtered_records", message)
     return Typed(ids, loci, None, literal=True)
 
 
@@ -135,8 +134,8 @@ def _typings(source: Source, locus: Locus, row: int, alleles: Any, ids: list[str
 
     if alleles.max() >= len(locus.alleles):
         raise error("The genotype has an allele that ALT does not list.", int(alleles.max(axis=1).argmax()))
-    if any(not allele or JOINER in allele or "/" in allele for allele in locus.alleles):
-        raise source.error("REF or ALT holds something that is not an allele.", row, "ALT")
+    if not all(locus.alleles):
+        raise source.error("REF or ALT has an empty allele.", row, "ALT")
     texts = [None, "", *map(_spelt, locus.alleles)]
     codes, by_sample = distinct_codes((alleles - _NO_ALLELE) @ [len(texts), 1])
     distinct: list[Typing] = [[(texts[code // len(texts)] or "", texts[code % len(texts)])] for code in codes]

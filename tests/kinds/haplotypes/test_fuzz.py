@@ -1,0 +1,89 @@
+"""Damaged files of every format, with odd options, give a sound result or a named input error."""
+
+import random
+import re
+
+import pytest
+
+from lateo.errors import InputError
+from tests.kinds.haplotypes.test_files import PED, VCF
+from tests.kinds.haplotypes.twin import fit
+
+FAM = "".join(f"{' '.join(line.split()[:6])}\n" for line in PED.splitlines())
+FORMATS = {
+    "two columns": {
+        "genotypes": "id,g,w,x_1,x_2,y_1,y_2\na,p,1,01:01,02:01/02:02,7,8\nb,q,6,01:01,01:01,7,7\n"
+        "c,p,2,03:01:01,,8,9\nd,q,1,02:01,01:01,,\n"
+    },
+    "one column": {
+        "genotypes": "id,x,y,z\na,A/G,CT,A A\nb,A/A,CC,A C\nc,G/G,--,C C\nd,A,C,A\n",
+        "samples": "id,group,w\na,p,1\nb,p,7\nc,q,2\nd,q,1\n",
+    },
+    "dosage": {"genotypes": "id,x,y,z\na,0,1,2\nb,1,1,NA\nc,2,0,0\nd,0,0,1\ne,0,0,0\nf,0,0,0\ng,0,0,0\n"},
+    "GL strings": {
+        "genotypes": "id,gl\na,A*01:01+A*02:01|A*03:01+A*24:02^B*07:02+B*08:01\n"
+        "b,A*01:01/A*01:02+A*02:01^B*07:02\nc,B*08:01+B*08:01\n"
+    },
+    "raw": {
+        "genotypes": "FID IID PAT MAT SEX PHENOTYPE x_A y_C(/T)\nf 1 0 0 1 2 2 2\nf 2 0 0 2 1 0 NA\n"
+        "f 3 1 2 1 1 1 1\ng 4 0 0 2 2 1 0\n"
+    },
+    "PED": {"genotypes": PED, "map": "X x 0 10\nX y 0 20\n"},
+    "BED": {"genotypes": "\x6c\x1b\x01\x2c\x78", "bim": "23 x 0 1 A G\n23 y 0 2 C T\n", "fam": FAM},
+    "VCF": {"genotypes": VCF},
+}
+PIECES = [
+    *'\t\n\r ,;"/|+^~*:.-_#?\0\xff0129ANXY',
+    *["", "", "NA", "-9", "1e9", "1e-9", "0.5", "nan", "inf", "9" * 25, "./.", "1/2", "A/A", "x", "y_1"],
+    *["MT", "23", "GT", "<DEL>", "02:AB", "01:01G", "A*", "id", "FID", "=1", "\xc3\xa9", "\xd9\xa3"],
+]
+OPTIONS = [
+    *[{"layout": layout} for layout in ("two_columns", "one_column", "dosage")],
+    *[{"missing": codes} for codes in ([], ["0"], ["A"], ["1", "2"])],
+    *[{"loci": loci} for loci in (["x"], ["y", "x"], ["id"])],
+    *[{"group_column": name} for name in ("g", "sex", "x")],
+    *[{"weight_column": name} for name in ("w", "phenotype")],
+    *[{"fields": 1}, {"region": "X:1-15"}, {"id_column": "x"}, {"relatives": "count"}, {"method": "mcem"}],
+    *[{"bootstraps": 3}, {"uncertainty": "none"}, {"max_iterations": 1}, {"min_posterior": 1}],
+]
+
+
+def damaged(text, rng):
+    """With a word, a mark or a line replaced, added to, moved or lost."""
+    parts = text.splitlines(keepends=True) if rng.random() < 0.2 else re.findall(r"\w+|\W", text)
+    if parts:
+        place, piece = rng.randrange(len(parts)), rng.choice([rng.choice(PIECES), rng.choice(parts)])
+        parts[place] = rng.choice([piece, piece, parts[place] + piece, ""])
+    return "".join(parts)
+
+
+def is_fitted(name, seed, folder):
+    rng, texts = random.Random(seed), dict(FORMATS[name])
+    for key in rng.choices(list(texts), k=rng.choice([0, 1, 1, 2, 4])):
+        texts[key] = damaged(texts[key], rng)
+    for key, text in texts.items():
+        (folder / key).write_bytes(text.encode("latin-1"))
+    options = {"restarts": 2, "permutations": 2}
+    for option in rng.sample(OPTIONS, rng.randrange(3)):
+        options |= option
+    try:
+        result = fit({key: folder / key for key in texts}, **options)
+    except InputError as error:
+        assert error.pointer
+        return False
+    assert result.fit.log_likelihood < 1e-3
+    assert result.tables["frequencies"]["frequency"].sum() == pytest.approx(result.tables["fits"].height)
+    loci = result.tables["loci"].height
+    assert all(name.count("~") == loci - 1 for name in result.tables["frequencies"]["haplotype"])
+    assert result.headline
+    result.export("phased.vcf", folder / "phased.vcf")
+    records = [line for line in (folder / "phased.vcf").read_bytes().splitlines() if line[:2] != b"##"]
+    assert [line.count(b"\t") for line in records] == [8 + result.tables["phases"]["id"].n_unique()] * (
+        1 + loci
+    )
+    return True
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_damaged_file_is_fitted_or_refused(name, tmp_path):
+    assert {is_fitted(name, seed, tmp_path) for seed in range(25)} == {True, False}
