@@ -34,16 +34,11 @@ _WAITING = (
 )
 _PEEK = _WAITING.add_columns(_TINY.label("tiny")).limit(2 * _MOST_GROUP)
 _LEASE_END = NOW + bindparam("lease")
+# Queued, in words that fit no index: PostgreSQL expects a short queue, and would walk all of a long one.
+_UNCLAIMED = select(jobs.c.id).where(among(jobs.c.id, "ids"), jobs.c.status + "" == "queued")
 _CLAIM = (
     update(jobs)
-    .where(
-        jobs.c.id.in_(
-            select(jobs.c.id)
-            .where(among(jobs.c.id, "ids"), QUEUED)
-            .with_for_update(skip_locked=True)
-            .correlate(None)
-        )
-    )
+    .where(jobs.c.id.in_(_UNCLAIMED.with_for_update(skip_locked=True).correlate(None)))
     .values(
         status="running",
         attempts=jobs.c.attempts + 1,
