@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import lateo
-from lateo.kinds.alleles.naming import built_in
+from lateo.kinds.alleles.built_in import built_in
 from verification import study
 
 TRUTHS = {

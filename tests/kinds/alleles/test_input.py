@@ -75,6 +75,7 @@ def test_case_is_kept_where_it_tells_phenotypes_apart(observed):
         ("id,type\n1,A\n2,O\n1,B\n", {"id_column": "id"}, "row 2", 4, "type"),
         ("region,group,Anzahl\nx,A,40\nx,B,10\nx,O,50\n", {}, "may hold counts", None, "Anzahl"),
         ("id,group,donors\n1,A,186\n2,B,38\n3,O,284\n", {}, "may hold counts", None, "donors"),
+        ("town,n,A,B,AB,O\nx,1000,40,10,5,45\n", {}, "percentages", 2, "n"),
         ("d1,A\nd2,O\nd3,B\n", {}, "no header", None, "A"),
         ("mother,child\nA,O\nB,B\n", {}, "phenotype_column", None, None),
     ],
@@ -99,7 +100,7 @@ def test_bad_tables_name_the_cause_and_the_place(observed, text, options, cause,
         ("alleles", {"A": 1}, {"phenotypes": {}}, "/options/phenotypes"),
         ("alleles", {"A": 1}, {"phenotypes": {"A": ["AA"]}}, "/options/phenotypes"),
         ("alleles", {"A": 1}, {"phenotypes": {"A": ["A/A"], "O": ["O/O"]}}, "/options/phenotypes"),
-        ("alleles", {f"{i}/{i}": 1 for i in range(400)}, {"system": "codominant"}, "/input/counts"),
+        ("alleles", {f"{i}/{i}": 1 for i in range(1, 401)}, {"system": "codominant"}, "/input/counts"),
     ],
 )
 def test_bad_requests_name_the_field(kind, counts, options, pointer):
@@ -113,3 +114,42 @@ def test_unused_columns_and_repeat_donors_are_listed():
     warnings = {warning.code: warning.message for warning in lateo.fit("abo", rows, id_column="id").warnings}
     assert "ward" in warnings["unused_columns"]
     assert "repeated_ids" in warnings
+
+
+def test_a_count_after_the_phenotypes_does_not_name_the_population():
+    result = lateo.fit("abo", [{"A": 40, "B": 10, "AB": 5, "O": 45, "untyped": 10}])
+    assert result.tables["fits"]["population"].to_list() == ["all"]
+
+
+def alleles_in(*genotypes):
+    rows = [{"id": f"p{number}", "genotype": genotype} for number, genotype in enumerate(genotypes)]
+    return lateo.fit("alleles", rows, system="codominant").tables["frequencies"]["allele"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("genotypes", "alleles"),
+    [
+        (["AG", "A A", "g:a", "A-G", "G|G", "A"], ["A", "G"]),
+        (["12-14", "12", "9.3 14", "12, 14", "14;12"], ["9.3", "12", "14"]),
+        (["Aa", "aa"], ["A", "a"]),
+        (["MM", "NN"], ["M", "N"]),
+        (["0/0", "0/1", "2/2"], ["0", "1", "2"]),
+        (["01:01/02:01", "01:01 / 01:01"], ["01:01", "02:01"]),
+    ],
+)
+def test_genotypes_as_people_write_them(genotypes, alleles):
+    assert alleles_in(*genotypes) == alleles
+
+
+@pytest.mark.parametrize(
+    "failed", ["NN", "nn", "--", "./.", "0/0", "Undetermined", "No Call", "A/?", "01:01"]
+)
+def test_a_failed_call_is_never_an_allele(failed):
+    with pytest.raises(InputError, match="leave out failed calls") as raised:
+        alleles_in("AG", "AA", failed)
+    assert raised.value.row == 3
+
+
+def test_dosages_are_not_read_as_homozygotes():
+    with pytest.raises(InputError, match="two alleles"):
+        alleles_in("1", "2", "1")

@@ -13,7 +13,6 @@ from lateo.tables.read import Sheet
 PHENOTYPE_NAMES = (
     "phenotype",
     "blood_group",
-    "bloodgroup",
     "blood_type",
     "abo",
     "abo_group",
@@ -44,6 +43,7 @@ class Wide:
 
     phenotypes: list[int]
     population: int | None
+    total: int | None
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,17 @@ def _wide(sheet: Sheet, naming: Naming, headed: list[int], population: int | Non
         for column in filter(sheet.is_numeric, rest):
             message = f"This is not a phenotype, and there is no column for {min(absent)}. {naming.advice}"
             raise sheet.error(message, None, column)
-    rest = [column for column in rest if sheet.columns[column].lower() not in ("total", "n", "sum")]
-    if population is None and rest and (sheet.height > 1 or len(rest) == 1):
-        texts = [column for column in rest if not sheet.is_numeric(column)] or rest
-        if len(texts) != 1:
-            names = ", ".join(map(sheet.name, texts))
+    totals = [column for column in rest if sheet.columns[column].lower() in ("total", "n", "sum")]
+    if population is None:
+        rest = [column for column in rest if column not in totals]
+        # Numbers after the phenotypes are more likely other counts than names.
+        labels = [column for column in rest if not sheet.is_numeric(column)]
+        labels = labels or [column for column in rest if column < headed[0]]
+        if len(labels) > 1 and sheet.height > 1:
+            names = ", ".join(map(sheet.name, labels))
             raise sheet.error(f"Say with `group_column` which column names each row's population: {names}.")
-        population = texts[0]
-    return Wide(headed, population)
+        population = labels[0] if len(labels) == 1 else None
+    return Wide(headed, population, totals[-1] if totals else None)
 
 
 def _phenotype_column(sheet: Sheet, naming: Naming, candidates: list[int]) -> int:

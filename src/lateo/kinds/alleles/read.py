@@ -7,15 +7,21 @@ import numpy as np
 from lateo.arrays import Floats, Ints
 from lateo.em.runner import Runner
 from lateo.errors import InputError, LimitError
+from lateo.kinds.alleles.built_in import built_in
 from lateo.kinds.alleles.layout import COUNT_NAMES, PHENOTYPE_NAMES, Long, Wide, find_layout
-from lateo.kinds.alleles.naming import Listed, Naming, built_in
+from lateo.kinds.alleles.naming import Listed, Naming
 from lateo.kinds.alleles.schema import LIMITS, MAX_COUNT, AllelesOptions, CountsOptions
 from lateo.kinds.alleles.system import System, define
 from lateo.source import Source, Sources
+from lateo.tables.cells import quoted
 from lateo.tables.read import Sheet, read_table
 
 EVERYONE = "all"
 _WHOLE = "A count must be a whole number of people, from 0 to 10¹². Percentages would give wrong errors."
+_UNEQUAL = (
+    "The phenotypes do not add up to this. If they are percentages, give counts instead; if it includes "
+    "people who were not typed, remove the column."
+)
 
 
 @dataclass(frozen=True)
@@ -99,7 +105,7 @@ def _start(system: System, options: CountsOptions) -> Floats | None:
 def _from_mapping(source: Source, counts: dict[str, float], naming: Naming, options: CountsOptions) -> _Tally:
     if options.group_column or options.phenotype_column or options.count_column or options.id_column:
         raise source.error("A mapping has no columns to name. Send a table, or leave the column options out.")
-    phenotypes = []
+    phenotypes, naming = [], naming.among([label.strip() for label in counts])
     for label, count in counts.items():
         phenotype = naming.phenotype(label.strip())
         if phenotype is None or count % 1:
@@ -121,17 +127,24 @@ def _from_wide(sheet: Sheet, layout: Wide, naming: Naming) -> _Tally:
     if len(names) < sheet.height:
         message = f"Rows with the same population were added up: {sheet.height:,} rows make {len(names):,}."
         sheet.source.warn("rows_added", message)
-    phenotypes = [str(naming.phenotype(sheet.columns[column])) for column in layout.phenotypes]
+    phenotypes, naming = [], naming.among([sheet.columns[column] for column in layout.phenotypes])
+    for column in layout.phenotypes:
+        if (name := naming.phenotype(sheet.columns[column])) is None:
+            raise sheet.error(f"This is not a phenotype. {naming.advice}", None, column)
+        phenotypes.append(name)
     amounts = np.column_stack([_people(sheet, column) for column in layout.phenotypes])
+    if layout.total is not None:
+        unequal = np.abs(sheet.numbers(layout.total, missing=True) - amounts.sum(axis=1)) > 0
+        sheet.refuse(unequal, _UNEQUAL, layout.total)
     return _Tally(names, phenotypes, population[:, None], np.arange(len(phenotypes)), amounts)
 
 
 def _from_long(sheet: Sheet, layout: Long, naming: Naming) -> _Tally:
     codes, labels = sheet.categories(layout.phenotype, missing=False)
-    phenotypes = []
+    phenotypes, naming = [], naming.among(labels)
     for code, label in enumerate(labels):
         if (name := naming.phenotype(label)) is None:
-            message = f"'{label[:60]}' is not a phenotype. {naming.advice}"
+            message = f"{quoted(label)} is not a phenotype. {naming.advice}"
             raise sheet.error(message, int((codes == code).argmax()), layout.phenotype)
         phenotypes.append(name)
     population, names = _populations(sheet, layout.population)
