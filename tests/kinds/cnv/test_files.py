@@ -123,6 +123,7 @@ def test_bed_and_seg_use_their_own_coordinates(tmp_path):
     assert header == ["ID", "chrom", "loc.start", "loc.end", "num.mark", "seg.mean"]
     assert [row[2:5] for row in seg[:2]] == [["1", "30000", "30"], ["30001", "230000", "200"]]
     assert float(seg[3][5]) == pytest.approx(-1, abs=0.1)
+    assert exported("calls.vcf", [result], tmp_path)[-3][-1] == "'=a b"
 
 
 def bcftools(path, *arguments):

@@ -69,6 +69,19 @@ def test_bootstrap_errors_agree_with_the_information(emission):
         )
 
 
+def test_the_bootstrap_claims_nothing_of_one_sequences_first_state():
+    result = fit(twin.simulate("poisson", [300], seed=1)[0], emission="poisson", bootstraps=60)
+    assert np.isnan(estimates(result, "initial", "ci_low")).all()
+
+
+@pytest.mark.parametrize("emission", ["gaussian", "student_t"])
+def test_overlapping_states_are_flagged_until_there_are_rows_enough(emission):
+    for rows in 400, 6000:
+        table = twin.simulate("gaussian", [rows], own={"mean": [0, 1], "covariance": [1, 0.5]})[0]
+        result = fit(table, emission=emission, restarts=1, tolerance=1e-3)
+        assert ("overlapping_states" in codes(result)) == (rows == 400)
+
+
 def test_missing_cells_of_a_row_are_marginalised():
     values = np.random.default_rng(0).standard_normal((60, 2)) @ [[1, 0.8], [0, 0.6]]
     values[::5, 0] = values[::7, 1] = np.nan

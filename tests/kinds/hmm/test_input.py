@@ -92,6 +92,12 @@ def test_a_family_of_one_column_does_not_guess_between_two(emission):
         lateo.fit("hmm", [{"a": 1, "b": 2}, {"a": 3, "b": 2}], emission=emission)
 
 
+def test_row_names_are_not_symbols(tmp_path):
+    (path := tmp_path / "from_r.csv").write_text('"","base"\n"1","A"\n"2","C"\n"3","A"\n')
+    result = lateo.fit("hmm", path, emission="categorical", states=1)
+    assert twin.estimates(result, "probability") == pytest.approx([2 / 3, 1 / 3])
+
+
 def test_too_many_symbols_are_refused():
     with pytest.raises(LimitError, match="10,000 different symbols"):
         lateo.fit("hmm", pl.DataFrame({"x": np.arange(10_001)}), emission="categorical")

@@ -9,7 +9,7 @@ import polars as pl
 from lateo.errors import InputError
 from lateo.kinds.cnv.chromosomes import arrange
 from lateo.result import Result
-from lateo.tables.write import without_formulas
+from lateo.tables.write import as_spreadsheet_text, without_formulas
 
 _VCF_HEADER = """\
 ##ALT=<ID=DEL,Description="Fewer copies than normal">
@@ -51,9 +51,10 @@ def write_seg(results: Sequence[Result], path: Path) -> None:
 def write_vcf(results: Sequence[Result], path: Path) -> None:
     """A record for each call, in which the other samples are missing."""
     segments = _stacked(results, "segments")
-    samples = segments.sort("column")["sample"].unique(maintain_order=True).to_list()
+    samples = [*map(as_spreadsheet_text, segments.sort("column")["sample"].unique(maintain_order=True))]
     contigs = {
-        name: quote(name, safe="!$&+/:;?@^|") for name in segments["chromosome"].unique(maintain_order=True)
+        name: quote(as_spreadsheet_text(name), safe="!$&+/:;?@^|")
+        for name in segments["chromosome"].unique(maintain_order=True)
     }
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write(f"##fileformat=VCFv4.2\n##source=lateo {results[0].provenance.version}\n")

@@ -6,7 +6,7 @@ import numpy as np
 
 from lateo.arrays import Floats
 from lateo.kinds.hmm.model import STEP, HiddenMarkov
-from lateo.kinds.hmm.schema import PIECES, HmmOptions, HmmPrior
+from lateo.kinds.hmm.schema import HmmOptions
 from lateo.kinds.hmm.series import HmmState, Series
 from lateo.kinds.hmm.variational import VariationalMarkov
 from lateo.latent.categorical import Categorical, DirichletCategorical
@@ -19,15 +19,23 @@ from lateo.latent.schema import STRUCTURE_NAMED
 from lateo.latent.student import Student
 from lateo.latent.univariate import Univariate
 
+# The parameters that each piece of `start` gives, by their names in the `parameters` table.
+_NAMES = {
+    "initial": {"initial"},
+    "transition": {"transition"},
+    "means": {"mean"},
+    "covariances": {"covariance", "scale"},
+    "rates": {"rate"},
+    "dispersions": {"dispersion"},
+    "probabilities": {"probability"},
+}
+
 
 def build(series: Series, states: int, form: HmmOptions | HmmState, tick: Callable[[], None]) -> HiddenMarkov:
     data, structure = series.data, STRUCTURE_NAMED[form.covariance]
     column, values = data.names[0], data.values[0]
     moves = np.where(series.starts, np.uint8(RESTART), np.uint8(STEP))
-    if isinstance(form, HmmState):
-        prior, total = form.prior, form.total
-    else:
-        prior, total = (form.prior or HmmPrior()) if form.method == "vb" else None, data.rows
+    prior, total = (form.prior, form.total) if isinstance(form, HmmState) else (form.settled_prior, data.rows)
 
     family: Family
     match form.emission:
@@ -60,28 +68,18 @@ def constrain(model: HiddenMarkov, given: dict[str, Floats], options: HmmOptions
     emissions = _emissions(family, given)
     model.held = np.concatenate([chain.ravel(), emissions])
 
-    places = {"initial": np.arange(k), "transition": np.arange(k, model.chain_size)}
-    own = model.chain_size + family.places
-    width = (
-        family.data.dimensions
-        if isinstance(family, Gaussian)
-        else own.shape[1]
-        if "probabilities" in given
-        else 1
-    )
-    places |= zip(
-        PIECES[options.emission],
-        (own[:, :width], own[:, width : 2 if isinstance(family, Student) else None]),
-        strict=False,
-    )
+    def places(names: set[str]) -> list[int]:
+        return [quantity.place for quantity in model.quantities if quantity.parameter in names]
+
     fixed, names = np.zeros(model.size, np.bool_), options.fixed or []
-    for name in given:
+    for name, piece in given.items():
         if name in names:
-            fixed[places[name]] = True
+            fixed[places(_NAMES[name])] = True
         elif name in ("initial", "transition", "probabilities"):
-            fixed[places[name]] = given[name].reshape(places[name].shape) == 0
+            fixed[places(_NAMES[name])] = piece.ravel() == 0
     if options.degrees_of_freedom:
-        fixed[own[:, -1]], model.held[own[:, -1]] = True, options.degrees_of_freedom
+        freedom = places({"degrees_of_freedom"})
+        fixed[freedom], model.held[freedom] = True, options.degrees_of_freedom
 
     if fixed.any():
         model.fixed = fixed
@@ -97,13 +95,13 @@ def _emissions(family: Family, given: dict[str, Floats]) -> Floats:
     """The family's parameters: those given, and the rest from k-means, in its canonical order."""
     drawn = family.start(np.random.default_rng(0), 0)[1][None]
     emissions = family.permuted(drawn, family.order(drawn))[0]
+    if "probabilities" in given and isinstance(family, Categorical):
+        return family.pack(given["probabilities"])
+    if not given.keys() & {"means", "rates"}:
+        return emissions
     if isinstance(family, Gaussian):
         spread = np.diag(family.data.scale**2)[None].repeat(family.components, axis=0)
-        return (
-            family.pack(given["means"], given.get("covariances", spread)) if "means" in given else emissions
-        )
-    if isinstance(family, Categorical):
-        return family.pack(given["probabilities"]) if "probabilities" in given else emissions
+        return family.pack(given["means"], given.get("covariances", spread))
     by_name = family.in_user_units(emissions).reshape(-1, family.components)
     for name, piece in given.items():
         if name in ("means", "rates"):

@@ -2,50 +2,51 @@
 
 import numpy as np
 
-from lateo.arrays import Bools
+from lateo.arrays import Bools, Floats
 from lateo.em.fit import Fit
 from lateo.kinds.hmm.model import HiddenMarkov
 from lateo.kinds.hmm.series import HmmState
-from lateo.latent.parameters import Estimates
-from lateo.latent.student import Student
+from lateo.latent.family import Summary
 from lateo.records import Notice
 
 _UNVISITED = 0.5
 # Past these, simulated 95% intervals cover less than 93% (verification/hmm.py).
-_FEWEST_ROWS, _MOST_MISSING = 30, 0.95
+_FEWEST_ROWS, _FEWEST_IF_BLURRED, _BLURRED = 30, 60, 0.5
 
 
-def cautions(model: HiddenMarkov, fit: Fit, estimates: Estimates) -> list[Notice]:
-    visits, family = model.visits(fit.parameters)[0], model.family
-    found = {}
+def cautions(model: HiddenMarkov, fit: Fit, summary: Summary) -> list[Notice]:
+    visits, found = model.visits(fit.parameters)[0], {}
     if (unvisited := visits < _UNVISITED).any():
         found["unvisited_state"] = (
             f"No row belongs to state {_numbers(unvisited)}, so its parameters say nothing. Fit fewer states."
         )
-    if not np.isnan(estimates.summary.se).all():
+    if not np.isnan(summary.se).all():
         if (small := (visits < _FEWEST_ROWS) & ~unvisited).any():
             found["small_state"] = (
                 f"Fewer than {_FEWEST_ROWS} rows belong to state {_numbers(small)}, so take its intervals "
                 "as a rough guide."
             )
-        at_zero = model.probabilities & (fit.parameters[0] == 0)
-        if at_zero[model.states :].any() or model.at_limit(fit.parameters).any():
+        # A few sequences nearly always put `initial` there, which is no news.
+        if model.at_limit(fit.parameters)[model.states :].any():
             found["boundary"] = (
                 "Some estimates lie at an end of their range, such as a probability of 0. They have no "
                 "standard error, and the other errors take them as given."
             )
-        information = estimates.information
-        # Student's degrees of freedom are mostly missing information, however well states separate.
+        steps = model.steps_from(fit.parameters)[0]
         if (
-            information
-            and information.missing_information[0] > _MOST_MISSING
-            and not isinstance(family, Student)
-        ):
+            blurred := _worth_in_rows(model, summary) < np.minimum(_BLURRED * steps, _FEWEST_IF_BLURRED)
+        ).any():
             found["overlapping_states"] = (
-                "The data hardly tell some states apart, so the intervals may be too narrow. Check them with "
-                "`uncertainty: bootstrap`, or fit fewer states."
+                f"The data hardly tell state {_numbers(blurred)} from the others, so the intervals may be too "
+                "narrow. Use more rows, or fit fewer states."
             )
     return [Notice(code=code, message=message) for code, message in found.items()]
+
+
+def _worth_in_rows(model: HiddenMarkov, summary: Summary) -> Floats:
+    """For each state, how many rows of known state would give its chance of staying the same error."""
+    stay, error = (model.split(each[None])[0][0, 1:].diagonal() for each in (summary.estimate, summary.se))
+    return np.asarray(stay * (1 - stay) / error**2)
 
 
 def decoding_cautions(state: HmmState) -> list[Notice]:

@@ -21,7 +21,7 @@ from lateo.kinds.hmm.decode import Decoded, data_artifact, decode
 from lateo.kinds.hmm.model import HiddenMarkov
 from lateo.kinds.hmm.plan import SCREEN_STEPS, Plan
 from lateo.kinds.hmm.read import Task
-from lateo.kinds.hmm.schema import HmmOptions, HmmPrior
+from lateo.kinds.hmm.schema import HmmOptions
 from lateo.kinds.hmm.series import HmmState, Series
 from lateo.kinds.hmm.variational import VariationalMarkov
 from lateo.kinds.kind import Outcome
@@ -72,7 +72,7 @@ def estimate(task: Task, options: HmmOptions, runner: Runner) -> Outcome:
         summary,
         settings[best],
         tables,
-        warnings + estimates.warnings + cautions(model, fit, estimates),
+        warnings + estimates.warnings + cautions(model, fit, estimates.summary),
         artifacts,
         states=options.states or counts,
         columns=state.columns,
@@ -97,9 +97,8 @@ def _fit(plan: Plan, model: HiddenMarkov, settings: Settings, runner: Runner) ->
         fit = search(model, settings, runner)
     else:
         trial = model.trial(settings.rng(Draw.SUBSAMPLE), plan.sampled_rows)
-        fit = screened_search(
-            model, Screen(trial, SCREEN_STEPS, _SCREEN_TOLERANCE, plan.finished), settings, runner
-        )
+        screen = Screen(trial, SCREEN_STEPS, _SCREEN_TOLERANCE, plan.finished, plan.margin)
+        fit = screened_search(model, screen, settings, runner)
     if plan.options.uncertainty == "none" and not _stuck_near_zero(model, fit):
         return fit
     return settle_boundaries(fit, settings, runner)
@@ -122,12 +121,17 @@ def _estimates(
     if isinstance(model, VariationalMarkov):
         summary = model.posterior(fit.parameters)
         return parameters.Estimates(summary) if wanted else parameters.without_errors(summary.estimate)
-    if replicates := plan.options.replicates():
-        return parameters.by_bootstrap(fit, replicates, settings, runner)
     if not wanted:
         return parameters.without_errors(model.in_user_units(fit.parameters)[0])
-    if model.at_limit(fit.parameters).any():
-        fixed = model.at_limit(fit.parameters) | (False if model.fixed is None else model.fixed)
+    at_limit = model.at_limit(fit.parameters)
+    if replicates := plan.options.replicates():
+        # Series drawn from an estimate at its limit say nothing of how far from there the truth may be.
+        estimates = parameters.by_bootstrap(fit, replicates, settings, runner)
+        for spread in estimates.summary[1:]:
+            spread[at_limit | (model.probabilities & (fit.parameters[0] == 1))] = np.nan
+        return estimates
+    if at_limit.any():
+        fixed = at_limit if model.fixed is None else at_limit | model.fixed
         model = HiddenMarkov(model.family, model.moves, runner.tick)
         model.fixed = fixed
     factor = np.r_[np.ones(model.chain_size), model.family.units[1]]
@@ -141,7 +145,7 @@ def _state(
 ) -> HmmState:
     family = model.family
     data = family.data if isinstance(family, Gaussian) else series.data
-    prior = (options.prior or HmmPrior()) if options.method == "vb" else None
+    prior = options.settled_prior
     if prior and isinstance(family, NormalWishart):
         prior = prior.model_copy(update=dict(family.prior))
     return HmmState(

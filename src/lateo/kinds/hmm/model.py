@@ -37,6 +37,7 @@ class HiddenMarkov(Model[Statistics]):
     collapsible = True
     """False where the parameters that could collapse are fixed."""
     imagined = 0.0
+    """Counts added to every probability's, in a trial."""
     _latest: tuple[bytes, tuple[Statistics, Floats]] | None
 
     def __init__(self, family: Family, moves: Moves, tick: Callable[[], None] = lambda: None) -> None:
@@ -53,11 +54,9 @@ class HiddenMarkov(Model[Statistics]):
     def pack(self, chain: Floats, emissions: Floats) -> Floats:
         """One vector, with the fixed parameters put in."""
         parameters = np.concatenate([chain.ravel(), emissions])
-        return (
-            parameters
-            if self.fixed is None
-            else self.normalised(np.where(self.fixed, self.held, parameters)[None])[0]
-        )
+        if self.fixed is None:
+            return parameters
+        return np.asarray(self.normalised(np.where(self.fixed, self.held, parameters)[None])[0])
 
     def split(self, parameters: Floats) -> tuple[Floats, Floats]:
         chain = parameters[:, : self.chain_size].reshape(len(parameters), 1 + self.states, self.states)
@@ -96,17 +95,17 @@ class HiddenMarkov(Model[Statistics]):
 
     def visits(self, parameters: Floats) -> Floats:
         """(row, state): the expected numbers of rows in each state."""
-        return np.asarray(
-            np.sum(self.expect(parameters, np.zeros(len(parameters), np.int64))[0].chain, axis=1)
-        )
+        return np.asarray(self._counts(parameters).sum(axis=1))
+
+    def steps_from(self, parameters: Floats) -> Floats:
+        """As `visits`, without the rows that end a sequence."""
+        return np.asarray(self._counts(parameters)[:, 1:].sum(axis=2))
 
     def at_limit(self, parameters: Floats) -> Bools:
-        """Marks the family's estimates that lie at an end of their range, for one row of parameters."""
-        marks = np.zeros(self.size, np.bool_)
-        if isinstance(self.family, Univariate):
-            marks[self.chain_size :] = (
-                self.family.at_limit(parameters[0, self.chain_size :]) & ~self.family.held
-            )
+        """Marks probabilities of 0, and other estimates at an end of their range, for one row of parameters."""
+        marks = self.probabilities & (parameters[0] == 0)
+        if isinstance(family := self.family, Univariate):
+            marks[self.chain_size :] |= family.at_limit(parameters[0, self.chain_size :]) & ~family.held
         return marks
 
     def canonical(self, parameters: Floats) -> Floats:
@@ -147,11 +146,8 @@ class HiddenMarkov(Model[Statistics]):
         """(row, move, from, to)"""
         chain = self._chances(self.split(parameters)[0])
         matrices = np.empty((len(chain), 3, self.states, self.states))
-        matrices[:, RESTART], matrices[:, STEP], matrices[:, RESUME] = (
-            chain[:, :1],
-            chain[:, 1:],
-            1 / self.states,
-        )
+        matrices[:, RESTART], matrices[:, STEP] = chain[:, :1], chain[:, 1:]
+        matrices[:, RESUME] = 1 / self.states
         return matrices
 
     def emitter(self, terms: Any) -> Emit:
@@ -193,6 +189,9 @@ class HiddenMarkov(Model[Statistics]):
         counts = np.concatenate([firsts, smoothed.pairs[:, STEP]], axis=1)
         objective = smoothed.log_likelihood + self._log_jacobian + self._from_prior(parameters)
         return Statistics(counts, np.sum(smoothed.collected, axis=0)), objective
+
+    def _counts(self, parameters: Floats) -> Floats:
+        return self.expect(parameters, np.zeros(len(parameters), np.int64))[0].chain
 
     def _chances(self, chain: Floats) -> Floats:
         return chain

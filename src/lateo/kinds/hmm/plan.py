@@ -1,5 +1,6 @@
 """How hard to search, decided from sizes alone so that the clock changes no result."""
 
+import math
 from dataclasses import dataclass
 
 from lateo.kinds.hmm.schema import PIECES, HmmOptions
@@ -10,6 +11,7 @@ SCREEN_STEPS = 40
 PASSES = 60
 _SECONDS_TO_SCREEN, _SECONDS_TO_FINISH = 1.5, 0.1
 _FEWEST_SAMPLED, _SAMPLED_PER_PARAMETER = 12_000, 100
+_MARGIN = 100.0
 
 
 def step_seconds(rows: int, states: int, emission_seconds: float) -> float:
@@ -55,6 +57,11 @@ class Plan:
         )
 
     @property
+    def margin(self) -> float:
+        """How far a start may trail on a subsample and still be finished, which takes far longer."""
+        return _MARGIN if self.sampled_rows < self.series.data.rows else math.inf
+
+    @property
     def seconds(self) -> float:
         screening = self.restarts * self.step_seconds(self.sampled_rows) * (self.restarts > 1)
         finishing = min(self.finished, self.restarts) * self.step_seconds(self.series.data.rows)
@@ -62,7 +69,7 @@ class Plan:
 
     @property
     def error_budget(self) -> ErrorBudget:
-        seconds = (2 * self.parameter_count + 1) * self.step_seconds(self.series.data.rows)
+        seconds = (self.parameter_count + 1) * self.step_seconds(self.series.data.rows)
         return ErrorBudget(self.parameter_count, seconds, self.options.force_errors)
 
     def step_seconds(self, rows: int) -> float:

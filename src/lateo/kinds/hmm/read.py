@@ -6,7 +6,6 @@ import numpy as np
 
 from lateo.arrays import Floats
 from lateo.em.runner import Runner
-from lateo.errors import LimitError
 from lateo.kinds.hmm.plan import PASSES, Plan, step_seconds
 from lateo.kinds.hmm.schema import LIMITS, HmmOptions
 from lateo.kinds.hmm.series import HmmState, Series, read_series
@@ -34,17 +33,13 @@ def read(sources: Sources, options: HmmOptions, runner: Runner) -> Task:
     series = read_series(sources["data"], options, state)
     data, sheet = series.data, series.sheet
     counts = [state.states] if state else _counts(series, options)
-    if data.rows * counts[-1] > (most := LIMITS["rows_times_states"]):
-        message = f"Rows × states may be at most {most:,}, not {data.rows:,} × {counts[-1]}."
-        raise sheet.source.error(message, kind=LimitError)
+    sheet.source.check_limit(data.rows * counts[-1], LIMITS["rows_times_states"], "rows × states")
     if state:
         return Task(series, 0.005 + 4 * step_seconds(data.rows, state.states, 0), state=state)
 
     plans = tuple(Plan(count, series, options) for count in counts)
     largest = plans[-1]
-    if largest.parameter_count > LIMITS["parameters"]:
-        message = f"A model may have {LIMITS['parameters']:,} parameters, not {largest.parameter_count:,}."
-        raise sheet.source.error(message, kind=LimitError)
+    sheet.source.check_limit(largest.parameter_count, LIMITS["parameters"], "parameters in the model")
     if data.dimensions > 1 and STRUCTURE_NAMED[options.covariance].shape == "full":
         refuse_collinear(sheet, data)
     if options.prior is not None:

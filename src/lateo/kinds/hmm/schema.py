@@ -103,13 +103,13 @@ class HmmOptions(Options):
     def counts(self) -> list[int]:
         if isinstance(self.states, list):
             return sorted(set(self.states))
-        if self.states is None:
-            return (
-                [len(piece) for piece in self.start.given.values()][:1]
-                if self.start
-                else list(DEFAULT_STATES)
-            )
-        return [self.states]
+        if self.states is not None:
+            return [self.states]
+        return [len(piece) for piece in self.start.given.values()][:1] if self.start else list(DEFAULT_STATES)
+
+    @property
+    def settled_prior(self) -> HmmPrior | None:
+        return (self.prior or HmmPrior()) if self.method == "vb" else None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

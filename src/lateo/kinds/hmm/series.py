@@ -13,9 +13,8 @@ from lateo.latent.measurements import Measurements
 from lateo.latent.reading import measure, read_values, select_columns
 from lateo.latent.schema import CovarianceName
 from lateo.latent.state import State
-from lateo.records import Notice
 from lateo.source import Source
-from lateo.tables.cells import MISSING, NUMBER, quoted
+from lateo.tables.cells import MISSING, NUMBER, listed, quoted
 from lateo.tables.read import Sheet, read_table
 
 _SEQUENCE = "sequence", "sequence_id"
@@ -98,14 +97,13 @@ def _columns(
     sheet: Sheet, emission: Emission, names: list[str] | None, id_column: str | None, sequence: int | None
 ) -> tuple[list[int], int | None]:
     reserved = [] if sequence is None else [sequence]
+    # Symbols need not be numbers, so any column may hold them, but for the unnamed one of row names.
     if emission == "categorical" and names is None:
         taken = {sequence, id_column and sheet.require(id_column)}
-        positions, identifier = [each for each in range(len(sheet.columns)) if each not in taken], None
-        names = [sheet.columns[each] for each in positions]
-    if names is None or len(names) == 1 or emission == "gaussian":
-        positions, identifier = select_columns(sheet, names, id_column, reserved)
+        names = [name for position, name in enumerate(sheet.columns) if name and position not in taken]
+    positions, identifier = select_columns(sheet, names, id_column, reserved)
     if emission != "gaussian" and len(positions) != 1:
-        choices = ", ".join(quoted(sheet.name(each)) for each in positions[:10]) or "none"
+        choices = listed([sheet.name(each) for each in positions], 10) or "none"
         raise given.refusal("columns", f"`{emission}` models one column. Name it; the choices are {choices}.")
     return positions, identifier
 
@@ -149,7 +147,7 @@ def _count_observed(sheet: Sheet, values: Floats, needed: bool) -> int:
             f"{count:,} of the rows have no value (the first is row {sheet.row(int(empty.argmax()))}). Each "
             "is a step of the series that was not observed."
         )
-        sheet.source.notices.append(Notice(code="missing_observations", message=message))
+        sheet.source.warn("missing_observations", message)
     return sheet.height - count
 
 
