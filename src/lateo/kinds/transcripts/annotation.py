@@ -1,6 +1,5 @@
 """What is known of the transcripts apart from the reads: their lengths and their genes."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from lateo.arrays import Bools, Floats, Ints
 from lateo.errors import InputError
 from lateo.kinds.transcripts.lines import Names
 from lateo.source import Source
-from lateo.tables.cells import name_key, quoted
+from lateo.tables.cells import quoted
 from lateo.tables.read import Sheet, read_table
 
 TRANSCRIPT_COLUMNS = (
@@ -18,7 +17,6 @@ TRANSCRIPT_COLUMNS = (
     "transcript",
     "target_id",
     "tx_id",
-    "txname",
     "tx_name",
     "transcript_stable_id_version",
     "transcript_stable_id",
@@ -27,8 +25,8 @@ TRANSCRIPT_COLUMNS = (
     "name",
     "rname",
 )
-_GENE_COLUMNS = ("gene_id", "gene", "geneid", "gene_stable_id", "ensembl_gene_id", "gene_stable_id_version")
-_EFFECTIVE_COLUMNS = ("effective_length", "effectivelength", "eff_length")
+_GENE_COLUMNS = ("gene_id", "gene", "gene_stable_id", "ensembl_gene_id", "gene_stable_id_version")
+_EFFECTIVE_COLUMNS = ("effective_length", "eff_length")
 _ESTIMATE_COLUMNS = ("tpm", "numreads", "est_counts")
 
 NOT_A_LENGTH = "A length must be a positive number of bases."
@@ -96,7 +94,8 @@ def _lengths(sheet: Sheet, *names: str) -> Floats | None:
 
 def read_genes(source: Source, transcripts: Names) -> Genes:
     """Each transcript's gene. As in salmon, one that the map leaves out is a gene of its own."""
-    sheet = _gene_map(source)
+    # salmon's and kallisto's maps have no header.
+    sheet = read_table(source, (*TRANSCRIPT_COLUMNS, *_GENE_COLUMNS), header=("transcript_id", "gene_id"))
     gene_column = sheet.require(*_GENE_COLUMNS)
     listed, genes = transcript_names(sheet), sheet.text(gene_column, missing=False)
     positions = transcripts.positions(listed)
@@ -125,18 +124,3 @@ def read_genes(source: Source, transcripts: Names) -> Genes:
     by_transcript = pl.concat([genes, transcripts.text])[entry]
     names = by_transcript.unique(maintain_order=True)
     return Genes(names, Names(source, names, range(0)).positions(by_transcript))
-
-
-def _gene_map(source: Source) -> Sheet:
-    try:
-        sheet = read_table(source, (*TRANSCRIPT_COLUMNS, *_GENE_COLUMNS))
-        sheet.require(*_GENE_COLUMNS)
-    except InputError:
-        # salmon's and kallisto's maps have no header.
-        source.notices.clear()
-        with suppress(InputError):
-            bare = read_table(source, header=("transcript_id", "gene_id"))
-            if set(map(name_key, bare.sample(0, 10))).isdisjoint(TRANSCRIPT_COLUMNS):
-                return bare
-        raise
-    return sheet

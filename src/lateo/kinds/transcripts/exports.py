@@ -135,7 +135,7 @@ def _bootstraps(results: Sequence[Result], path: Path) -> None:
 
 def _salmon_folder(sample: _Sample) -> Iterator[tuple[str, bytes]]:
     """What tximport reads. Without cmd_info.json it would drop the replicates, and say nothing."""
-    quant, replicates = sample.table("abundance").select(**_QUANT), sample.replicates()
+    quant, replicates = without_formulas(sample.table("abundance").select(**_QUANT)), sample.replicates()
     provenance = sample.result.provenance
     about = {
         "lateo_version": provenance.version,
@@ -144,16 +144,13 @@ def _salmon_folder(sample: _Sample) -> Iterator[tuple[str, bytes]]:
         "num_valid_targets": quant.height,
         "num_mapped": round(quant["NumReads"].sum()),
     }
-    yield "quant.sf", without_formulas(quant).write_csv(separator="\t").encode()
+    yield "quant.sf", quant.write_csv(separator="\t").encode()
     yield "cmd_info.json", json.dumps({"auxDir": "aux_info", "lateo": provenance.model_dump()}).encode()
     yield "aux_info/meta_info.json", json.dumps(about).encode()
     if len(replicates):
-        names = "\t".join(quant["Name"]) + "\n"
-        yield "aux_info/bootstrap/names.tsv.gz", gzip.compress(names.encode(), 1, mtime=0)
-        yield (
-            "aux_info/bootstrap/bootstraps.gz",
-            gzip.compress(replicates.astype("<f8").tobytes(), 1, mtime=0),
-        )
+        names, counts = "\t".join(quant["Name"]) + "\n", replicates.astype("<f8")
+        for name, content in ("names.tsv", names.encode()), ("bootstraps", counts.tobytes()):
+            yield f"aux_info/bootstrap/{name}.gz", gzip.compress(content, 1, mtime=0)
 
 
 def _salmon_zip(results: Sequence[Result], path: Path) -> None:

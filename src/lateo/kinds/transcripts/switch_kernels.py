@@ -6,7 +6,7 @@ local optima, which EM never leaves. This is stepwise regression among such sets
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,8 @@ _WORTHWHILE = 1e-3
 _MOST_STEPS = 20
 # A smaller share of a class is rounding.
 _NO_SHARE = 1e-9
+# For a literal 0, numba would compile the block kernels again.
+_ONLY_BLOCK: Any = np.int64(0)
 
 
 class _Part(NamedTuple):
@@ -81,8 +83,8 @@ def _refit(part: _Part, rates: Floats, work: Work) -> float:
     for _ in range(_MOST_STEPS):
         for place, rate in enumerate(rates):
             part.costs[place] = _count_at(rate, part.prior) / rate if rate > 0 else np.inf
-        size = free_members(part.blocks, 0, part.reads, part.costs, rates, part.sums, work)
-        if not newton_step(part.blocks, 0, size, part.reads, rates, part.sums, work) > _WORTHWHILE:
+        size = free_members(part.blocks, _ONLY_BLOCK, part.reads, part.costs, rates, part.sums, work)
+        if not newton_step(part.blocks, _ONLY_BLOCK, size, part.reads, rates, part.sums, work) > _WORTHWHILE:
             break
     return _objective(part, rates)
 
@@ -112,7 +114,7 @@ def _regression(part: _Part, rates: Floats, work: Work) -> Floats:
     size = len(rates)
     for place in range(size):
         work.spot_of[place] = place
-    curvature(part.blocks, 0, size, part.reads, part.sums, work)
+    curvature(part.blocks, _ONLY_BLOCK, size, part.reads, part.sums, work)
     matrix = work.matrix[: size * size].reshape(size, size)
     for row in range(size):
         matrix[row, row] = ridged(matrix[row, row])
@@ -186,7 +188,7 @@ def _climb(part: _Part, start: Floats, work: Work) -> tuple[Floats, float]:
                 rates, trial, best, stale = trial, rates, value, True
         if stale and not len(switches):
             _objective(part, rates)
-            free_members(part.blocks, 0, part.reads, part.costs, rates, part.sums, work)
+            free_members(part.blocks, _ONLY_BLOCK, part.reads, part.costs, rates, part.sums, work)
             switches, stale = _switches(part, rates, work), False
     return rates, best
 
