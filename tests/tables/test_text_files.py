@@ -70,6 +70,7 @@ FRAMED = {
     "title": "Donors, spring\n\n" + CLEAN,
     "padded title": "Donors,,\n" + CLEAN,
     "export details": "Exported by:,LIMS\nRows:,3\n\n" + CLEAN,
+    "an instrument's settings": "".join(f"Setting {n},on,\n" for n in range(80)) + "\n" + CLEAN,
     "comments": "# one, two, three\n# four\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "commas in the title": "a, b\nc, d\n" + CLEAN.replace(",", ";").replace(".", ","),
@@ -218,6 +219,11 @@ def test_a_format_without_a_header_splits_at_blanks(saved):
     )
     assert sheet.columns == ["family", "id", "column 3", "column 4"]
     assert (sheet.text(3).to_list(), sheet.row(1)) == (['"', "G"], 3)
+
+
+def test_a_spreadsheet_error_is_no_comment(saved):
+    with pytest.raises(InputError, match="row 1, column 'x': '#DIV/0!'"):
+        read_table(saved("#DIV/0!\t9\n1\t16\n"), header=["x", "y"]).numbers("x")
 
 
 def long_table(rows):

@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import math
 
@@ -10,7 +11,7 @@ import pytest
 
 from lateo.errors import LimitError
 from lateo.tables import xlsx
-from lateo.tables.write import XLSX_ROWS, write_table
+from lateo.tables.write import XLSX_ROWS, write_delimited, write_table
 
 RISKY = ["=1+1", "+A1", "-/-", "-5", "@SUM(A1)", " =1", "\tx", "'=1", '"=1"']
 HARMLESS = ["007", "-", "a=b", 'two, "words"\nand a line', "{=1}", "https://example.org", "<r>&</r>", "'a"]
@@ -27,6 +28,13 @@ def test_text_formats_guard_formulas_and_leave_numbers(tmp_path, format, separat
     assert header == ["'=id", "x"]
     assert [row[0] for row in rows] == [f"'{text}" for text in RISKY] + HARMLESS
     assert {float(row[1]) for row in rows} == {-1.5e-12}
+
+
+def test_text_can_be_written_in_pieces(tmp_path):
+    write_table(FRAME, "tsv", tmp_path / "out")
+    write_delimited(FRAME[:3], "tsv", pieces := io.BytesIO())
+    write_delimited(FRAME[3:], "tsv", pieces, header=False)
+    assert pieces.getvalue() == (tmp_path / "out").read_bytes()
 
 
 def test_typed_formats_leave_ids_untouched(tmp_path):

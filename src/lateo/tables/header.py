@@ -12,6 +12,8 @@ HEAD_ROWS = 100
 _ROWS, _COLUMNS = 30, 20
 # As in (mm), a tibble's <chr>, or the rule that a database draws under its names.
 _UNIT = re.compile(r"[(\[<].+[)\]>]|-*")
+# A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 
 
 def split_head(request: Request, rows: list[Row], numbers: Sequence[int]) -> tuple[list[str], int]:
@@ -72,8 +74,10 @@ class _Head:
         candidates = [index for index in range(len(self.rows)) if not self.is_title(index)] or [0]
         best = candidates[0]
         settled = self._is_surely_header(best)
-        for index in candidates[1:_ROWS]:
-            if not settled and self.counts[index] >= self.counts[best] and self._clues(best, index) >= 2:
+        for rank, index in enumerate(candidates[1:], 1):
+            # Far down, only a row that is wider than the best so far is worth weighing.
+            is_wide = self.counts[index] >= self.counts[best] + (rank >= _ROWS)
+            if not settled and is_wide and self._clues(best, index) >= 2:
                 best, settled = index, self._is_surely_header(index)
         return best
 
@@ -118,7 +122,7 @@ class _Head:
         )
 
     def is_comment(self, index: int) -> bool:
-        return self.rows[index][0].startswith("#")
+        return bool(_COMMENT.match(self.rows[index][0]))
 
     def is_title(self, index: int) -> bool:
         row = self.rows[index]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from lateo.errors import InputError, LimitError
 
@@ -21,6 +21,7 @@ FORMATS = {
     "parquet": "application/vnd.apache.parquet",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
+SEPARATORS = {"csv": ",", "tsv": "\t"}
 
 # Excel's limits; the header takes one of its 1,048,576 rows.
 XLSX_ROWS = 1_048_575
@@ -36,7 +37,7 @@ def write_table(frame: "pl.DataFrame | pl.LazyFrame", format: str, path: Path) -
     """A lazy frame streams to csv, tsv or parquet."""
     match format:
         case "csv" | "tsv":
-            without_formulas(frame.lazy()).sink_csv(path, separator="," if format == "csv" else "\t")
+            write_delimited(frame, format, path)
         case "json":
             frame.lazy().collect().write_json(path)
         case "parquet":
@@ -48,6 +49,12 @@ def write_table(frame: "pl.DataFrame | pl.LazyFrame", format: str, path: Path) -
             write_workbook(frame.lazy().collect(), path)
         case _:
             raise InputError(f"There is no format '{format}'. Choose from {', '.join(FORMATS)}.")
+
+
+def write_delimited(
+    frame: "pl.DataFrame | pl.LazyFrame", format: str, file: Path | BinaryIO, header: bool = True
+) -> None:
+    without_formulas(frame.lazy()).sink_csv(file, separator=SEPARATORS[format], include_header=header)
 
 
 @contextmanager
