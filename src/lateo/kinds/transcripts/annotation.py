@@ -30,6 +30,7 @@ _EFFECTIVE_COLUMNS = ("effective_length", "eff_length")
 _ESTIMATE_COLUMNS = ("tpm", "numreads", "est_counts")
 
 NOT_A_LENGTH = "A length must be a positive number of bases."
+THOUSANDS = "This point seems to mark thousands. Write numbers without thousands separators."
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,7 @@ def _lengths(sheet: Sheet, *names: str) -> Floats | None:
     pointed = lengths % 1 > 0
     mixed = lengths.max() < 1000 and 0 < pointed.sum() < len(lengths)
     if mixed and np.median(lengths[~pointed]) > 10 * max(np.median(lengths[pointed]), 10):
-        message = "This point seems to mark thousands. Write lengths without thousands separators."
-        sheet.refuse(pointed, message, column)
+        sheet.refuse(pointed, THOUSANDS, column)
     return lengths
 
 

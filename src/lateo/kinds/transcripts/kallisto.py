@@ -8,6 +8,7 @@ from scipy import sparse
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.runner import Runner
+from lateo.kinds.transcripts.annotation import THOUSANDS
 from lateo.kinds.transcripts.classes import (
     NOT_A_COUNT,
     Classes,
@@ -143,7 +144,11 @@ def _table(source: Source, runner: Runner) -> _Counts:
         entries.append((sample, sheet.numbers(0), sheet.numbers(width - 1), sheet.rows))
         runner.tick()
     sample, of_class, reads, rows = map(np.concatenate, zip(*entries, strict=True))
-    return _Counts(source, sample, of_class, reads, rows, int(max(sample.max(), 0)) + 1)
+    counts = _Counts(source, sample, of_class, reads, rows, int(max(sample.max(), 0)) + 1)
+    # Written as 850 and 3.069, every count is under 1000. True fractions of reads would include some under 1.
+    if reads.max() < 1000 and not ((reads > 0) & (reads < 1)).any():
+        counts.refuse(reads % 1 > 0, THOUSANDS)
+    return counts
 
 
 def _by_sample(counts: _Counts, classes: int, samples: list[str]) -> Matrix:

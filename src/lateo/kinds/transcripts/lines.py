@@ -94,15 +94,16 @@ class Lines:
 
     def line(self) -> str:
         """The next, trimmed, or nothing at the end of the file."""
-        while (line := self._take(1)) and not line.strip(PADDING):
+        while (line := self._take(1)) and not line.strip(PADDING + _SEPARATORS):
             pass
-        return line.strip(PADDING)
+        return line.strip(PADDING + _SEPARATORS)
 
     def names(self, most: int) -> Names:
-        """Up to this many lines, trimmed."""
+        """Up to this many lines, without the quotes and trailing separators that R and spreadsheets add."""
         texts, rows, first_row = [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)], self.row + 1
         while most and (block := self._take(most)):
-            text = clean(pl.Series([block]).str.split("\n").explode())
+            lines = pl.Series([block]).str.split("\n").explode().str.strip_chars_end(PADDING + ",;")
+            text = clean(lines.str.replace('^"([^"]*)"$', "$1"))
             texts.append(text.drop_nulls())
             rows.append(np.flatnonzero(text.is_not_null().to_numpy()) + first_row)
             most, first_row = most - len(rows[-1]), self.row + 1

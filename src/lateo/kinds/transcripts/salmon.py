@@ -60,11 +60,13 @@ def read_salmon(source: Source, runner: Runner) -> Classes:
 
 def _count(lines: Lines, what: str) -> int:
     text = lines.line()
+    if not lines.row:
+        raise lines.source.error("The file is empty.")
     if not is_size(text):
         raise lines.source.error(
             f"salmon's eq_classes.txt has the number of {what} here. If this is kallisto's matrix.ec, give "
             "`counts` and `names` too; a table of reads goes in `assignments`.",
-            max(lines.row, 1),
+            lines.row,
         )
     return int(text)
 
