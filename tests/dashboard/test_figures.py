@@ -11,8 +11,8 @@ from plotly import graph_objects
 
 import lateo
 from lateo.kinds import get_kind
-from lateo.kinds.alleles.figures import log_likelihood
 from lateo.kinds.alleles.built_in import built_in
+from lateo.kinds.alleles.figures import log_likelihood
 from lateo.report import render_report
 from lateo.report.parts import figures_of
 
