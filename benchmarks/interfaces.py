@@ -36,7 +36,8 @@ def genotypes(size, seed, folder):
 
 
 def classes(size, seed, folder):
-    return transcripts_data.simulate(seed, size / 205_000, depth=0.5).for_salmon(folder)
+    sample = transcripts_data.simulate(seed, size / 205_000, depth=0.5)
+    return sample.for_salmon(folder) | {"genes": sample.genes(folder)}
 
 
 def clusters(size, seed, folder):
@@ -60,26 +61,34 @@ class Case:
     usual: int
     options: dict = field(default_factory=dict)
     variant: str = ""
+    downloads: bool = False
 
     @property
     def name(self):
         return f"{self.kind} {self.variant}".strip()
 
 
+RESAMPLED = {"bootstraps": 20}
+CHOOSING = {"components": [1, 2, 3, 4, 5], "covariance": "auto"}
 CASES = [
-    Case("abo", populations, "populations", 1, 5000),
+    Case("abo", populations, "populations", 1, 5000, downloads=True),
     Case("abo", populations, "populations", 1, 100, {"uncertainty": "bootstrap"}, "bootstrap"),
     Case("alleles", microsatellite, "people", 200, 50_000, {"system": "codominant_null"}),
-    Case("haplotypes", genotypes, "samples × 18 SNPs", 50, 3000),
+    Case("haplotypes", genotypes, "samples × 18 SNPs", 50, 3000, downloads=True),
+    Case("haplotypes", genotypes, "samples × 18 SNPs", 50, 1000, RESAMPLED, "20 bootstraps"),
     Case("haplotypes", genotypes, "samples × 18 SNPs", 50, 1000, {"method": "mcem"}, "mcem"),
     Case("transcripts", classes, "transcripts", 200, 40_000),
     Case("transcripts", classes, "transcripts", 200, 40_000, {"method": "vb"}, "vb"),
-    Case("transcripts", classes, "transcripts", 200, 10_000, {"bootstraps": 20}, "20 bootstraps"),
-    Case("mixture", clusters, "rows × 5", 150, 50_000, {"components": 3}),
+    Case("transcripts", classes, "transcripts", 200, 10_000, RESAMPLED, "20 bootstraps", downloads=True),
+    Case("mixture", clusters, "rows × 5", 150, 50_000, {"components": 3}, downloads=True),
+    Case("mixture", clusters, "rows × 5", 150, 5000, {"components": 3, **RESAMPLED}, "20 bootstraps"),
+    Case("mixture", clusters, "rows × 5", 150, 2000, CHOOSING, "30 candidates"),
     Case("mixture", clusters, "rows × 5", 150, 50_000, {"components": 3, "method": "vb"}, "vb"),
-    Case("hmm", series, "rows", 200, 50_000, {"states": 3}),
+    Case("hmm", series, "rows", 200, 50_000, {"states": 3}, downloads=True),
+    Case("hmm", series, "rows", 200, 5000, {"states": 3, **RESAMPLED}, "20 bootstraps"),
     Case("hmm", series, "rows", 200, 50_000, {"states": 3, "method": "vb"}, "vb"),
-    Case("cnv", bins, "bins", 2000, 100_000),
+    Case("cnv", bins, "bins", 2000, 100_000, downloads=True),
+    Case("cnv", bins, "bins", 2000, 20_000, RESAMPLED, "20 bootstraps"),
 ]
 
 
@@ -176,7 +185,7 @@ def main():
                         lateo.fit(case.kind, files, **case.options)
                         service.run(case.kind, files, **case.options)
                     job = time_interfaces(service, case, size, files, folder)
-                if not case.variant and size != case.tiny:
+                if case.downloads and size != case.tiny:
                     for name, taken in time_downloads(service, job).items():
                         downloads.setdefault((case.kind, name), []).append(taken)
         heading("Kind", "Download", "Usual", "Ten times")
