@@ -11,6 +11,7 @@ import polars as pl
 from lateo.errors import InputError
 from lateo.kinds.haplotypes.genotypes import JOINER
 from lateo.result import Result
+from lateo.tables.write import as_spreadsheet_text
 
 _BASES = re.compile(r"[ACGTN]+")
 _VCF_ALLELE = re.compile(r"[ACGTN]+|\*|<[^<>,\s]+>")
@@ -84,7 +85,20 @@ def _header(result: Result, sites: list[tuple[list[str], pl.Series]], ids: pl.Se
         *(f'##ALT=<ID={symbol[1:-1]},Description="A named allele">' for symbol in dict.fromkeys(symbols)),
         '##FORMAT=<ID=GT,Number=1,Type=String,Description="Likeliest phase; missing alleles imputed">',
         '##FORMAT=<ID=PPH,Number=1,Type=Float,Description="Posterior of the whole haplotype pair">',
-        "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *ids]),
+        "\t".join(
+            [
+                "#CHROM",
+                "POS",
+                "ID",
+                "REF",
+                "ALT",
+                "QUAL",
+                "FILTER",
+                "INFO",
+                "FORMAT",
+                *map(as_spreadsheet_text, ids),
+            ]
+        ),
     ]
 
 

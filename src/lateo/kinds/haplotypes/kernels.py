@@ -1,9 +1,12 @@
 """Sums over listed haplotype pairs. `pair_kernels` describes the lists."""
 
+from typing import Any
+
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.jit import kernel, vector_kernel
+from lateo.em.kernels import iterate
+from lateo.jit import inline_kernel, kernel, vector_kernel
 from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
 
 # Products of smaller counts would be subnormal, and many times slower.
@@ -58,7 +61,7 @@ def count_haplotypes(
 
 @vector_kernel
 def shares_of(counts: Floats) -> Floats:
-    """The M-step. NumPy's two calls would cost a small fit as much as its E-step."""
+    """The M-step."""
     shares = np.empty_like(counts)
     for row in range(len(counts)):
         total = 0.0
@@ -67,6 +70,18 @@ def shares_of(counts: Floats) -> Floats:
         for each in range(counts.shape[1]):
             shares[row, each] = counts[row, each] / total
     return shares
+
+
+@inline_kernel
+def _step(frequencies: Floats, blocks: Ints, data: Any) -> tuple[Floats, Floats]:
+    starts, pairs, ways, weights, firsts = data
+    counts, log_likelihood = count_haplotypes(starts, pairs, ways, weights, firsts, frequencies, blocks)
+    return log_likelihood, shares_of(counts)
+
+
+@kernel
+def passes(data: Any, count: int, progress: Any) -> tuple[Ints, Floats]:
+    return iterate(_step, data, count, progress)
 
 
 @kernel

@@ -2,20 +2,22 @@
 
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.em.model import Model, Segment
 from lateo.kinds.haplotypes.genotypes import Codes, Genotypes
-from lateo.kinds.haplotypes.kernels import count_haplotypes, shares_of
+from lateo.kinds.haplotypes.kernels import count_haplotypes, passes, shares_of
 from lateo.kinds.haplotypes.pairs import Pairs, pairs_among
 from lateo.kinds.haplotypes.search_kernels import anneal
 
 # Inverse temperatures
 _COOLING = np.repeat([1, 2, 3, 4, 8], [1, 4, 4, 2, 1])
 _PAIRS_WORTH_KEEPING = 50_000
+# With more, many passes in one call would keep a cancelled job waiting.
+_MOST_PAIRS_UNWATCHED = 500_000
 
 
 class Counting(Model[Floats]):
@@ -28,6 +30,8 @@ class Counting(Model[Floats]):
         self.segments = [Segment("simplex", size)]
         self.observations = float(np.add.reduceat(weights, self.firsts[:-1]).max())
         self.seconds_per_step = 4e-9 * ((len(pairs) + 3 * len(weights)) / self.blocks + size)
+        if len(pairs) > _MOST_PAIRS_UNWATCHED:
+            self.compiled_passes = None  # type: ignore[assignment]
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         # Annealing moves equal genotypes together. Where there are many, that could always miss an optimum.
@@ -45,6 +49,9 @@ class Counting(Model[Floats]):
 
     def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
         return shares_of(statistics)
+
+    def compiled_passes(self, count: int, progress: Any) -> tuple[Ints, Floats]:  # type: ignore[override]
+        return passes((*self.pairs.arrays, self.weights, self.firsts), count, progress)
 
     def score(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
         return statistics / np.where(parameters > 0, parameters, np.nan)

@@ -37,7 +37,6 @@ def read_ped(source: Source, map_file: Source, options: HaplotypesOptions) -> Ty
             0,
             len(sheet.columns) - 1,
         )
-    source.unused_columns.clear()
     loci = []
     for locus, index in select(_included(variants), sheet.height, options, source):
         first = len(_PEDIGREE) + width * index
@@ -54,7 +53,6 @@ def read_bed(source: Source, bim: Source, fam: Source, options: HaplotypesOption
     sheet = read_table(fam, header=_PEDIGREE, whitespace=True)
     if len(sheet.columns) != len(_PEDIGREE):
         raise sheet.error(f"A FAM file has {len(_PEDIGREE)} columns.", 0)
-    fam.unused_columns.clear()
     count = 0
 
     def counted() -> Iterator[tuple[Locus, int]]:
@@ -101,7 +99,6 @@ def _variants(source: Source, widths: tuple[int, ...]) -> Iterator[Locus]:
         for position, chromosome, name, *alleles in zip(positions, *texts, strict=True):
             label = f"{chromosome}:{position}" if name == "." else name
             yield Locus(label, alleles, None if chromosome == "0" else chromosome, position)
-    source.unused_columns.clear()
 
 
 def _included(variants: list[Locus]) -> Iterator[tuple[Locus, int]]:

@@ -13,17 +13,7 @@ from lateo.tables.cells import listed, quoted
 from lateo.tables.read import Sheet, read_table
 
 EVERYONE = "all"
-ID_NAMES = (
-    "id",
-    "iid",
-    "sample_id",
-    "sample",
-    "sample_name",
-    "sampleid",
-    "individual",
-    "subject",
-    "donor_id",
-)
+ID_NAMES = ("id", "iid", "sample_id", "sample", "sample_name", "individual", "subject", "donor_id")
 _MOST_WEIGHT = 1e12
 
 

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 
 from lateo.errors import InputError
 from lateo.kinds.haplotypes.formats import columns
@@ -42,9 +41,6 @@ def read_genotype_table(source: Source, options: HaplotypesOptions) -> Typed:
     if options.region:
         raise InputError("region: A table has no positions. Choose its loci with `loci`.", "/options/region")
     sheet = read_table(source, ID_NAMES)
-    if isinstance(source.content, Path) and len(sheet.columns) == 1 and sheet.columns[0].count(" ") > 1:
-        source.notices.clear()
-        sheet = read_table(source, ID_NAMES, whitespace=True)
     named = [sheet.find(name) for name in (options.group_column, options.weight_column) if name]
     ids = find_ids(sheet, options.id_column)
     layout = _Layout(sheet, options, {ids, *named})
