@@ -161,6 +161,7 @@ def test_a_fault_is_named_with_its_place(saved, content, cause, row, column):
         ("Blood group\n\nB\nA\nO\nA\n", ["Blood group"], 4),
         ("A run of tosses\n\nside\nH\nT\n", ["side"], 2),
         ("type,n\nM,30\nMN,50\n\nN,20\nTotal,100\n", ["type", "n"], 3),
+        ("x,y\n1,1\n2,2\n3,4\n4,4\n,2.8\n", ["x", "y"], 5),
         ("state,n\nSC,30\nSD,50\nSE,20\n", ["state", "n"], 3),
         ("type,n\nA,40\nB,10\nAB,4\nO,54\n", ["type", "n"], 4),
         ("id,A,,B,\ns1,,,07:02,08:01\ns2,01:01,02:01,44:02,44:03\n", ["id", "A", "", "B", ""], 2),

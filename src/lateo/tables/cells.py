@@ -31,6 +31,13 @@ def as_text(value: Any) -> str | None:
     return str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
 
 
+def as_number(cell: str | float | None) -> float | None:
+    """One cell at a glance, with either decimal mark; None if it is not a number."""
+    if not isinstance(cell, str):
+        return cell if cell == cell else None
+    return float(re.sub("[−–]", "-", cell).replace(",", ".")) if NUMBER.fullmatch(cell) else None
+
+
 def clean(column: pl.Series) -> pl.Series:
     """A column of any plain type as trimmed text, null where empty."""
     if column.dtype.is_float():

@@ -99,9 +99,8 @@ class Sheet:
     def use(self, column: Column) -> int:
         """Take the column off the list of those not used, and give its position."""
         position = self._position(column)
-        if position not in self.used:
-            self.used.add(position)
-            self.source.unused.pop(position, None)
+        self.used.add(position)
+        self.source.unused.pop(position, None)
         return position
 
     def text(self, column: Column, missing: bool = True) -> pl.Series:

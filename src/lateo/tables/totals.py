@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lateo.arrays import Floats
-from lateo.tables.cells import NUMBER
+from lateo.tables.cells import as_number
 from lateo.tables.sheet import Sheet
 
 _POOLED = re.compile(r"(all|overall|combined|pooled|both)\b.*", re.I)
@@ -33,7 +33,7 @@ def _is_sum(sheet: Sheet, index: int) -> bool:
     sums, labels = [], []
     for column in map(pl.Series, sheet.cells):
         cell = column[index]
-        if (value := _number(cell)) is None:
+        if (value := as_number(cell)) is None:
             labels += [cell] if isinstance(cell, str) else []
             continue
         if not math.isclose(_numbers(sheet, column).sum(), 2 * value, rel_tol=1e-6):
@@ -51,14 +51,15 @@ def _is_sum(sheet: Sheet, index: int) -> bool:
 def _is_mean(sheet: Sheet) -> bool:
     """Only a row that lacks the label of the others, or has a formula's many digits, can be told so."""
     first = pl.Series(sheet.cells[0])
-    unlabelled = first[-1] is None and first.null_count() == 1
-    if sheet.height < _SOME_ROWS or not (unlabelled or len(str(first[-1])) > len(str(first[-2])) + 2):
+    before, last = first[-2], first[-1]
+    if sheet.height < _SOME_ROWS or (last is not None and len(str(last)) <= len(str(before)) + 2):
         return False
+    unlabelled = last is None and first.null_count() == 1 and as_number(before) is None
     has_fraction = False
     for column in map(pl.Series, sheet.cells):
         if column[-1] is None:
             continue
-        if (value := _number(column[-1])) is None:
+        if (value := as_number(column[-1])) is None:
             return False
         above = _numbers(sheet, column[:-1])
         decimals = len(repr(value).removesuffix(".0").partition(".")[2])
@@ -67,12 +68,6 @@ def _is_mean(sheet: Sheet) -> bool:
             return False
         has_fraction |= decimals > 0 and bool(np.ptp(above))
     return has_fraction
-
-
-def _number(cell: str | float | None) -> float | None:
-    if not isinstance(cell, str):
-        return cell if cell == cell else None
-    return float(re.sub("[−–]", "-", cell).replace(",", ".")) if NUMBER.fullmatch(cell) else None
 
 
 def _numbers(sheet: Sheet, column: pl.Series) -> Floats:
