@@ -143,14 +143,13 @@ def variational(values, components, options):
         )
 
 
-def small(folder, options):
+def small(options):
     """A table of the size that people type, with each tool's own search."""
     values, start = simulate(300, 2, 3, 3.0, options.seed)
     print("\nsmall: 300 rows, 2 columns, 3 components")
     for case, settings in {
         "one start": {"start": start, **ONE_START, "tolerance": 3e-4},
         "72 starts and errors": {"components": 3},
-        "54 candidate models": {"covariance": "auto"},
     }.items():
         ours = measure(lambda settings=settings: lateo.fit("mixture", values, **settings), 3)
         report(f"lateo.fit, {case}", ours, log_likelihood=ours.value.fit.log_likelihood)
@@ -161,9 +160,20 @@ def small(folder, options):
             lambda: GaussianMixture(3, n_init=72, tol=1e-6, max_iter=1000, random_state=0).fit(values)
         )
         report("scikit-learn, 72 starts", many, log_likelihood=many.value.score_samples(values).sum())
-        if shutil.which("Rscript"):
-            seconds, reached = mclust(written(values, folder / "small.csv"))
-            report("mclust, 54 candidate models, one start each", seconds=seconds, log_likelihood=reached)
+
+
+def candidates(folder, options):
+    """The choice among 54 models, with each tool's defaults."""
+    for rows, columns, components, spread in (300, 2, 3, 3.0), (200, 4, 4, 2.0), (1000, 3, 4, 2.5):
+        values = simulate(rows, columns, components, spread, options.seed)[0]
+        path = written(values, folder / "candidates.csv")
+        print(f"\n54 candidate models: {rows:,} rows, {columns} columns, {components} components")
+        ours = measure(lambda path=path: lateo.fit("mixture", path, covariance="auto"), 5)
+        starts = ours.value.tables["models"]["restarts"].sum()
+        report("lateo.fit, from CSV", ours, log_likelihood=ours.value.fit.log_likelihood, starts=starts)
+        if options.peers and shutil.which("Rscript"):
+            seconds, reached = mclust(path)
+            report("mclust", seconds=seconds, log_likelihood=reached, times_lateo=seconds / ours.seconds)
 
 
 def main():
@@ -176,7 +186,8 @@ def main():
         for _ in range(2):
             service.run("mixture", {"data": written(example, folder / "warm.csv")}, components=2)
         if "small" in wanted:
-            small(folder, options)
+            small(options)
+            candidates(folder, options)
         for name, (rows, *shape, seed) in SETS.items():
             if name in wanted:
                 values, start = simulate(max(2000, int(rows * options.scale)), *shape, seed + options.seed)

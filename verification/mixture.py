@@ -28,32 +28,31 @@ def draw(rng, rows, weights, means, covariances, missing=0.0):
 
 def flat(weights, means, covariances):
     """The second weight is the first's complement, so it is left out."""
-    return np.concatenate([weights[:1], means.ravel(), covariances[:, *np.tril_indices(2)].ravel()])
-
-
-def intervals(rng, repeats, name, rows, apart, covariance="full", missing=0.0, **options):
-    truth = WEIGHTS, np.array([[0, 0], [apart, -0.3 * apart]]), np.array(COVARIANCES[covariance], float)
-    # Each free parameter counts once, and a structural zero not at all.
-    free = [0, 1, 2, 3, 4, *(5 + each for each in _free_covariances(covariance))]
-    found, flagged = [], []
-    for _ in range(repeats):
-        values = draw(rng, rows, *truth, missing)
-        result = lateo.fit(
-            "mixture", values, components=2, covariance=covariance, restarts=4, threads=1, **options
-        )
-        found.append(
-            [flat(*estimates(result, each))[free] for each in ("estimate", "se", "ci_low", "ci_high")]
-        )
-        flagged.append([bool(FLAGS & codes(result))])
-    held = options.get("method") != "vb"
-    study.coverage(
-        f"mixture, {name}, n = {rows:,}", flat(*truth)[free], *np.swapaxes(found, 0, 1), flagged, held
+    return np.concatenate(
+        [weights[:1], means.ravel(), covariances[:, *np.tril_indices(len(means.T))].ravel()]
     )
 
 
-def _free_covariances(covariance):
-    within = {"full": [0, 1, 2], "tied": [0, 1, 2]}.get(covariance, [0, 2] if "diag" in covariance else [0])
-    return within if "tied" in covariance else within + [3 + each for each in within]
+def two_components(apart, covariance="full", columns=2):
+    """Columns past the second are noise."""
+    means, covariances = np.zeros((2, columns)), np.array([np.eye(columns)] * 2)
+    means[1, :2], covariances[:, :2, :2] = (apart, -0.3 * apart), COVARIANCES[covariance]
+    return WEIGHTS, means, covariances
+
+
+def intervals(rng, repeats, name, rows, truth, missing=0.0, held=True, **options):
+    found, flagged = [], []
+    for _ in range(repeats):
+        values = draw(rng, rows, *truth, missing)
+        result = lateo.fit("mixture", values, components=2, restarts=4, threads=1, **options)
+        if result.fit.stop_reason != "degenerate":
+            found.append([flat(*estimates(result, each)) for each in ("estimate", "se", "ci_low", "ci_high")])
+            flagged.append([bool(FLAGS & codes(result))])
+    # A tied parameter counts once, and a structural zero not at all.
+    values, places = np.unique(found[0][0], return_index=True)
+    free = places[values != 0]
+    case = f"mixture, {name}, n = {rows:,}"
+    study.coverage(case, flat(*truth)[free], *np.swapaxes(found, 0, 1)[:, :, free], flagged, held)
 
 
 def random_mixture(rng):
@@ -66,7 +65,7 @@ def random_mixture(rng):
 
 def restarts(rng, repeats):
     """Whether the default search ends below a start at the truth, which no user has."""
-    for rows, count in (400, repeats), (20_000, repeats // 10):
+    for rows, count in (400, repeats), (20_000, repeats):
         missed = []
         for _ in range(count):
             truth = random_mixture(rng)
@@ -82,8 +81,21 @@ def restarts(rng, repeats):
         study.misses(f"mixture, random models, n = {rows:,}", missed)
 
 
+def surveys(rng, repeats):
+    """Whether surveying the candidates that cannot win ever costs the best of 54."""
+    missed = []
+    for _ in range(repeats):
+        values = draw(rng, 200, *random_mixture(rng))
+        found, known = (
+            lateo.fit("mixture", values, covariance="auto", uncertainty="none", **how).tables["models"]["bic"]
+            for how in ({}, {"restarts": 30})
+        )
+        missed.append(found.min() > known.min() + 0.01)
+    study.misses("mixture, the best of 54 candidates, against 30 starts for each", missed)
+
+
 def choice(rng, repeats):
-    truth = WEIGHTS, np.array([[0, 0], [4, -1.2]]), np.array(COVARIANCES["full"])
+    truth = two_components(4)
     for method in "em", "vb":
         options = {"components": [1, 2, 3], "method": method, "uncertainty": "none"}
         right = [
@@ -102,14 +114,21 @@ def main():
     scale, rng = study.scale(__doc__), np.random.default_rng(1)
     repeats = int(400 * scale)
     for covariance in COVARIANCES:
-        intervals(rng, repeats, covariance, 500, 4, covariance)
-    intervals(rng, repeats, "full, far apart", 170, 7)
-    intervals(rng, repeats, "full, overlapping", 1000, 2.4)
-    intervals(rng, repeats, "full, overlapping", 5000, 2)
-    intervals(rng, repeats, "full, a fifth of the cells missing", 600, 4, missing=0.2)
-    intervals(rng, repeats // 2, "full, bootstrap", 500, 4, bootstraps=200)
-    intervals(rng, repeats, "full, variational", 500, 4, method="vb")
-    restarts(rng, int(200 * scale))
+        intervals(rng, repeats, covariance, 500, two_components(4, covariance), covariance=covariance)
+    for rows in 50, 100:
+        intervals(rng, repeats, "full, far apart", rows, two_components(7))
+    intervals(rng, repeats, "full, far apart, 5 columns", 150, two_components(7, columns=5))
+    intervals(rng, repeats, "tied", 80, two_components(4, "tied"), covariance="tied")
+    intervals(rng, repeats, "full", 150, two_components(4))
+    # Nearly all of these should be flagged. The few that are not only look well separated.
+    intervals(rng, repeats, "full", 80, two_components(4), held=False)
+    for rows, apart in (400, 2.4), (1000, 2.4), (5000, 2):
+        intervals(rng, repeats, "full, overlapping", rows, two_components(apart))
+    intervals(rng, repeats, "full, a fifth of the cells missing", 600, two_components(4), missing=0.2)
+    intervals(rng, repeats // 2, "full, bootstrap", 500, two_components(4), bootstraps=200)
+    intervals(rng, repeats, "full, variational", 500, two_components(4), held=False, method="vb")
+    restarts(rng, int(300 * scale))
+    surveys(rng, int(30 * scale))
     choice(rng, int(40 * scale))
 
 

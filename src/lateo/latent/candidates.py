@@ -1,7 +1,6 @@
 """Several models of the same data: fitting each, and choosing one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,17 +21,33 @@ def fit_each(
     models: Sequence[Model[Any]], fit: Callable[[int], Fit], seconds: float, runner: Runner
 ) -> list[Fit]:
     """`fit(index)` for each model, as one round. Give each its own `stream`, and `first_fit` = index + 1."""
-    if len(models) == 1:
-        return [fit(0)]
+    return fit_in_turn(
+        models, [[each] for each in range(len(models))], lambda each, _: fit(each), seconds, runner
+    )
+
+
+def fit_in_turn(
+    models: Sequence[Model[Any]],
+    runs: Sequence[Sequence[int]],
+    fit: Callable[[int, Fit | None], Fit],
+    seconds: float,
+    runner: Runner,
+) -> list[Fit]:
+    """As `fit_each`, where `runs` share out the indices and `fit` also gets the last fit of its run."""
     # The costliest go first, so that no core is left with a long one at the end.
-    order = sorted(range(len(models)), key=lambda index: -models[index].seconds_per_step)
+    runs = sorted(runs, key=lambda run: -sum(models[index].seconds_per_step for index in run))
 
-    def part(position: int) -> dict[str, Any]:
-        # A part may travel between machines, and the model holds the data.
-        return vars(fit(order[position])) | {"model": None, "starts": ()}
+    def part(position: int) -> dict[int, dict[str, Any]]:
+        last, found = None, {}
+        for index in runs[position]:
+            last = fit(index, last)
+            # A part may travel between machines, and the model holds the data.
+            found[index] = vars(last) | {"model": None, "starts": ()}
+        return found
 
-    fields = dict(zip(order, runner.round("comparing models", part, len(models), seconds), strict=True))
-    return [replace(Fit(**fields[index]), model=model) for index, model in enumerate(models)]
+    parts = runner.round("comparing models" if len(models) > 1 else "fitting", part, len(runs), seconds)
+    fields = {index: each for found in parts for index, each in found.items()}
+    return [Fit(**fields[index] | {"model": model}) for index, model in enumerate(models)]
 
 
 def criteria(fits: Sequence[Fit], observations: float, method: str) -> dict[str, Floats]:

@@ -88,10 +88,13 @@ class Gaussian(Family):
         sums = kernels.gather(points, self.data.patterns[:0], 0, self._at_origin, members)
         counts, means, scatters = kernels.moments(sums)
         # One more row, spread like the average group, keeps a small group's covariance invertible.
-        scatters += scatters.sum(axis=1) / points.shape[1] + 1e-8 * self.shaped(self.data.covariance)
+        scatters += scatters.sum(axis=1) / points.shape[1] + self._least_scatter
         counts += 1
-        parameters = kernels.estimate(counts, means, scatters, self.entries, self._unit)
-        return counts[0] / counts.sum(), parameters[0]
+        return counts[0] / (points.shape[1] + self.components), self.from_moments(counts, means, scatters)[0]
+
+    def from_moments(self, counts: Floats, means: Floats, scatters: Floats) -> Floats:
+        """Each start's parameters, if its components' rows had these moments, or any multiple of them."""
+        return kernels.estimate(counts, means, scatters, self.entries, self._unit.repeat(len(counts), axis=0))
 
     def take(self, rows: Ints) -> Self:
         taken = copy(self)
@@ -162,7 +165,7 @@ class Gaussian(Family):
         counts = np.ones((1, self.components))
         means = (means - self.data.centre) / self.data.scale
         shaped = np.ascontiguousarray(self.shaped(covariances) / self.outer(self.data.scale))
-        return kernels.estimate(counts, means[None], shaped[None], self.entries, self._unit).ravel()
+        return self.from_moments(counts, means[None], shaped[None]).ravel()
 
     def shaped(self, matrices: Floats) -> Floats:
         """(..., d, d) matrices, or just their diagonals as one row if that is all that the structure has."""
@@ -185,6 +188,10 @@ class Gaussian(Family):
         parameters = np.zeros((1, int(self.entries.max()) + 1))
         parameters[0, self.entries] = self.shaped(np.eye(self.data.dimensions))
         return parameters
+
+    @cached_property
+    def _least_scatter(self) -> Floats:
+        return 1e-8 * self.shaped(self.data.covariance)
 
     @cached_property
     def _at_origin(self) -> kernels.Terms:

@@ -1,7 +1,7 @@
-"""The Gaussian family's formulas, compiled. Inner loops run along a block of rows, so they become SIMD.
+"""The Gaussian family's formulas, compiled. They work on a block of rows at a time, in SIMD lanes.
 
 A covariance matrix, and whatever is shaped like one, has d rows if it is full and one row if it is diagonal.
-Full ones are worked through in tiles of 2 × 4 entries, which fill the registers and so halve the time.
+Full ones are worked through two rows at a time, which halves the loads.
 """
 
 import math
@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.jit import inline_kernel, kernel, vector_kernel
+from lateo.jit import kernel
+from lateo.latent.lanes import LANES, filled, lane_sum, load, store
 
 BLOCK = 256
 # The rows of one component's statistics. Residuals are taken from the mean in use, since raw moments lose
@@ -96,207 +97,179 @@ def factorise(parameters: Floats, entries: Ints) -> Terms:
 
 
 @kernel
-def workspace(dimensions: int) -> Floats:
-    """Rows for residuals, three of zeros that fill out a tile, and three to scribble on."""
-    # The odd width keeps the rows from falling on the same cache sets.
-    return np.zeros((dimensions + 6, BLOCK + 8))
+def workspace(height: int) -> Floats:
+    """For a block of rows: a row for each column, one for posteriors, and two to scribble on.
+
+    Past the block, each has room for one set of lanes. The odd width keeps them off the same cache sets.
+    """
+    return np.zeros((height + 3, BLOCK + LANES + 8))
 
 
 @kernel
-def _complete(
-    residuals: Floats, patterns: Ints, precision: Floats, weights: Floats, logs: Floats, scatter: Floats
-) -> None:
-    """Put each missing residual at its conditional mean.
-
-    With C the conditional covariance, the marginal density is the completed row's times √|2πC|, which goes to
-    `logs`, and the expected scatter is the completed row's plus C, which goes to `scatter` times `weights`.
-    Either may be empty.
-    """
-    height, d = precision.shape
-    if height == 1:
-        for b in range(d):
-            log_volume, weight = _HALF_LOG_2PI - 0.5 * math.log(precision[0, b]), 0.0
-            for i in range(len(patterns)):
-                if np.isnan(residuals[b, i]):
-                    residuals[b, i] = 0.0
-                    if len(logs):
-                        logs[i] += log_volume
-                    else:
-                        weight += weights[i]
-            if len(scatter):
-                scatter[0, b] += weight / precision[0, b]
-        return
-    absent, pulls, room = np.empty(d, np.int64), np.empty(d), np.empty((3, d, d))
-    block, whitener, conditional = room[0], room[1], room[2]
-    known, size, log_volume = 0, 0, 0.0
-    for i in range(len(patterns)):
-        if patterns[i] == 0:
-            continue
-        if patterns[i] != known:
-            known, size = patterns[i], 0
-            for b in range(d):
-                if np.isnan(residuals[b, i]):
-                    absent[size] = b
-                    size += 1
-            for a in range(size):
-                for b in range(a + 1):
-                    block[a, b] = precision[absent[a], absent[b]]
-            log_volume = size * _HALF_LOG_2PI - _invert(block, size, whitener, conditional)
-        for a in range(size):
-            residuals[absent[a], i] = 0.0
-        for a in range(size):
-            pull = 0.0
-            for b in range(d):
-                pull -= precision[absent[a], b] * residuals[b, i]
-            pulls[a] = pull
-        for a in range(size):
-            for b in range(size):
-                residuals[absent[a], i] += conditional[a, b] * pulls[b]
-                if len(scatter):
-                    scatter[absent[a], absent[b]] += weights[i] * conditional[a, b]
-        if len(logs):
-            logs[i] += log_volume
+def fetch(source: Floats, row: int, first: int, count: int, work: Floats, to_row: int) -> None:
+    """Copy `count` entries of a row into a workspace, with zeros to fill the last lanes."""
+    for i in range(0, count, LANES):
+        if i + LANES <= count:
+            store(work, to_row, i, load(source, row, first + i))
+        else:
+            for j in range(i, i + LANES):
+                work[to_row, j] = source[row, first + j] if j < count else 0.0
 
 
-@inline_kernel
-def _subtract(values: Floats, first: int, count: int, mean: Floats, residuals: Floats) -> None:
-    for b in range(len(mean)):
-        column, centre = values[b, first : first + count], mean[b]
-        for i in range(count):
-            residuals[b, i] = column[i] - centre
-
-
-@inline_kernel
-def _four(matrix: Floats, a: int, b: int) -> tuple[float, float, float, float]:
-    """Entries b to b + 3 of row a of a lower triangle, with 0 outside it."""
-    inside = a + 1 - b if a < len(matrix) else 0
-    return (
-        matrix[a, b] if inside > 0 else 0.0,
-        matrix[a, b + 1] if inside > 1 else 0.0,
-        matrix[a, b + 2] if inside > 2 else 0.0,
-        matrix[a, b + 3] if inside > 3 else 0.0,
-    )
-
-
-@inline_kernel
-def _add_four(sums: Floats, a: int, b: int, products: tuple[float, float, float, float]) -> None:
-    for offset in range(min(4, a + 1 - b) if SCATTER + a < len(sums) else 0):
-        sums[SCATTER + a, b + offset] += products[offset]
-
-
-@vector_kernel
-def block_log_density(
-    values: Floats, patterns: Ints, first: int, terms: Terms, s: int, k: int, out: Floats, work: Floats
-) -> None:
-    """Component `k` of start `s`, at up to `BLOCK` rows from `first` on."""
-    count, whitener, constant = len(out), terms.whiteners[s, k], terms.constants[s, k]
-    (height, d), upper, lower = whitener.shape, work[-1], work[-2]
-    _subtract(values, first, count, terms.means[s, k], work)
-    for i in range(count):
-        out[i] = constant
-    gaps = patterns[first : first + count]
-    if len(gaps):
-        _complete(work, gaps, terms.precisions[s, k], out[:0], out, work[:0])
-    for a in range(d if height == 1 else 0):
-        half_precision = 0.5 * terms.precisions[s, k, 0, a]
-        for i in range(count):
-            out[i] -= half_precision * work[a, i] * work[a, i]
-    for a in range(0, d if height > 1 else 0, 2):
-        for b in range(0, a + 1, 4):
-            (u0, u1, u2, u3), (l0, l1, l2, l3) = _four(whitener, a, b), _four(whitener, a + 1, b)
-            for i in range(count):
-                r0, r1, r2, r3 = work[b, i], work[b + 1, i], work[b + 2, i], work[b + 3, i]
-                above, below = (upper[i], lower[i]) if b else (0.0, 0.0)
-                upper[i] = above + u0 * r0 + u1 * r1 + u2 * r2 + u3 * r3
-                lower[i] = below + l0 * r0 + l1 * r1 + l2 * r2 + l3 * r3
-        for i in range(count):
-            out[i] -= 0.5 * (upper[i] * upper[i] + lower[i] * lower[i])
-    for i in range(len(gaps)):
-        if gaps[i] < 0:
-            out[i] = 0.0
-
-
-@vector_kernel
-def block_gather(
+@kernel
+def complete(
     values: Floats,
     patterns: Ints,
     first: int,
+    count: int,
     terms: Terms,
     s: int,
     k: int,
-    posteriors: Floats,
-    sums: Floats,
     work: Floats,
+    sums: Floats,
 ) -> None:
-    """Add up to `BLOCK` rows from `first` on to `sums`, the statistics of component `k` of start `s`."""
-    count, mean, upper, lower = len(posteriors), terms.means[s, k], work[-1], work[-2]
-    full, d = len(sums) > SCATTER + 1, len(mean)
-    _subtract(values, first, count, mean, work)
-    gaps = patterns[first : first + count]
-    if len(gaps):
-        for i in range(count):
-            work[-3, i] = posteriors[i] if gaps[i] >= 0 else 0.0
-        posteriors = work[-3, :count]
-        _complete(work, gaps, terms.precisions[s, k], posteriors, upper[:0], sums[SCATTER:])
-    total = 0.0
+    """Put each missing cell of a block at its conditional mean under component `k` of start `s`.
+
+    With C the conditional covariance, the marginal density is the completed row's times √|2πC|, whose log is
+    left in `work[d + 1]`. The expected scatter is the completed row's plus C, which goes to `sums`
+    unless that is empty. A row with nothing observed loses its posterior.
+    """
+    mean, precision = terms.means[s, k], terms.precisions[s, k]
+    (height, d), known, size, log_volume = precision.shape, 0, np.int64(0), 0.0
+    absent, pulls, room = np.empty(d, np.int64), np.empty(d), np.empty((3, height, d))
+    block, whitener, conditional = room[0], room[1], room[2]
+    for b in range(d if height == 1 else 0):
+        pulls[b] = _HALF_LOG_2PI - 0.5 * math.log(precision[0, b])
     for i in range(count):
-        total += posteriors[i]
+        if patterns[first + i] != known:
+            known, size, log_volume = patterns[first + i], np.int64(0), 0.0
+            for b in range(d):
+                absent[size] = b
+                size += np.isnan(values[b, first + i])
+            for a in range(size):
+                log_volume += _HALF_LOG_2PI if height > 1 else pulls[absent[a]]
+                for b in range(a + 1 if height > 1 else 0):
+                    block[a, b] = precision[absent[a], absent[b]]
+            if height > 1:
+                log_volume -= _invert(block, size, whitener, conditional)
+        work[d + 1, i] = log_volume
+        weight = work[d, i] = work[d, i] if known >= 0 else 0.0
+        for a in range(size):
+            work[absent[a], i] = mean[absent[a]]
+            if height == 1 and len(sums):
+                sums[s, k, SCATTER, absent[a]] += weight / precision[0, absent[a]]
+        for a in range(size if height > 1 else 0):
+            pull = 0.0
+            for b in range(d):
+                pull += precision[absent[a], b] * (mean[b] - work[b, i])
+            pulls[a] = pull
+        for a in range(size if height > 1 else 0):
+            for b in range(size):
+                work[absent[a], i] += conditional[a, b] * pulls[b]
+                if len(sums):
+                    sums[s, k, SCATTER + absent[a], absent[b]] += weight * conditional[a, b]
+
+
+@kernel
+def block_log_density(
+    patterns: Ints,
+    first: int,
+    count: int,
+    terms: Terms,
+    s: int,
+    k: int,
+    offset: float,
+    work: Floats,
+    out: Floats,
+) -> None:
+    """Fill `out[k]` with `offset` plus a completed block's log densities in component `k` of start `s`."""
+    means, whiteners = terms.means, terms.whiteners
+    height, d = whiteners.shape[2:]
+    for i in range(0, count, LANES):
+        squares = filled(0.0)
+        for a in range(d):
+            residual = load(work, a, i) - means[s, k, a]
+            if height > 1:
+                store(work, a, BLOCK, residual)
+            else:
+                whitened = residual * whiteners[s, k, 0, a]
+                squares += whitened * whitened
+        for a in range(d - 1 if height > 1 else -1, -1, -2):
+            above = whitened = filled(0.0)
+            for b in range(a + 1):
+                above += load(work, b, BLOCK) * whiteners[s, k, a - 1, b]
+                whitened += load(work, b, BLOCK) * whiteners[s, k, a, b]
+            squares += whitened * whitened
+            if a:
+                squares += above * above
+        store(out, k, i, offset + terms.constants[s, k] - 0.5 * squares)
+    for i in range(count if len(patterns) else 0):
+        out[k, i] = out[k, i] + work[d + 1, i] if patterns[first + i] >= 0 else offset
+
+
+@kernel
+def block_gather(count: int, means: Floats, s: int, k: int, work: Floats, sums: Floats) -> None:
+    """Add a completed block, with its posteriors in `work`, to `sums` for component `k` of start `s`."""
+    full, d = sums.shape[2] > SCATTER + 1, sums.shape[3]
+    posteriors = filled(0.0)
+    for i in range(0, count, LANES):
+        posteriors += load(work, d, i)
+    total = lane_sum(posteriors)
     for a in range(d):
-        sums[COUNT, a] += total
-        sums[ORIGIN, a] += total * mean[a]
-    for a in range(0 if full else d):
-        linear = square = 0.0
-        for i in range(count):
-            linear += posteriors[i] * work[a, i]
-            square += posteriors[i] * work[a, i] * work[a, i]
-        sums[RESIDUAL, a] += linear
-        sums[SCATTER, a] += square
-    for a in range(0, d if full else 0, 2):
-        above = below = 0.0
-        for i in range(count):
-            one, other = posteriors[i] * work[a, i], posteriors[i] * work[a + 1, i]
-            upper[i], lower[i], above, below = one, other, above + one, below + other
-        sums[RESIDUAL, a] += above
-        if a + 1 < d:
-            sums[RESIDUAL, a + 1] += below
-        for b in range(0, a + 1, 4):
-            u0 = u1 = u2 = u3 = l0 = l1 = l2 = l3 = 0.0
-            for i in range(count):
-                r0, r1, r2, r3 = work[b, i], work[b + 1, i], work[b + 2, i], work[b + 3, i]
-                u0, u1, u2, u3 = (
-                    u0 + upper[i] * r0,
-                    u1 + upper[i] * r1,
-                    u2 + upper[i] * r2,
-                    u3 + upper[i] * r3,
-                )
-                l0, l1, l2, l3 = (
-                    l0 + lower[i] * r0,
-                    l1 + lower[i] * r1,
-                    l2 + lower[i] * r2,
-                    l3 + lower[i] * r3,
-                )
-            _add_four(sums, a, b, (u0, u1, u2, u3))
-            _add_four(sums, a + 1, b, (l0, l1, l2, l3))
+        mean, linear, square, second = means[s, k, a], filled(0.0), filled(0.0), (d - a) & 1
+        for i in range(0, count, LANES):
+            residual = load(work, a, i) - mean
+            weighted = load(work, d, i) * residual
+            store(work, d + 1 + second, i, weighted)
+            linear += weighted
+            square += weighted * residual
+        sums[s, k, COUNT, a] += total
+        sums[s, k, ORIGIN, a] += total * mean
+        sums[s, k, RESIDUAL, a] += lane_sum(linear)
+        sums[s, k, SCATTER + a * full, a] += lane_sum(square)
+        for b in range(a * full * second):
+            mean, above, product = means[s, k, b], filled(0.0), filled(0.0)
+            for i in range(0, count, LANES):
+                residual = load(work, b, i) - mean
+                above += load(work, d + 1, i) * residual
+                product += load(work, d + 2, i) * residual
+            sums[s, k, SCATTER + a, b] += lane_sum(product)
+            if b < a - 1:
+                sums[s, k, SCATTER + a - 1, b] += lane_sum(above)
 
 
 @kernel
 def log_densities(values: Floats, patterns: Ints, first: int, terms: Terms, out: Floats) -> None:
-    work = workspace(len(values))
-    for s in range(out.shape[0]):
-        for at in range(0, out.shape[2], BLOCK):
-            for k in range(out.shape[1]):
-                block_log_density(values, patterns, first + at, terms, s, k, out[s, k, at : at + BLOCK], work)
+    (starts, components, rows), no_sums = out.shape, np.empty((0, 0, 0, 0))
+    work, logs = workspace(len(values)), workspace(components)
+    for at in range(0, rows, BLOCK):
+        count = min(BLOCK, rows - at)
+        for b in range(len(values)):
+            fetch(values, b, first + at, count, work, b)
+        for s in range(starts):
+            for k in range(components):
+                if len(patterns):
+                    complete(values, patterns, first + at, count, terms, s, k, work, no_sums)
+                block_log_density(patterns, first + at, count, terms, s, k, 0.0, work, logs)
+                target = out[s, k, at : at + count]
+                for i in range(count):
+                    target[i] = logs[k, i]
 
 
 @kernel
 def gather(values: Floats, patterns: Ints, first: int, terms: Terms, posteriors: Floats) -> Floats:
-    starts, components, height, d = terms.whiteners.shape
+    (starts, components, height, d), rows = terms.whiteners.shape, posteriors.shape[2]
     sums, work = np.zeros((starts, components, SCATTER + height, d)), workspace(d)
-    for s in range(starts):
-        for at in range(0, posteriors.shape[2], BLOCK):
+    for at in range(0, rows, BLOCK):
+        count = min(BLOCK, rows - at)
+        for b in range(d):
+            fetch(values, b, first + at, count, work, b)
+        for s in range(starts):
             for k in range(components):
-                block = posteriors[s, k, at : at + BLOCK]
-                block_gather(values, patterns, first + at, terms, s, k, block, sums[s, k], work)
+                fetch(posteriors[s], k, at, count, work, d)
+                if len(patterns):
+                    complete(values, patterns, first + at, count, terms, s, k, work, sums)
+                block_gather(count, terms.means, s, k, work, sums)
     return sums
 
 

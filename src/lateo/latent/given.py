@@ -1,4 +1,4 @@
-"""Checks of the numbers that a user gives in `start` and `prior`. Nothing here loads numba."""
+"""Checks of the numbers that a user gives in options. Nothing here loads numba."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -40,6 +40,18 @@ def covariances(given: Sequence[Any], shape: tuple[int, ...], place: str) -> Flo
         ):
             return (matrices + matrices.mT) / 2
     raise refusal(place, "A covariance matrix must be symmetric and positive definite.")
+
+
+def supported_counts(counts: list[int], by_default: bool, support: int, option: str, what: str) -> list[int]:
+    """The numbers of components or states to try, given `support` of `what`, such as distinct rows.
+
+    The default ones stop at a third of that.
+    """
+    if by_default:
+        return [count for count in counts if count == 1 or 3 * count <= support]
+    if counts[-1] > support:
+        raise refusal(option, f"{counts[-1]} is more {option} than there are {what} ({support}).")
+    return counts
 
 
 def check_prior(prior: GaussianPrior, dimensions: int) -> None:

@@ -102,20 +102,9 @@ class NormalWishart(Gaussian):
         total: Floats = (of_means + of_precisions / (self._repeats * self._sharers)).sum(axis=1)
         return total
 
-    def start(self, rng: np.random.Generator, restart: int) -> tuple[Floats, Floats]:
-        shares, parameters = super().start(rng, restart)
-        return shares, self.posterior_at(shares, parameters)
-
-    def pack(self, means: Floats, covariances: Floats) -> Floats:
-        return self.posterior_at(
-            np.full(self.components, 1 / self.components), super().pack(means, covariances)
-        )
-
-    def posterior_at(self, shares: Floats, point: Floats) -> Floats:
-        """The posterior after rows whose moments are those of a plain Gaussian's parameter vector."""
-        counts, means = self.total * shares, point[self.places[:, : self.data.dimensions]]
-        scatters = counts[:, None, None] * point[self.entries]
-        return self._updated(counts[None], means[None], scatters[None]).ravel()
+    def from_moments(self, counts: Floats, means: Floats, scatters: Floats) -> Floats:
+        factors = self.total / counts.sum(axis=1, keepdims=True)
+        return self._updated(factors * counts, means, factors[:, :, None, None] * scatters)
 
     def degenerate(self, parameters: Floats, counts: Floats) -> Bools:
         return np.zeros(len(parameters), np.bool_)

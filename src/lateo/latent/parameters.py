@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import stdtrit
 
 from lateo.arrays import Floats
 from lateo.columns import Table
 from lateo.em.bootstrap import bootstrap, spread_of
 from lateo.em.fit import Fit
 from lateo.em.information import Information, observed_information
-from lateo.em.intervals import positive_interval, probability_interval, real_interval
+from lateo.em.intervals import Z_95, positive_interval, probability_interval, real_interval
 from lateo.em.runner import Runner
 from lateo.em.settings import Settings
 from lateo.latent.family import Quantity, Summary
@@ -20,6 +21,7 @@ from lateo.records import Notice
 _INTERVALS = {"real": real_interval, "positive": positive_interval, "probability": probability_interval}
 # The information's condition number is the square of the correlations'. At 1e-6, errors were off by 1%.
 _THINNEST = 2e-6
+_FLAT, _LEAST_FREEDOM = 1e-5, 2
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,17 @@ def without_errors(estimate: Floats) -> Estimates:
 
 
 def by_information(
-    fit: Fit, factor: Floats, quantities: Sequence[Quantity], budget: ErrorBudget, runner: Runner
+    fit: Fit,
+    factor: Floats,
+    quantities: Sequence[Quantity],
+    budget: ErrorBudget,
+    runner: Runner,
+    rows: Floats | None = None,
 ) -> Estimates:
-    """`factor` is each parameter's in the change to the user's units."""
+    """`factor` is each parameter's in the change to the user's units.
+
+    Given how many `rows` each parameter rests on, intervals use Student's t in place of the normal.
+    """
     estimate = fit.model.in_user_units(fit.parameters)[0]
     if not fit.sound[0]:
         return without_errors(estimate)
@@ -45,11 +55,26 @@ def by_information(
         return Estimates(without_errors(estimate).summary, None, [warning])
     information = observed_information(fit.model, fit.parameters, runner)
     errors = information.errors()[0] * factor
+    reach = errors if rows is None else errors * stdtrit(_freedom(information, rows), 0.975) / Z_95
     limits = np.full((2, len(errors)), np.nan)
     for name, interval in _INTERVALS.items():
         places = [quantity.place for quantity in quantities if quantity.range == name]
-        limits[:, places] = interval(estimate[places], errors[places])
+        limits[:, places] = interval(estimate[places], reach[places])
     return Estimates(Summary(estimate, errors, *limits), information)
+
+
+def _freedom(information: Information, rows: Floats) -> Floats:
+    """Degrees of freedom: the rows, times the share of their information that is observed.
+
+    The share is averaged over the directions that an estimate's variance comes from. The smaller it is, the
+    more the estimate is tied to the others, and its rows are taken that much nearer to the fewest.
+    """
+    shares = information.observed_share[0]
+    inverse = 1 / np.where(shares > _FLAT, shares, np.inf)
+    variances = information.axes[0] ** 2 * inverse
+    with np.errstate(invalid="ignore"):
+        observed = variances.sum(axis=1) / (variances @ inverse)
+    return np.fmax(observed * (observed * rows + (1 - observed) * rows.min()), _LEAST_FREEDOM)
 
 
 def _too_thin(fit: Fit) -> str | None:

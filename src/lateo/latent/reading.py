@@ -6,11 +6,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from lateo.arrays import Floats
-from lateo.errors import InputError, LimitError
+from lateo.errors import InputError
 from lateo.latent.measurements import Measurements, distinct_rows
 from lateo.latent.schema import MAX_COLUMNS
-from lateo.records import Notice
-from lateo.tables.cells import MISSING, NUMBER, name_key, quoted
+from lateo.tables.cells import MISSING, listed, name_key, quoted
 from lateo.tables.sheet import Sheet
 
 _ID_NAME = re.compile(
@@ -18,6 +17,8 @@ _ID_NAME = re.compile(
     r"|index|name|rownames|row_names|unnamed:_\d+|no\.?"
 )
 _CAMEL_ID = re.compile(r".*[a-z]I[dD]")
+# A number however it is grouped, or a limit of detection.
+_LIKE_NUMBER = re.compile(r"([<>≤≥~]=? *)?[-+−]?[.,]?\d[\d.,' ]*([eE][-+−]?\d+)?")
 # Squares of values, and their sums, must fit a float.
 _LARGEST, _SMALLEST_RANGE = 1e100, 1e-100
 _COLLINEAR = 1e-9
@@ -61,10 +62,8 @@ def select_columns(
                 f"The column {quoted(sheet.name(position))} looks like an id, so it was not modelled. If "
                 "it is a measurement, name it in `columns`."
             )
-            sheet.source.notices.append(Notice(code="id_column", message=message))
-    if len(chosen) > MAX_COLUMNS:
-        message = f"At most {MAX_COLUMNS:,} columns can be modelled, not {len(chosen):,}."
-        raise sheet.source.error(message, kind=LimitError)
+            sheet.source.warn("id_column", message)
+    sheet.source.check_limit(len(chosen), MAX_COLUMNS, "columns to model")
     for position in chosen:
         # Two columns of one name could not be told apart in the results.
         sheet.find(sheet.name(position))
@@ -81,10 +80,8 @@ def read_values(sheet: Sheet, positions: Sequence[int]) -> Floats:
     for column, position in zip(values, positions, strict=True):
         column[:] = sheet.numbers(position, missing=True)
         if max(np.fmax.reduce(column), -np.fmin.reduce(column)) > _LARGEST:
-            index = int((np.abs(column) > _LARGEST).argmax())
-            raise sheet.error(
-                f"The number is over {_LARGEST:g} in size, too large to square.", index, position
-            )
+            problem = f"The number is over {_LARGEST:g} in size, too large to square."
+            sheet.refuse(np.abs(column) > _LARGEST, problem, position)
     return values
 
 
@@ -121,10 +118,10 @@ def refuse_collinear(sheet: Sheet, data: Measurements) -> None:
             for name, loading in zip(data.names, loadings, strict=True)
             if loading > 1e-4 * loadings.max()
         )
-        listed = ", ".join(map(quoted, others[:10])) + (" and more" if len(others) > 10 else "")
         raise sheet.error(
-            f"The column is collinear with {listed}: it follows from the rest by a linear formula, or one "
-            "extreme row dwarfs all others. Leave one out, with `columns`, or use a diagonal covariance.",
+            f"The column is collinear with {listed(others, 10)}: it follows from the rest by a linear "
+            "formula, or one extreme row dwarfs all others. Leave one out, with `columns`, or use a diagonal "
+            "covariance.",
             None,
             last,
         )
@@ -138,18 +135,18 @@ def point_out_traps(sheet: Sheet, data: Measurements, weights: Floats | None = N
             f"Row {sheet.row(row)} of {quoted(data.names[column])} lies far from all the others. If it is a "
             "mistake or a code for missing, empty the cell: components collapse onto such rows."
         )
-        sheet.source.notices.append(Notice(code="extreme_row", message=message))
+        sheet.source.warn("extreme_row", message)
     coded = [
-        quoted(name)
+        name
         for name, values in zip(data.names, data.values, strict=True)
         if distinct_rows(values[None], _FEW_VALUES + 1) <= min(_FEW_VALUES, data.rows / 5)
     ]
     if coded:
         message = (
-            f"There are {_FEW_VALUES} or fewer distinct values in {', '.join(coded[:10])}. Components "
+            f"There are {_FEW_VALUES} or fewer distinct values in {listed(coded, 10)}. Components "
             "collapse onto such values, so leave codes and labels out, with `columns`."
         )
-        sheet.source.notices.append(Notice(code="few_values", message=message))
+        sheet.source.warn("few_values", message)
 
 
 def _named_like_id(name: str) -> bool:
@@ -160,9 +157,16 @@ def _holds_numbers(sheet: Sheet, position: int, is_id: bool) -> bool:
     """Also if some cells are text, so that a stray word is refused and does not cost its whole column."""
     if sheet.is_numeric(position):
         return True
-    cells = [cell for cell in sheet.sample(position) if cell.lower() not in MISSING]
-    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
-    return not is_id and position not in sheet.dates and numbers > 0 and 4 * numbers >= len(cells)
+    if is_id:
+        return False
+    cells = sheet.sample(position, sheet.height if position in sheet.dates else _NAMES_COMPARED)
+    if len(cells) < _ROWS_TO_TELL and position not in sheet.dates:
+        # A sorted table may open with nothing but blanks or one remark.
+        cells = sheet.glance(position)[1][:_NAMES_COMPARED]
+    cells = [cell for cell in cells if cell.lower() not in MISSING]
+    numbers = sum(bool(_LIKE_NUMBER.fullmatch(cell)) for cell in cells)
+    # A spreadsheet may have turned any number of measurements into dates.
+    return numbers > 0 and (4 * numbers >= len(cells) or position in sheet.dates)
 
 
 def _numbers_rows(sheet: Sheet, position: int) -> bool:
@@ -182,7 +186,7 @@ def _numbers_rows(sheet: Sheet, position: int) -> bool:
         f"The column {quoted(sheet.name(position))} holds whole numbers that all differ, and was "
         "modelled. If it is an id, name it as `id_column`."
     )
-    sheet.source.notices.append(Notice(code="possible_id", message=message))
+    sheet.source.warn("possible_id", message)
     return False
 
 

@@ -1,6 +1,6 @@
 """A fitted model as the `state` artifact, from which `model_from` scores new rows."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from lateo.arrays import Floats
 from lateo.columns import Table
 from lateo.errors import InputError
 from lateo.latent.family import Summary
+from lateo.latent.given import refusal
 from lateo.latent.measurements import Measurements
 from lateo.source import Source
 
@@ -34,6 +35,22 @@ class State(BaseModel):
         except ValidationError:
             pass
         raise InputError("model_from: That job left no model that this kind can use.", "/options/model_from")
+
+    @classmethod
+    def of(cls, data: Measurements, parameters: Floats, summary: Summary, **own: Any) -> Self:
+        """`own` are the kind's fields."""
+        return cls(
+            columns=data.names,
+            centre=data.centre.tolist(),
+            scale=data.scale.tolist(),
+            parameters=parameters.tolist(),
+            summary=np.array(summary).tolist(),
+            **own,
+        )
+
+    def check_columns(self, count: int) -> None:
+        if count != len(self.columns):
+            raise refusal("columns", f"The model has {len(self.columns)} columns: {', '.join(self.columns)}.")
 
     def artifact(self) -> Table:
         return {"json": [self.model_dump_json()]}

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from scipy import stats
 from scipy.special import logsumexp
 
 import lateo
@@ -115,6 +116,48 @@ def test_the_chosen_candidate_is_what_a_job_of_its_own_would_give():
     assert models.filter("chosen")["tolerance"][0] == among.provenance.options["tolerance"] < 1e-5
     assert models["tolerance"].max() > 0.1
     assert {history.fit for history in among.history} == set(range(1, 7))
+
+
+@pytest.mark.parametrize("method", ["em", "vb"])
+def test_candidates_that_cannot_win_are_only_surveyed(method):
+    values, options = (
+        blobs(200, components=3, apart=6, missing=0.05),
+        {"method": method, "uncertainty": "none"},
+    )
+    one, two = (fit(values, components=range(1, 7), threads=threads, **options) for threads in (1, 2))
+    models = one.tables["models"]
+    assert_frame_equal(models, two.tables["models"], check_exact=True)
+    deviance = models["bic"] if method == "em" else -2 * models["elbo"]
+    surveyed = models["search"] == "survey"
+    assert surveyed.any()
+    assert deviance.filter(surveyed).min() >= deviance.min() + 15
+    starts = np.bincount([history.fit for history in one.history])[1:].tolist()
+    assert models["restarts"].to_list() == one.tables["fits"]["restarts"].to_list() == starts
+    assert models["restarts"].filter(surveyed).max() <= 10 < 72 <= one.fit.restarts
+    alone = fit(values, components=3, **options)
+    assert_frame_equal(one.tables["parameters"], alone.tables["parameters"], abs_tol=1e-3)
+    assert "only a few starts" in one.methods
+
+
+def test_rearranging_finds_what_random_starts_miss():
+    rng = np.random.default_rng(0)
+    sizes, centres = np.resize([150, 15, 15], 24), 8.0 * np.array(list(np.ndindex(6, 4)))
+    spreads = np.resize([1.5, 0.4, 0.4], 24)
+    values = rng.normal(centres.repeat(sizes, axis=0), spreads.repeat(sizes)[:, None])
+    options = {"components": 24, "covariance": "spherical", "uncertainty": "none"}
+    start = {"weights": sizes, "means": centres, "covariances": spreads[:, None, None] ** 2 * np.eye(2)}
+    known, found = fit(values, start=start, restarts=1, **options), fit(values, **options)
+    assert found.fit.log_likelihood > known.fit.log_likelihood - 1e-3
+    assert [history.restart for history in found.history] == list(range(1, found.fit.restarts + 1))
+    best = found.history[found.tables["fits"]["best_restart"][0] - 1]
+    assert best.objective[-1] == found.fit.log_likelihood
+
+
+def test_one_components_limits_use_students_t():
+    values = blobs(12, 1)
+    mean = fit(values, components=1).tables["parameters"].row(1, named=True)
+    limits = stats.t.interval(0.95, 12, values.mean(), values.std() / 12**0.5)
+    assert (mean["ci_low"], mean["ci_high"]) == pytest.approx(limits)
 
 
 def test_icl_merges_what_overlaps():

@@ -1,6 +1,9 @@
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
+from xlsxwriter import Workbook
 
 import lateo
 from lateo.errors import InputError, LimitError
@@ -28,6 +31,17 @@ def with_cell(value, dtype=pl.Float64):
             "row 1, column 'c': 'x' is not a number",
         ),
         (with_cell("<0.1", pl.String), {}, "row 7, column 'b': '<0.1' is not a number"),
+        (FRAME.with_columns(c=pl.format("<0.{}", pl.row_index())), {}, "row 1, column 'c': '<0.0' is not a"),
+        (
+            FRAME.with_columns(c=pl.Series([f"1 {n:03}" for n in range(59)] + ["1 O59"])),
+            {},
+            "row 60, column 'c': '1 O59' is not a number",
+        ),
+        (
+            pl.DataFrame({"a": blobs(2600)[:, 0], "b": ["low"] * 2500 + [f"{n}.5" for n in range(100)]}),
+            {},
+            "row 1, column 'b': 'low' is not a number",
+        ),
         (pl.DataFrame({"species": ["a", "b", "c"]}), {}, "No column holds measurements: 'species'"),
         (FRAME.with_columns(c=0.1), {}, "column 'c': The column is constant"),
         (FRAME.with_columns(c=None), {"columns": ["a", "c"]}, "column 'c': The column has no values"),
@@ -58,6 +72,16 @@ def with_cell(value, dtype=pl.Float64):
 def test_bad_input_names_its_cause(data, options, message):
     with pytest.raises(InputError, match=message):
         fit(data, **options)
+
+
+def test_a_measurement_that_became_a_date_is_refused(tmp_path):
+    with Workbook(tmp_path / "cells.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([FRAME.columns, *FRAME.rows()]):
+            sheet.write_row(number, 0, row)
+        sheet.write_datetime(7, 1, date(2024, 5, 1), book.add_format({"num_format": "d-mmm"}))
+    with pytest.raises(InputError, match=r"row 8, column 'b': .* into a date"):
+        fit(tmp_path / "cells.xlsx")
 
 
 def test_scoring_refuses_what_it_would_ignore():

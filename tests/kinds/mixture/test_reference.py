@@ -35,6 +35,16 @@ def test_every_seed_finds_the_best_fits_and_bics_choice(reference, expected, nam
         np.testing.assert_allclose(ours, np.reshape(best[key], ours.shape), rtol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["faithful", "iris", "galaxies"])
+def test_the_best_fits_over_http(service, reference, expected, name):
+    case = expected[name]
+    data = {"data": reference / "mixture" / case["file"]}
+    stated = service.run("mixture", data, components=case["stated_k"])["result"]["fit"]
+    assert stated["log_likelihood"] == pytest.approx(case["by_k"][case["stated_k"] - 1]["loglik"], abs=1e-3)
+    models = service.run("mixture", data)["result"]["tables"]["models"]["rows"]
+    assert [row["components"] for row in models if row["chosen"]] == [case["bic_choice_full"]]
+
+
 def test_errors_on_faithful(reference, expected):
     errors = expected["faithful"]["standard_errors_k2"]
     for seed in range(10):
@@ -50,7 +60,7 @@ def test_errors_on_faithful(reference, expected):
 _MCLUST = """
 suppressMessages(library(mclust))
 x <- Filter(is.numeric, read.csv(commandArgs(TRUE)))
-for (family in c("VVV", "EEE", "VVI", "EEI", "VII", "EII")) for (k in 2:3) {
+for (family in c("VVV", "EEE", "VVI", "EEI", "VII", "EII")) for (k in 1:8) {
   fit <- Mclust(x, G = k, modelNames = family, control = emControl(tol = 1e-12), verbose = FALSE)
   cat(family, k, fit$df, sprintf("%.8f", c(fit$loglik, -fit$icl)), "\n")
 }
@@ -66,7 +76,9 @@ def test_no_family_is_lower_than_mclusts(reference, name):
         ["Rscript", "-e", _MCLUST, path], capture_output=True, text=True, check=True
     ).stdout
     for seed in range(3):
-        models = lateo.fit("mixture", path, components=[2, 3], covariance="auto", seed=seed).tables["models"]
+        models = lateo.fit("mixture", path, components=range(1, 9), covariance="auto", seed=seed).tables[
+            "models"
+        ]
         for row, line in zip(models.to_dicts(), lines.splitlines(), strict=True):
             family, *numbers = line.split()
             components, count, log_likelihood, icl = map(float, numbers)

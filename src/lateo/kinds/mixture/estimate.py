@@ -47,12 +47,10 @@ def estimate(rows: Rows, options: MixtureOptions, runner: Runner) -> Outcome:
     prior = options.prior
     if isinstance(model, VariationalMixture):
         prior = MixturePrior(**dict(model.family.prior), weight_concentration=model.concentration)
-    state = MixtureState(
-        columns=model.family.data.names,
-        centre=model.family.data.centre.tolist(),
-        scale=model.family.data.scale.tolist(),
-        parameters=fit.parameters[0].tolist(),
-        summary=np.array(estimates.summary).tolist(),
+    state = MixtureState.of(
+        model.family.data,
+        fit.parameters[0],
+        estimates.summary,
         components=plan.components,
         covariance=plan.structure.name,
         total=model.observations,
@@ -64,6 +62,8 @@ def estimate(rows: Rows, options: MixtureOptions, runner: Runner) -> Outcome:
         "mclust": [each.structure.mclust for each in plans],
         "n_parameters": [each.parameter_count for each in plans],
         **compared.scores,
+        "search": ["survey" if each else "full" for each in compared.surveyed],
+        "restarts": [len(each.reached) for each in fits],
         "tolerance": [each.tolerance for each in settings],
         "chosen": chosen,
     }
@@ -71,6 +71,7 @@ def estimate(rows: Rows, options: MixtureOptions, runner: Runner) -> Outcome:
     summary = report(fits, labels, options.method, information, chosen)
     warnings += estimates.warnings + cautions(model, fit, estimates)
     settled: dict[str, Any] = {"components": options.components or sorted(set(sizes))}
+    settled["restarts"] = len(fit.reached)
     if prior is not None and len(state.columns) <= _MOST_COLUMNS_IN_PROVENANCE:
         settled["prior"] = prior.model_dump()
     return conclude(
@@ -126,7 +127,8 @@ def _estimates(
         return parameters.by_bootstrap(fit, replicates, settings, runner)
     if wanted:
         runner.report("standard errors")
-        return parameters.by_information(fit, model.units[1], model.quantities(), plan.error_budget, runner)
+        factor, rows = model.units[1], model.rows_behind(fit.parameters[0])
+        return parameters.by_information(fit, factor, model.quantities(), plan.error_budget, runner, rows)
     return parameters.without_errors(model.in_user_units(fit.parameters)[0])
 
 

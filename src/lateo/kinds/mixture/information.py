@@ -2,10 +2,10 @@
 
 The missing information is the posterior variance of the complete-data score (Louis 1982). Both matrices are
 worked out as if every component had its own weight, means and covariance entries, and then pooled over the
-places that a structure shares. One pass over the rows replaces two for each parameter.
+places that a structure shares. One pass over the rows replaces one for each parameter.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy import sparse
@@ -38,8 +38,7 @@ def complete_information(family: Gaussian, parameters: Floats, statistics: Float
         )
         of_gaussian = np.block([[count * precision, mixed], [mixed.T, crossed * halves * halves[:, None]]])
         blocks.append(block_diag(count / max(weights[k], 1e-100) ** 2, of_gaussian))
-    pooling = _pooling(family)
-    return np.asarray((pooling @ sparse.block_diag(blocks, "csr") @ pooling.T).toarray())
+    return _pooled(_pooling(family), blocks)
 
 
 def missing_information(
@@ -74,7 +73,7 @@ def missing_information(
 
     parts = spread(over, min(_PARTS, len(firsts)))
     within, between = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
-    return np.asarray((pooling @ sparse.block_diag(list(within), "csr") @ pooling.T).toarray() - between)
+    return np.asarray(_pooled(pooling, within) - between)
 
 
 def _entries(family: Gaussian) -> tuple[Ints, Ints, Floats]:
@@ -86,6 +85,11 @@ def _entries(family: Gaussian) -> tuple[Ints, Ints, Floats]:
 
 def _dense(shaped: Floats) -> Floats:
     return shaped if len(shaped) > 1 else np.diag(shaped[0])
+
+
+def _pooled(pooling: sparse.csr_array, by_component: Iterable[Floats]) -> Floats:
+    matrix = sparse.block_diag([sparse.coo_array(block) for block in by_component], "csr")
+    return np.asarray((pooling @ matrix @ pooling.T).toarray())
 
 
 def _pooling(family: Gaussian) -> sparse.csr_array:

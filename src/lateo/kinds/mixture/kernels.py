@@ -1,102 +1,132 @@
 """The mixture's E-step, fused: a block of rows goes from densities to statistics while it is in cache."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.jit import vector_kernel
+from lateo.em.kernels import iterate
+from lateo.jit import inline_kernel, kernel, vector_kernel
 from lateo.latent.exponential import exp
-from lateo.latent.gaussian_kernels import BLOCK, SCATTER, Terms, block_gather, block_log_density, workspace
+from lateo.latent.gaussian_kernels import (
+    BLOCK,
+    SCATTER,
+    Terms,
+    block_gather,
+    block_log_density,
+    complete,
+    estimate,
+    factorise,
+    fetch,
+    moments,
+    workspace,
+)
+from lateo.latent.lanes import LANES, filled, if_less, load, store
 from lateo.latent.logarithm import log
 
+LEAST_WEIGHT = 1e-300
 # Posteriors below e to this power are taken as 0, since denormal products are a hundred times slower.
 _NEGLIGIBLE = -300.0
 
 
 @vector_kernel
-def _posteriors(
+def _normalise(joint: Floats, components: int, count: int, weights: Floats) -> float:
+    """Turn each component's log joint densities into relative ones, and return the block's log-likelihood.
+
+    The next two rows get the log density, and what makes the relative densities into weighted posteriors.
+    """
+    for i in range(0, count, LANES):
+        top, total = filled(-np.inf), filled(0.0)
+        for k in range(components):
+            top = if_less(top, load(joint, k, i), load(joint, k, i), top)
+        for k in range(components):
+            gap = load(joint, k, i) - top
+            relative = if_less(gap, _NEGLIGIBLE, 0.0, exp(gap))
+            store(joint, k, i, relative)
+            total += relative
+        store(joint, components, i, top)
+        store(joint, components + 1, i, total)
+    logs, factors, log_likelihood = joint[components], joint[components + 1], 0.0
+    for i in range(-(-count // LANES) * LANES):
+        logs[i] += log(factors[i])
+        factors[i] = weights[i] / factors[i]
+        log_likelihood += weights[i] * logs[i]
+    return log_likelihood
+
+
+@kernel
+def expect(
     values: Floats,
     patterns: Ints,
+    weights: Floats,
     first: int,
-    count: int,
+    last: int,
     terms: Terms,
-    s: int,
     log_weights: Floats,
     out: Floats,
-    work: Floats,
-) -> None:
-    """Fill `out[component]` with joint densities relative to the largest, then its log, then their total."""
-    components = len(log_weights)
-    top, total = out[components], out[components + 1]
-    for i in range(count):
-        top[i], total[i] = -np.inf, 0.0
-    for k in range(components):
-        joint, log_weight = out[k, :count], log_weights[k]
-        block_log_density(values, patterns, first, terms, s, k, joint, work)
-        for i in range(count):
-            joint[i] += log_weight
-            top[i] = joint[i] if joint[i] > top[i] else top[i]
-    for k in range(components):
-        for i in range(count):
-            gap = out[k, i] - top[i]
-            out[k, i] = relative = exp(-np.inf if gap < _NEGLIGIBLE else gap)
-            total[i] += relative
-
-
-@vector_kernel
-def expect(
-    values: Floats, patterns: Ints, weights: Floats, first: int, last: int, terms: Terms, log_weights: Floats
+    out_first: int,
 ) -> tuple[Floats, Floats]:
-    """Each start's statistics and log-likelihood over these rows. `weights` is empty if all are 1."""
+    """Each start's statistics and log-likelihood over these rows. `weights` is empty if all are 1.
+
+    Unless `out` is empty, it gets one start's posteriors and log densities in place of any statistics. Its
+    columns are the rows from `out_first` on.
+    """
     starts, components, height, d = terms.whiteners.shape
     sums, log_likelihood = np.zeros((starts, components, SCATTER + height, d)), np.zeros(starts)
-    work, joint = workspace(d), workspace(components)
-    top, total, ones = joint[components], joint[components + 1], np.ones(BLOCK)
-    for s in range(starts):
-        for at in range(first, last, BLOCK):
-            count = min(BLOCK, last - at)
-            _posteriors(values, patterns, at, count, terms, s, log_weights[s], joint, work)
-            gained, own = 0.0, weights[at : at + count] if len(weights) else ones
-            for i in range(count):
-                gained += own[i] * (top[i] + log(total[i]))
-                total[i] = own[i] / total[i]
-            log_likelihood[s] += gained
+    work, joint, own, no_sums = workspace(d), workspace(components), np.empty(BLOCK), np.empty((0, 0, 0, 0))
+    for at in range(first, last, BLOCK):
+        count = min(BLOCK, last - at)
+        for b in range(d):
+            fetch(values, b, at, count, work, b)
+        for i in range(BLOCK):
+            own[i] = i < count
+        for i in range(count if len(weights) else 0):
+            own[i] = weights[at + i]
+        for s in range(starts):
             for k in range(components):
-                posteriors = joint[k, :count]
+                if len(patterns):
+                    complete(values, patterns, at, count, terms, s, k, work, no_sums)
+                block_log_density(patterns, at, count, terms, s, k, log_weights[s, k], work, joint)
+            log_likelihood[s] += _normalise(joint, components, count, own)
+            for k in range(len(out)):
+                target = out[k, at - out_first :]
                 for i in range(count):
-                    posteriors[i] *= total[i]
-                block_gather(values, patterns, at, terms, s, k, posteriors, sums[s, k], work)
+                    target[i] = joint[k, i] * (joint[components + 1, i] if k < components else 1.0)
+            for k in range(0 if len(out) else components):
+                for i in range(0, count, LANES):
+                    store(work, d, i, load(joint, k, i) * load(joint, components + 1, i))
+                if len(patterns):
+                    complete(values, patterns, at, count, terms, s, k, work, sums)
+                block_gather(count, terms.means, s, k, work, sums)
     return sums, log_likelihood
 
 
-@vector_kernel
-def assign(
-    values: Floats,
-    patterns: Ints,
-    first: int,
-    terms: Terms,
-    log_weights: Floats,
-    out: Floats,
-    at: int,
-    count: int,
-) -> None:
-    """Score rows from `first` on under one start, into the columns of `out` from `at` on.
+@inline_kernel
+def _step(parameters: Floats, blocks: Ints, data: Any) -> tuple[Floats, Floats]:
+    """`Mixture.expect` and `Mixture.maximise` in one."""
+    values, patterns, weights, entries, observations, log_jacobian = data
+    (starts, size), components = parameters.shape, len(entries)
+    log_weights, own = np.empty((starts, components)), np.empty((starts, size - components))
+    for s in range(starts):
+        for k in range(components):
+            log_weights[s, k] = math.log(max(parameters[s, k], LEAST_WEIGHT))
+        for j in range(components, size):
+            own[s, j - components] = parameters[s, j]
+    # A literal 0 would compile `expect` a second time.
+    zero, terms = np.int64(0), factorise(own, entries)
+    sums, objectives = expect(
+        values, patterns, weights, zero, values.shape[1], terms, log_weights, np.empty((0, 0)), zero
+    )
+    counts, means, scatters = moments(sums)
+    own, updates = estimate(counts, means, scatters, entries, own), np.empty((starts, size))
+    for s in range(starts):
+        objectives[s] += log_jacobian
+        for j in range(size):
+            updates[s, j] = counts[s, j] / observations if j < components else own[s, j - components]
+    return objectives, updates
 
-    Its rows are each component's posterior, then the largest of those, its component, and the log density.
-    """
-    # A literal 0 would compile every callee a second time.
-    components, only = len(log_weights), len(terms.means) - 1
-    work, joint = workspace(len(values)), workspace(components)
-    top, total = joint[components], joint[components + 1]
-    for done in range(0, count, BLOCK):
-        size = min(BLOCK, count - done)
-        _posteriors(values, patterns, first + done, size, terms, only, log_weights, joint, work)
-        span = slice(at + done, at + done + size)
-        largest, best, logs = out[components, span], out[components + 1, span], out[components + 2, span]
-        for i in range(size):
-            logs[i] = top[i] + log(total[i])
-            largest[i], best[i] = 1 / total[i], 0.0
-        for k in range(components - 1, -1, -1):
-            posteriors = out[k, span]
-            for i in range(size):
-                posteriors[i] = joint[k, i] * largest[i]
-                best[i] = k if joint[k, i] == 1 else best[i]
+
+@kernel
+def passes(data: Any, count: int, progress: Any) -> tuple[Ints, Floats]:
+    return iterate(_step, data, count, progress)

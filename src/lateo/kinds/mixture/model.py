@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,15 +11,17 @@ import numpy as np
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.model import Model, Segment
 from lateo.em.runner import spread
+from lateo.em.settings import Seed
 from lateo.kinds.mixture import kernels
 from lateo.kinds.mixture.information import complete_information, missing_information
+from lateo.kinds.mixture.moves import Moments
 from lateo.latent import dirichlet
 from lateo.latent.family import Quantity, Summary
 from lateo.latent.gaussian import Gaussian
-from lateo.latent.gaussian_kernels import BLOCK, COUNT
+from lateo.latent.gaussian_kernels import BLOCK, COUNT, moments
 from lateo.latent.normal_wishart import NormalWishart
 
-_UNWEIGHTED = np.empty(0)
+_UNWEIGHTED, _UNASSIGNED = np.empty(0), np.empty((0, 0))
 _SECONDS_FOR_TWO_PIECES = 1.5e-3
 
 
@@ -28,8 +30,6 @@ class Assigned(NamedTuple):
 
     posteriors: Floats
     """(component, row)"""
-    probability: Floats
-    component: Floats
     log_density: Floats
     """In the family's own units."""
 
@@ -37,11 +37,11 @@ class Assigned(NamedTuple):
 class Mixture(Model[Floats]):
     sampled = False
     """The rows are a subsample, so their weights say nothing of how many rows bear a component."""
+    _offered: Floats = np.empty((0, 0))
 
-    def __init__(
-        self, family: Gaussian, weights: Floats | None = None, tick: Callable[[], None] = lambda: None
-    ) -> None:
-        self.components, self.tick = family.components, tick
+    def __init__(self, family: Gaussian, weights: Floats | None = None) -> None:
+        self.components = family.components
+        self.tick: Callable[[], None] = lambda: None
         self.segments = [Segment("simplex", family.components), *family.segments]
         self._hold(family, weights)
 
@@ -53,16 +53,35 @@ class Mixture(Model[Floats]):
         # Pieces of equal work for the threads, cut by sizes alone.
         pieces = max(1, 2 * round(math.sqrt(self.seconds_per_step / _SECONDS_FOR_TWO_PIECES)))
         self._chunk = BLOCK * -(-family.rows // (BLOCK * pieces))
+        self.compiled_passes = None
+        if pieces == 1 and not isinstance(family, NormalWishart):
+            rows = family.data.values, family.data.patterns, _UNWEIGHTED if weights is None else weights
+            fixed = family.entries, float(self.observations), self._log_jacobian
+            self.compiled_passes = partial(kernels.passes, (*rows, *fixed))
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
         return np.concatenate(self.family.start(rng, restart))
+
+    def seeded_start(self, seed: Seed, restart: int) -> Floats:
+        drawn = restart - len(self._offered)
+        return self._offered[restart] if drawn < 0 else super().seeded_start(seed, drawn)
+
+    def offering(self, starts: Moments) -> Self:
+        """This model, with these starts ahead of its random ones."""
+        other, shares = copy(self), starts.counts / starts.counts.sum(axis=1, keepdims=True)
+        other._offered = np.hstack([shares, self.family.from_moments(*starts)])
+        return other
+
+    def moments(self, parameters: Floats) -> Moments:
+        statistics = self._sweep(parameters[None], self.weights, 0, self.family.rows)[0]
+        return Moments(*(each[0] for each in moments(statistics)))
 
     def pack(self, weights: Floats, means: Floats, covariances: Floats) -> Floats:
         """The user's start."""
         return np.concatenate([weights, self.family.pack(means, covariances)])
 
     def expect(self, parameters: Floats, blocks: Ints) -> tuple[Floats, Floats]:
-        statistics, log_likelihood = self._expect(parameters, self.weights)
+        statistics, log_likelihood = self._sweep(parameters, self.weights, 0, self.family.rows)
         return statistics, log_likelihood + self._log_jacobian
 
     def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
@@ -85,9 +104,9 @@ class Mixture(Model[Floats]):
         return complete[None], missing_information(self.family, parameters[0], posteriors, self.weights)[None]
 
     def degenerate(self, parameters: Floats, blocks: Ints) -> Bools:
-        counts = parameters[:, : self.components] * self.observations
+        counts = self.counts(parameters)
         if self.weights is not None:
-            rows = np.nan_to_num(self._expect(parameters, None)[0][:, :, COUNT, 0])
+            rows = np.nan_to_num(self._sweep(parameters, None, 0, self.family.rows)[0][:, :, COUNT, 0])
             counts = rows if self.sampled else np.maximum(rows, counts)
         return self.family.degenerate(parameters[:, self.components :], counts)
 
@@ -103,15 +122,23 @@ class Mixture(Model[Floats]):
     @cached_property
     def units(self) -> tuple[Floats, Floats]:
         offset, factor = self.family.units
-        return np.concatenate([np.zeros(self.components), offset]), np.concatenate(
-            [np.ones(self.components), factor]
-        )
+        return np.r_[np.zeros(self.components), offset], np.r_[np.ones(self.components), factor]
 
     def quantities(self) -> list[Quantity]:
         weights = [Quantity("weight", k, "probability", k) for k in range(self.components)]
         return weights + [
             each._replace(place=each.place + self.components) for each in self.family.quantities()
         ]
+
+    def counts(self, parameters: Floats) -> Floats:
+        """Each component's expected rows."""
+        return self.observations * parameters[..., : self.components]
+
+    def rows_behind(self, parameters: Floats) -> Floats:
+        """How many rows each parameter rests on: those of the components that have it."""
+        counts, places = self.counts(parameters), self.family.places
+        own = np.bincount(places.ravel(), counts.repeat(places.shape[1]))
+        return np.concatenate([np.minimum(counts, self.observations - counts), own])
 
     def resample(self, rng: np.random.Generator, parameters: Floats) -> Self:
         rows = self.family.rows
@@ -148,34 +175,28 @@ class Mixture(Model[Floats]):
 
     def assign(self, parameters: Floats, first: int = 0, last: int | None = None) -> Assigned:
         """Score a range of rows under one parameter vector."""
-        data, count = self.family.data, (self.family.rows if last is None else last) - first
-        terms = self.family.prepare(parameters[None, self.components :])
-        log_weights = self._log_weights(parameters[None, : self.components])[0]
-        out = np.empty((self.components + 3, count))
-
-        def fill(index: int) -> None:
-            at = index * self._chunk
-            size = min(self._chunk, count - at)
-            kernels.assign(data.values, data.patterns, first + at, terms, log_weights, out, at, size)
-
-        spread(fill, -(-count // self._chunk))
-        return Assigned(out[: self.components], *out[self.components :])
+        last = self.family.rows if last is None else last
+        out = np.empty((self.components + 1, last - first))
+        self._sweep(parameters[None], None, first, last, out)
+        return Assigned(out[:-1], out[-1])
 
     def _log_weights(self, weights: Floats) -> Floats:
-        return np.log(np.maximum(weights, 1e-300))
+        return np.log(np.maximum(weights, kernels.LEAST_WEIGHT))
 
-    def _expect(self, parameters: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    def _sweep(
+        self, parameters: Floats, weights: Floats | None, first: int, last: int, out: Floats = _UNASSIGNED
+    ) -> tuple[Floats, Floats]:
+        """`kernels.expect` over a range of rows, shared among the threads."""
         data, terms = self.family.data, self.family.prepare(parameters[:, self.components :])
         log_weights = self._log_weights(parameters[:, : self.components])
-        own = _UNWEIGHTED if weights is None else weights
+        rows = data.values, data.patterns, _UNWEIGHTED if weights is None else weights
+        firsts = range(first, last, self._chunk)
 
         def over(index: int) -> tuple[Floats, Floats]:
-            first, last = index * self._chunk, min((index + 1) * self._chunk, data.rows)
-            return kernels.expect(data.values, data.patterns, own, first, last, terms, log_weights)
+            at = firsts[index]
+            return kernels.expect(*rows, at, min(at + self._chunk, last), terms, log_weights, out, first)
 
-        if self._chunk >= data.rows:
-            return over(0)
-        (statistics, log_likelihood), *others = spread(over, -(-data.rows // self._chunk))
+        (statistics, log_likelihood), *others = spread(over, len(firsts))
         for more, gained in others:
             statistics += more
             log_likelihood += gained

@@ -1,6 +1,7 @@
 """How hard to search, decided from sizes alone so that the clock changes no result."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from lateo.kinds.mixture.schema import MixtureOptions
 from lateo.latent.measurements import Measurements
@@ -24,19 +25,22 @@ class Plan:
     data: Measurements
     options: MixtureOptions
 
-    @property
+    @cached_property
     def parameter_count(self) -> int:
         d, owners = self.data.dimensions, 1 if self.structure.tied else self.components
         free = {"full": d * (d + 1) // 2, "diagonal": d, "spherical": 1}[self.structure.shape]
         return self.components * (d + 1) - 1 + owners * free
 
-    @property
+    @cached_property
     def sampled_rows(self) -> int:
         """How many rows the starts are screened on."""
-        enough = max(_FEWEST_SAMPLED, _SAMPLED_PER_PARAMETER * self.parameter_count)
+        return self.subsample(max(_FEWEST_SAMPLED, _SAMPLED_PER_PARAMETER * self.parameter_count))
+
+    def subsample(self, enough: int) -> int:
+        """All the rows, unless they are twice `enough`."""
         return enough if self.data.rows > 2 * enough else self.data.rows
 
-    @property
+    @cached_property
     def restarts(self) -> int:
         if self.options.restarts or self.components == 1:
             return self.options.restarts or 1
@@ -45,11 +49,11 @@ class Plan:
             _FEWEST_RESTARTS, min(affordable, _RESTARTS_PER_COMPONENT * self.components, _MOST_RESTARTS)
         )
 
-    @property
+    @cached_property
     def tolerance(self) -> float:
         return min(max(1e-7 * (self.data.rows / 500) ** 2, 1e-7), 0.01)
 
-    @property
+    @cached_property
     def finished(self) -> int:
         """How many distinct starts are run to the end. Textbook EM screens none out."""
         if not self.options.accelerate:
@@ -58,17 +62,17 @@ class Plan:
         wanted = max(_FEWEST_FINISHED, min(affordable, _MOST_FINISHED), (self.options.restarts or 0) // 20)
         return min(wanted, self.restarts)
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         screening = self.restarts * (_SCREEN_PASSES * self.step_seconds(self.sampled_rows) + 1e-4)
         finishing = self.finished * _FINISH_PASSES * self.step_seconds(self.data.rows)
         return finishing + screening * (self.finished < self.restarts)
 
-    @property
+    @cached_property
     def error_budget(self) -> ErrorBudget:
         rows, d = self.data.rows, self.data.dimensions
         if len(self.data.patterns):
-            seconds = (2 * self.parameter_count + 1) * self.step_seconds(rows)
+            seconds = (self.parameter_count + 1) * self.step_seconds(rows)
         else:
             scores = self.components * (1 + d + (d * (d + 1) // 2 if self.structure.shape == "full" else d))
             seconds = rows * scores * (6e-9 + 3e-11 * scores)

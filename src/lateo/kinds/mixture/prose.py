@@ -13,6 +13,7 @@ _ERRORS = (
     f"({LOUIS}; {OAKES}), with 95% Wald intervals on the logit scale for weights and the log scale for "
     "variances"
 )
+_QUANTILES = "Their quantiles are Student's t, for the effective number of rows behind each estimate."
 
 
 def headline(result: Result) -> str:
@@ -40,7 +41,9 @@ def methods(result: Result) -> str:
     model = f"a {chosen['components']}-component Gaussian mixture with {spread}"
     if result.fit.stop_reason == "not_refitted":
         return f"{software(result)} assigned the rows, without refitting, under {model} from an earlier fit."
-    return " ".join([*_estimation(result, model), *uncertainty(result, "parameters", "the rows", _ERRORS)])
+    # Stored results without `search` have normal quantiles.
+    errors = f"{_ERRORS} {_QUANTILES}" if "search" in result.tables["models"] else _ERRORS
+    return " ".join([*_estimation(result, model), *uncertainty(result, "parameters", "the rows", errors)])
 
 
 def _estimation(result: Result, model: str) -> Iterator[str]:
@@ -52,6 +55,8 @@ def _estimation(result: Result, model: str) -> Iterator[str]:
     )
     yield f"With {software(result)}, {model} was fitted to {columns(result)} by {how}."
     yield from how_chosen(result)
+    if "survey" in result.tables["models"].get_column("search", default=[]):
+        yield "Candidates that scored far worse than the best had only a few starts."
     if result.tables["models"]["tolerance"].n_unique() > 1:
         yield "Candidates that scored far worse than the best were fitted to a looser tolerance."
     yield "Any missing values were marginalised, which assumes that they are missing at random."

@@ -8,7 +8,6 @@ import polars as pl
 from lateo.arrays import Bools, Floats
 from lateo.em.runner import Runner
 from lateo.em.search import TYPICAL_PASSES
-from lateo.errors import LimitError
 from lateo.kinds.mixture.plan import Plan
 from lateo.kinds.mixture.schema import LIMITS, MixtureOptions, MixturePrior
 from lateo.latent import given
@@ -16,7 +15,6 @@ from lateo.latent.measurements import Measurements, distinct_rows
 from lateo.latent.reading import measure, point_out_traps, read_values, refuse_collinear, select_columns
 from lateo.latent.schema import CovarianceName
 from lateo.latent.state import State
-from lateo.records import Notice
 from lateo.source import Sources
 from lateo.tables.read import Sheet, read_table
 
@@ -51,16 +49,14 @@ def read(sources: Sources, options: MixtureOptions, runner: Runner) -> Rows:
     sheet = read_table(sources["data"], expected)
     reserved = [] if options.weight_column is None else [sheet.require(options.weight_column)]
     positions, identifier = select_columns(sheet, names, options.id_column, reserved)
-    _refuse_too_large(sheet, state.components if state else options.counts[-1])
+    cells = sheet.height * (state.components if state else options.counts[-1])
+    sheet.source.check_limit(cells, LIMITS["rows_times_components"], "rows × components")
     ids = None if identifier is None else sheet.text(identifier)
     weights = _weights(sheet, reserved[0]) if reserved else None
     values = read_values(sheet, positions)
     if state is None:
         return _to_fit(sheet, positions, values, ids, weights, options)
-    if len(positions) != len(state.columns):
-        raise given.refusal(
-            "columns", f"The model has {len(state.columns)} columns: {', '.join(state.columns)}."
-        )
+    state.check_columns(len(positions))
     seconds = 1e-3 + 2e-8 * sheet.height * len(state.parameters)
     data = state.measurements(values)
     column, row, distance = data.farthest()
@@ -83,7 +79,7 @@ def _to_fit(
             f"{empty:,} of the rows have no value in any modelled column (the first is row "
             f"{sheet.row(int(informative.argmin()))}). Their probabilities are just the components' weights."
         )
-        sheet.source.notices.append(Notice(code="empty_rows", message=message))
+        sheet.source.warn("empty_rows", message)
     if weights is not None:
         informative &= weights > 0
     if informative.all():
@@ -98,7 +94,9 @@ def _to_fit(
         everything = data.of_other(values)
 
     point_out_traps(sheet, everything, weights)
-    counts, structures = _counts(sheet, data, options), options.structures
+    structures, by_default = options.structures, options.components is None and options.start is None
+    distinct = distinct_rows(data.values, 3 * options.counts[-1])
+    counts = given.supported_counts(options.counts, by_default, distinct, "components", "distinct rows")
     if any(structure.shape == "full" for structure in structures):
         refuse_collinear(sheet, data)
     if weights is not None:
@@ -107,9 +105,8 @@ def _to_fit(
         given.check_prior(options.prior, data.dimensions)
     plans = tuple(Plan(count, structure, data, options) for structure in structures for count in counts)
     largest = max(plans, key=lambda plan: plan.parameter_count)
-    if largest.parameter_count > LIMITS["parameters"]:
-        message = f"A model may have {LIMITS['parameters']:,} parameters, not {largest.parameter_count:,}."
-        raise sheet.source.error(f"{message} Use fewer columns or a diagonal covariance.", kind=LimitError)
+    advice = "Use fewer columns or a diagonal covariance."
+    sheet.source.check_limit(largest.parameter_count, LIMITS["parameters"], "parameters in a model", advice)
     seconds = sum(plan.seconds for plan in plans)
     if replicates := options.replicates():
         seconds += replicates * TYPICAL_PASSES * largest.step_seconds(data.rows)
@@ -119,31 +116,10 @@ def _to_fit(
     return Rows(everything, ids, weights, marks, seconds, plans, _start(options, data.dimensions))
 
 
-def _counts(sheet: Sheet, data: Measurements, options: MixtureOptions) -> list[int]:
-    """The numbers of components to try. The default ones stop where the rows could not support them."""
-    distinct = distinct_rows(data.values, 3 * options.counts[-1])
-    if options.components is None and options.start is None:
-        return [count for count in options.counts if count == 1 or 3 * count <= distinct]
-    if options.counts[-1] > distinct:
-        raise given.refusal(
-            "components",
-            f"{options.counts[-1]} is more components than there are distinct rows ({distinct}).",
-        )
-    return options.counts
-
-
-def _refuse_too_large(sheet: Sheet, components: int) -> None:
-    if sheet.height * components > (most := LIMITS["rows_times_components"]):
-        message = f"Rows × components may be at most {most:,}, not {sheet.height:,} × {components}."
-        raise sheet.source.error(message, kind=LimitError)
-
-
 def _weights(sheet: Sheet, position: int) -> Floats:
     weights = sheet.numbers(position)
-    if (wrong := (weights < 0) | (weights > _LARGEST_WEIGHT)).any():
-        raise sheet.error(
-            f"A weight must be between 0 and {_LARGEST_WEIGHT:g}.", int(wrong.argmax()), position
-        )
+    wrong = (weights < 0) | (weights > _LARGEST_WEIGHT)
+    sheet.refuse(wrong, f"A weight must be between 0 and {_LARGEST_WEIGHT:g}.", position)
     if not weights.any():
         raise sheet.error("Every weight is 0.", None, position)
     return weights
@@ -156,7 +132,7 @@ def _check_total(sheet: Sheet, weights: Floats, components: int, options: Mixtur
         raise sheet.error(problem, None, options.weight_column)
     if (weights % 1).any():
         message = f"{meaning}. Errors and BIC take that as the sample size. Survey weights are not that."
-        sheet.source.notices.append(Notice(code="fractional_weights", message=message))
+        sheet.source.warn("fractional_weights", message)
 
 
 def _start(options: MixtureOptions, d: int) -> tuple[Floats, Floats, Floats] | None:

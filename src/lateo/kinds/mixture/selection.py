@@ -1,28 +1,27 @@
-"""The search for each candidate's best fit, and the choice among them."""
+"""The comparison of candidate models: a survey of all, then a full search for those that could win."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
-from lateo.arrays import Floats
+from lateo.arrays import Bools, Floats
 from lateo.em.fit import Fit
 from lateo.em.runner import Runner
-from lateo.em.screening import Screen, screened_search
-from lateo.em.search import search
-from lateo.em.settings import Draw, Settings
+from lateo.em.settings import Settings
 from lateo.kinds.fitting import settings_for
 from lateo.kinds.mixture.model import Mixture
-from lateo.kinds.mixture.plan import SCREEN_STEPS, Plan
-from lateo.latent.candidates import criteria, fit_each
+from lateo.kinds.mixture.plan import Plan
+from lateo.kinds.mixture.search import full_search, survey
+from lateo.latent.candidates import criteria, fit_each, fit_in_turn
 from lateo.latent.schema import STRUCTURES
 
 _ROWS_AT_ONCE = 1 << 16
-# In the log units of a subsample.
-_SCREEN_TOLERANCE = 0.01
 # Surplus components creep uphill for thousands of iterations, to gain a few log units that change no choice.
-# So on many rows every candidate is first fitted roughly, and only those this near the best are fitted again.
-_ROUGH_PAST_ROWS, _ROUGH_TOLERANCE, _CONTENDING = 2000, 0.25, 15.0
+_ROUGH_PAST_ROWS, _ROUGH_TOLERANCE = 2000, 0.25
+# A candidate could win if its deviance is this near the lowest.
+_CONTENDING = 15.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,8 @@ class Comparison:
 
     fits: list[Fit]
     settings: list[Settings]
+    surveyed: Bools
+    """Marks those that had only the short search."""
     scores: dict[str, Floats]
     deviance: Floats
     """What chooses: BIC, ICL or −2 ELBO."""
@@ -46,56 +47,73 @@ def compare(
     wanted = [
         replace(
             settings_for(options, plan.restarts, plan.tolerance, start and model.pack(*start)),
-            # A candidate gets the same starts whichever others are tried beside it.
+            # A candidate gets the same random starts whichever others are tried beside it.
             stream=(plan.components, STRUCTURES.index(plan.structure)),
             first_fit=number,
         )
         for number, (plan, model) in enumerate(zip(plans, models, strict=True), 1)
     ]
-    settings = list(wanted)
-    if len(plans) > 1 and plans[0].data.rows > _ROUGH_PAST_ROWS and options.tolerance is None:
-        settings = [replace(each, tolerance=_ROUGH_TOLERANCE) for each in wanted]
-    fits: dict[int, Fit] = {}
-    penalties, waiting = np.zeros(len(plans)), list(range(len(plans)))
-    while waiting:
-        found = fit_each(
-            [models[each] for each in waiting],
-            lambda at: _best_fit(plans[waiting[at]], models[waiting[at]], settings[waiting[at]], runner),
-            sum(plans[each].seconds for each in waiting),
-            runner,
-        )
-        for each, fit in zip(waiting, found, strict=True):
-            fits[each] = fit
-            if fit.sound[0] and options.method == "em":
-                penalties[each] = _doubt(models[each], fit, runner)
-        scores = criteria(list(fits.values()), models[0].observations, options.method)
-        scores["icl"] = scores["bic"] + penalties
+    rough = len(plans) > 1 and plans[0].data.rows > _ROUGH_PAST_ROWS and options.tolerance is None
+    settings = [replace(each, tolerance=_ROUGH_TOLERANCE) if rough else each for each in wanted]
+
+    def first_look(each: int, smaller: Fit | None) -> Fit:
+        if smaller is not None:
+            fit = survey(plans[each], models[each], smaller, settings[each], runner)
+            # Where fewer components always collapsed, more starts would not help.
+            if fit.sound[0] or not smaller.sound[0]:
+                return fit
+        return full_search(plans[each], models[each], settings[each], runner)
+
+    def again(at: int) -> Fit:
+        each = waiting[at]
+        return full_search(plans[each], models[each], settings[each], runner)
+
+    fits = fit_in_turn(models, _ladders(plans), first_look, sum(plan.seconds for plan in plans), runner)
+    surveyed = np.array([len(fit.reached) < plan.restarts for plan, fit in zip(plans, fits, strict=True)])
+    provisional = surveyed | rough
+    doubts = np.array([_doubt(plan, *pair, runner) for plan, *pair in zip(plans, models, fits, strict=True)])
+    while True:
+        scores = criteria(fits, models[0].observations, options.method)
+        scores["icl"] = scores["bic"] + doubts
         deviance = -2 * scores["elbo"] if options.method == "vb" else scores[options.criterion]
-        near = np.flatnonzero(deviance < np.fmin.reduce(deviance) + _CONTENDING).tolist()
-        waiting[:] = [each for each in near if settings[each] is not wanted[each]]
+        waiting = np.flatnonzero(provisional & _of_interest(plans, deviance)).tolist()
+        if not waiting:
+            return Comparison(fits, settings, surveyed, scores, deviance)
         for each in waiting:
-            settings[each] = wanted[each]
-    return Comparison(list(fits.values()), settings, scores, deviance)
+            settings[each] = (
+                replace(wanted[each], start=fits[each].parameters[0]) if surveyed[each] else wanted[each]
+            )
+        provisional[waiting] = surveyed[waiting] = False
+        seconds = sum(plans[each].seconds for each in waiting)
+        found = fit_each([models[each] for each in waiting], again, seconds, runner)
+        for each, fit in zip(waiting, found, strict=True):
+            fits[each], doubts[each] = fit, _doubt(plans[each], models[each], fit, runner)
 
 
-def _best_fit(plan: Plan, model: Mixture, settings: Settings, runner: Runner) -> Fit:
-    if plan.finished == plan.restarts:
-        return search(model, settings, runner)
-    if plan.sampled_rows == model.family.rows:
-        screen = Screen(model, SCREEN_STEPS, settings.tolerance, plan.finished)
-    else:
-        sample = model.subsample(settings.rng(Draw.SUBSAMPLE), plan.sampled_rows)
-        tolerance = _SCREEN_TOLERANCE * model.observations / plan.sampled_rows
-        screen = Screen(sample, SCREEN_STEPS, tolerance, plan.finished)
-    return screened_search(model, screen, settings, runner)
+def _ladders(plans: Sequence[Plan]) -> list[list[int]]:
+    """Runs of candidates in which each has one component more than the last, and can start from its fit."""
+    if plans[0].options.restarts:
+        return [[each] for each in range(len(plans))]
+    runs = groupby(range(len(plans)), lambda each: (plans[each].structure, plans[each].components - each))
+    return [list(run) for _, run in runs]
 
 
-def _doubt(model: Mixture, fit: Fit, runner: Runner) -> float:
+def _of_interest(plans: Sequence[Plan], deviance: Floats) -> Bools:
+    """Marks the candidates that could win, and those in the best one's family that it must improve on."""
+    best = int(np.argsort(deviance)[0])
+    leader = plans[best]
+    simpler = [each.structure == leader.structure and each.components < leader.components for each in plans]
+    return np.asarray((deviance < deviance[best] + _CONTENDING) | (simpler & np.isfinite(deviance)))
+
+
+def _doubt(plan: Plan, model: Mixture, fit: Fit, runner: Runner) -> float:
     """What ICL adds to BIC (Biernacki, Celeux and Govaert 2000), with hard assignments as in mclust."""
+    if not fit.sound[0] or plan.options.method == "vb":
+        return np.nan
     penalty = 0.0
     for first in range(0, model.family.rows, _ROWS_AT_ONCE):
         runner.tick()
         last = min(first + _ROWS_AT_ONCE, model.family.rows)
-        logs = np.log(model.assign(fit.parameters[0], first, last).probability)
+        logs = np.log(model.assign(fit.parameters[0], first, last).posteriors.max(axis=0))
         penalty -= 2 * float(logs.sum() if model.weights is None else logs @ model.weights[first:last])
     return penalty

@@ -11,16 +11,18 @@ from lateo.latent.parameters import Estimates
 from lateo.records import Notice
 
 _POINTS_KEPT, _COLUMNS_KEPT = 5000, 10
-# With fewer rows' worth of information about a component, simulated 95% intervals cover less than 93%.
-_FEWEST_ROWS = 20
+# Past these, simulated 95% intervals cover less than 93% (verification/mixture.py). Those from the
+# information allow for small samples, and so bear fewer rows than the others.
+_FEWEST_ROWS, _FEWEST_WITH_INFORMATION, _ROWS_PER_COLUMN = 20, 10, 4
+_OVERLAPPING, _ROWS_PER_PARAMETER = 0.2, 4
 
 
 def assignments_table(assigned: Assigned, ids: pl.Series | None) -> Table:
     return {
-        "row": np.arange(1, len(assigned.component) + 1),
+        "row": np.arange(1, len(assigned.log_density) + 1),
         **({} if ids is None else {"id": ids}),
-        "component": assigned.component.astype(np.int64) + 1,
-        "probability": assigned.probability,
+        "component": assigned.posteriors.argmax(axis=0) + 1,
+        "probability": assigned.posteriors.max(axis=0),
         **{f"probability_{number}": column for number, column in enumerate(assigned.posteriors, 1)},
         "log_density": assigned.log_density,
     }
@@ -39,17 +41,21 @@ def points_artifact(data: Measurements, assignments: Table) -> Table:
 def cautions(model: Mixture, fit: Fit, estimates: Estimates) -> list[Notice]:
     if np.isnan(estimates.summary.se).all():
         return []
-    counts = fit.parameters[0, : model.components] * model.observations
-    if small := np.flatnonzero(counts < _FEWEST_ROWS).tolist():
+    counts, information, family = model.counts(fit.parameters[0]), estimates.information, model.family
+    fewest = _FEWEST_ROWS if information is None else _FEWEST_WITH_INFORMATION
+    if family.full and not family.structure.tied:
+        fewest = max(fewest, _ROWS_PER_COLUMN * family.data.dimensions)
+    if small := np.flatnonzero(counts < fewest).tolist():
         message = (
-            f"Fewer than {_FEWEST_ROWS} rows belong to component {', '.join(str(k + 1) for k in small)}. "
+            f"Fewer than {fewest} rows belong to component {', '.join(str(k + 1) for k in small)}. "
             "Intervals for so small a component are too narrow, so take them as a rough guide."
         )
         return [Notice(code="small_component", message=message)]
-    information = estimates.information
-    if information is None or model.components == 1 or information.not_identified().any():
+    if information is None or information.not_identified().any():
         return []
-    if counts.min() * information.observed_share.min() < _FEWEST_ROWS:
+    missing = information.missing_information[0]
+    needed = _ROWS_PER_PARAMETER * model.size / model.components
+    if missing > _OVERLAPPING and counts.min() * np.sqrt(1 - missing) < needed:
         message = (
             "The components overlap too much for these rows to pin them down, so the intervals may be too "
             "narrow. Check them with `uncertainty: bootstrap`, or fit fewer components."
