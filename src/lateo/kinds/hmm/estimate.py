@@ -23,6 +23,7 @@ from lateo.kinds.hmm.plan import SCREEN_STEPS, Plan
 from lateo.kinds.hmm.read import Task
 from lateo.kinds.hmm.schema import HmmOptions
 from lateo.kinds.hmm.series import HmmState, Series
+from lateo.kinds.hmm.subsample import subsample
 from lateo.kinds.hmm.variational import VariationalMarkov
 from lateo.kinds.kind import Outcome
 from lateo.latent import candidates, parameters
@@ -30,6 +31,8 @@ from lateo.latent.gaussian import Gaussian
 from lateo.latent.normal_wishart import NormalWishart
 
 _SCREEN_TOLERANCE = 1e-3
+# A start that trails by this much on a subsample can take longer to finish than all the others together.
+_HOPELESS = 100.0
 
 
 def estimate(task: Task, options: HmmOptions, runner: Runner) -> Outcome:
@@ -96,12 +99,19 @@ def _fit(plan: Plan, model: HiddenMarkov, settings: Settings, runner: Runner) ->
     if settings.restarts == 1 or not settings.accelerate:
         fit = search(model, settings, runner)
     else:
-        trial = model.trial(settings.rng(Draw.SUBSAMPLE), plan.sampled_rows)
-        screen = Screen(trial, SCREEN_STEPS, _SCREEN_TOLERANCE, plan.finished, plan.margin)
-        fit = screened_search(model, screen, settings, runner)
+        fit = screened_search(model, _screen(plan, model, settings), settings, runner)
     if plan.options.uncertainty == "none" and not _stuck_near_zero(model, fit):
         return fit
     return settle_boundaries(fit, settings, runner)
+
+
+def _screen(plan: Plan, model: HiddenMarkov, settings: Settings) -> Screen:
+    if plan.sampled_rows == model.observations:
+        return Screen(model.trial(), SCREEN_STEPS, _SCREEN_TOLERANCE, plan.finished)
+    rows, representative = subsample(model.family, settings.rng(Draw.SUBSAMPLE), plan.sampled_rows)
+    # Unusual stretches may upset the ranking, so more starts are then finished, however far they trail.
+    keep, margin = (plan.finished, _HOPELESS) if representative else (2 * plan.finished, np.inf)
+    return Screen(model.trial(rows), SCREEN_STEPS, _SCREEN_TOLERANCE, keep, margin)
 
 
 def _stuck_near_zero(model: HiddenMarkov, fit: Fit) -> bool:

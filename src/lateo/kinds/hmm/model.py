@@ -15,6 +15,7 @@ from lateo.arrays import Bools, Floats, Ints
 from lateo.em.model import Model, Segment
 from lateo.kinds.hmm.plan import step_seconds
 from lateo.kinds.hmm.starts import draw_start
+from lateo.kinds.hmm.subsample import STRETCH_ROWS
 from lateo.latent.chain import RESTART, Emit, Moves, random_path, smooth
 from lateo.latent.family import Family, Quantity
 from lateo.latent.simplex import proportions
@@ -23,7 +24,6 @@ from lateo.latent.univariate import Tabulated, Univariate
 STEP, RESUME = 1, 2
 """The moves after `RESTART`. A subsample resumes in mid-sequence, where every state is as likely."""
 
-_STRETCH_ROWS = 500
 # Imagined counts. They keep trial runs off the boundary, where EM would stick to its first guess of a zero.
 _TRIAL_COUNTS = 0.1
 
@@ -127,16 +127,12 @@ class HiddenMarkov(Model[Statistics]):
         simulated._take_data(self.family.simulate(rng, self.split(parameters)[1][0], path), self.moves)
         return simulated
 
-    def trial(self, rng: np.random.Generator, rows: int) -> Self:
-        """The model that starts are screened on: so many rows, in stretches from all along the chain."""
+    def trial(self, rows: Ints | None = None) -> Self:
+        """The model that starts are screened on, with all the rows or a subsample's."""
         family, moves = self.family, self.moves
-        if rows < len(moves):
-            count = rows // _STRETCH_ROWS
-            room = len(moves) // count
-            firsts = np.arange(count) * room + rng.integers(room - _STRETCH_ROWS + 1, size=count)
-            taken = (firsts[:, None] + np.arange(_STRETCH_ROWS)).ravel()
-            family, moves = family.take(taken), moves[taken]
-            moves[::_STRETCH_ROWS] = np.where(moves[::_STRETCH_ROWS] == RESTART, RESTART, RESUME)
+        if rows is not None:
+            family, moves = family.take(rows), moves[rows]
+            moves[::STRETCH_ROWS] = np.where(moves[::STRETCH_ROWS] == RESTART, RESTART, RESUME)
         trial = copy(self)
         trial.imagined = _TRIAL_COUNTS
         trial._take_data(family, moves)

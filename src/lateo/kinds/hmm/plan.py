@@ -1,6 +1,5 @@
 """How hard to search, decided from sizes alone so that the clock changes no result."""
 
-import math
 from dataclasses import dataclass
 
 from lateo.kinds.hmm.schema import PIECES, HmmOptions
@@ -11,7 +10,6 @@ SCREEN_STEPS = 40
 PASSES = 60
 _SECONDS_TO_SCREEN, _SECONDS_TO_FINISH = 1.5, 0.1
 _FEWEST_SAMPLED, _SAMPLED_PER_PARAMETER = 12_000, 100
-_MARGIN = 100.0
 
 
 def step_seconds(rows: int, states: int, emission_seconds: float) -> float:
@@ -55,11 +53,6 @@ class Plan:
         return max(
             3, min(self._affordable(_SECONDS_TO_FINISH, self.series.data.rows), 8), self.restarts // 20
         )
-
-    @property
-    def margin(self) -> float:
-        """How far a start may trail on a subsample and still be finished, which takes far longer."""
-        return _MARGIN if self.sampled_rows < self.series.data.rows else math.inf
 
     @property
     def seconds(self) -> float:

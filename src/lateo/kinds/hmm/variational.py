@@ -49,8 +49,8 @@ class VariationalMarkov(HiddenMarkov):
             [chain.reshape(len(chain), -1), self.family.maximise(statistics.emissions, emissions)]
         )
 
-    def trial(self, rng: np.random.Generator, rows: int) -> Self:
-        trial = super().trial(rng, rows)
+    def trial(self, rows: Ints | None = None) -> Self:
+        trial = super().trial(rows)
         trial.family.total = len(trial.moves)
         return trial
 
