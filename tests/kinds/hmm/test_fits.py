@@ -82,6 +82,19 @@ def test_overlapping_states_are_flagged_until_there_are_rows_enough(emission):
         assert ("overlapping_states" in codes(result)) == (rows == 400)
 
 
+def test_a_brief_regime_in_a_long_series_is_found():
+    table = twin.simulate("gaussian", [40_000])[0]
+    table[np.arange(31_000, 31_200), "x"] = np.random.default_rng(0).normal(1.5, 0.4, 200)
+    result = fit(table, states=3, restarts=9, max_iterations=40, uncertainty="none")
+    assert estimates(result, "mean") == pytest.approx([0, 1.5, 3], abs=0.1)
+
+
+def test_the_chosen_candidate_of_a_long_series_is_fitted_in_full():
+    table = twin.simulate("gaussian", [10_000])[0]
+    among, alone = (fit(table, states=states, restarts=3) for states in ([1, 2, 3], 2))
+    assert_frame_equal(among.tables["parameters"], alone.tables["parameters"], check_exact=True)
+
+
 def test_missing_cells_of_a_row_are_marginalised():
     values = np.random.default_rng(0).standard_normal((60, 2)) @ [[1, 0.8], [0, 0.6]]
     values[::5, 0] = values[::7, 1] = np.nan

@@ -11,6 +11,7 @@ from lateo.records import Notice
 
 _UNVISITED = 0.5
 # Past these, simulated 95% intervals cover less than 93% (verification/hmm.py).
+# A state is blurred if its rows are worth less than that share of rows whose state is known.
 _FEWEST_ROWS, _FEWEST_IF_BLURRED, _BLURRED = 30, 60, 0.5
 
 
@@ -32,13 +33,11 @@ def cautions(model: HiddenMarkov, fit: Fit, summary: Summary) -> list[Notice]:
                 "Some estimates lie at an end of their range, such as a probability of 0. They have no "
                 "standard error, and the other errors take them as given."
             )
-        steps = model.steps_from(fit.parameters)[0]
-        if (
-            blurred := _worth_in_rows(model, summary) < np.minimum(_BLURRED * steps, _FEWEST_IF_BLURRED)
-        ).any():
+        enough = np.minimum(_BLURRED * model.steps_from(fit.parameters)[0], _FEWEST_IF_BLURRED)
+        if (blurred := _worth_in_rows(model, summary) < enough).any():
             found["overlapping_states"] = (
-                f"The data hardly tell state {_numbers(blurred)} from the others, so the intervals may be too "
-                "narrow. Use more rows, or fit fewer states."
+                f"The data hardly tell state {_numbers(blurred)} from the others, so the intervals may be "
+                "too narrow. Use more rows, or fit fewer states."
             )
     return [Notice(code=code, message=message) for code, message in found.items()]
 

@@ -4,35 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from lateo.arrays import Floats
 from lateo.columns import Table
-from lateo.em.boundary import settle_boundaries
 from lateo.em.fit import Fit
 from lateo.em.report import report
 from lateo.em.runner import Runner
-from lateo.em.screening import Screen, screened_search
-from lateo.em.search import search
-from lateo.em.settings import Draw, Settings
+from lateo.em.settings import Settings
 from lateo.errors import FitError
-from lateo.kinds.fitting import conclude, settings_for
+from lateo.kinds.fitting import conclude
 from lateo.kinds.hmm.build import build, constrain
 from lateo.kinds.hmm.cautions import cautions, decoding_cautions
 from lateo.kinds.hmm.decode import Decoded, data_artifact, decode
 from lateo.kinds.hmm.model import HiddenMarkov
-from lateo.kinds.hmm.plan import SCREEN_STEPS, Plan
+from lateo.kinds.hmm.plan import Plan
 from lateo.kinds.hmm.read import Task
 from lateo.kinds.hmm.schema import HmmOptions
+from lateo.kinds.hmm.search import candidate_settings, deviances, fit_candidates
 from lateo.kinds.hmm.series import HmmState, Series
-from lateo.kinds.hmm.subsample import subsample
 from lateo.kinds.hmm.variational import VariationalMarkov
 from lateo.kinds.kind import Outcome
 from lateo.latent import candidates, parameters
 from lateo.latent.gaussian import Gaussian
 from lateo.latent.normal_wishart import NormalWishart
-
-_SCREEN_TOLERANCE = 1e-3
-# A start that trails by this much on a subsample can take longer to finish than all the others together.
-_HOPELESS = 100.0
 
 
 def estimate(task: Task, options: HmmOptions, runner: Runner) -> Outcome:
@@ -41,19 +33,13 @@ def estimate(task: Task, options: HmmOptions, runner: Runner) -> Outcome:
         return _decode_only(series, task.state, runner)
     models = [build(series, plan.states, options, runner.tick) for plan in plans]
     settings = [
-        _settings(plan, constrain(model, task.start, options), index)
+        candidate_settings(plan, constrain(model, task.start, options), index)
         for index, (plan, model) in enumerate(zip(plans, models, strict=True))
     ]
-    fits = candidates.fit_each(
-        models,
-        lambda index: _fit(plans[index], models[index], settings[index], runner),
-        sum(plan.seconds for plan in plans),
-        runner,
-    )
+    fits = fit_candidates(plans, models, settings, runner)
     scores = candidates.criteria(fits, series.observed, options.method)
     counts = [plan.states for plan in plans]
-    deviance = -2 * scores["elbo"] if options.method == "vb" else scores["bic"]
-    chosen, warnings = candidates.choose_lowest(deviance, counts, "states")
+    chosen, warnings = candidates.choose_lowest(deviances(scores), counts, "states")
     best = int(chosen.argmax())
     model, fit = models[best], fits[best]
     if not np.isfinite(fit.objective[0]):
@@ -81,46 +67,6 @@ def estimate(task: Task, options: HmmOptions, runner: Runner) -> Outcome:
         columns=state.columns,
         prior=state.prior and state.prior.model_dump(),
         bootstraps=options.replicates() or None,
-    )
-
-
-def _settings(plan: Plan, start: Floats | None, index: int) -> Settings:
-    tolerance = min(max(1e-14 * plan.series.data.rows**2, 1e-7), 0.01)
-    # A candidate gets the same starts whichever others are tried beside it.
-    return replace(
-        settings_for(plan.options, plan.restarts, tolerance, start),
-        stream=(plan.states,),
-        first_fit=index + 1,
-    )
-
-
-def _fit(plan: Plan, model: HiddenMarkov, settings: Settings, runner: Runner) -> Fit:
-    # Textbook EM screens no start out.
-    if settings.restarts == 1 or not settings.accelerate:
-        fit = search(model, settings, runner)
-    else:
-        fit = screened_search(model, _screen(plan, model, settings), settings, runner)
-    if plan.options.uncertainty == "none" and not _stuck_near_zero(model, fit):
-        return fit
-    return settle_boundaries(fit, settings, runner)
-
-
-def _screen(plan: Plan, model: HiddenMarkov, settings: Settings) -> Screen:
-    if plan.sampled_rows == model.observations:
-        return Screen(model.trial(), SCREEN_STEPS, _SCREEN_TOLERANCE, plan.finished)
-    rows, representative = subsample(model.family, settings.rng(Draw.SUBSAMPLE), plan.sampled_rows)
-    # Unusual stretches may upset the ranking, so more starts are then finished, however far they trail.
-    keep, margin = (plan.finished, _HOPELESS) if representative else (2 * plan.finished, np.inf)
-    return Screen(model.trial(rows), SCREEN_STEPS, _SCREEN_TOLERANCE, keep, margin)
-
-
-def _stuck_near_zero(model: HiddenMarkov, fit: Fit) -> bool:
-    """Whether a probability is growing from so small a value that the stopping rule could not see it."""
-    here, blocks = fit.parameters, np.zeros(1, np.int64)
-    small = model.probabilities & (here < 1e-3) & fit.sound
-    return bool(
-        small.any()
-        and (model.maximise(model.expect(here, blocks)[0], here, blocks) > 1.1 * here)[small].any()
     )
 
 

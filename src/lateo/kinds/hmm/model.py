@@ -102,7 +102,7 @@ class HiddenMarkov(Model[Statistics]):
         return np.asarray(self._counts(parameters)[:, 1:].sum(axis=2))
 
     def at_limit(self, parameters: Floats) -> Bools:
-        """Marks probabilities of 0, and other estimates at an end of their range, for one row of parameters."""
+        """Marks one row's probabilities of 0, and its other estimates at an end of their range."""
         marks = self.probabilities & (parameters[0] == 0)
         if isinstance(family := self.family, Univariate):
             marks[self.chain_size :] |= family.at_limit(parameters[0, self.chain_size :]) & ~family.held
