@@ -13,7 +13,7 @@ _ERRORS = (
     f"({LOUIS}; {OAKES}), with 95% Wald intervals on the logit scale for weights and the log scale for "
     "variances"
 )
-_QUANTILES = "Their quantiles are Student's t, for the effective number of rows behind each estimate."
+_QUANTILES = ", using Student's t for the effective number of rows behind each estimate"
 
 
 def headline(result: Result) -> str:
@@ -42,7 +42,7 @@ def methods(result: Result) -> str:
     if result.fit.stop_reason == "not_refitted":
         return f"{software(result)} assigned the rows, without refitting, under {model} from an earlier fit."
     # Stored results without `search` have normal quantiles.
-    errors = f"{_ERRORS} {_QUANTILES}" if "search" in result.tables["models"] else _ERRORS
+    errors = _ERRORS + _QUANTILES * ("search" in result.tables["models"])
     return " ".join([*_estimation(result, model), *uncertainty(result, "parameters", "the rows", errors)])
 
 
