@@ -46,7 +46,7 @@ def crossed(*tables: Table) -> Table:
 
 def _take(column: Column, rows: NDArray[np.int64]) -> Column:
     if len(rows) >= _MANY_ROWS and (isinstance(column, list) or column.dtype == object):
-        column = to_frame({"": column}).to_series()
+        column = _to_series(column)
     return [column[row] for row in rows.tolist()] if isinstance(column, list) else column[rows]
 
 
@@ -62,13 +62,18 @@ def to_records(table: Table, limit: int | None = None) -> list[dict[str, Any]]:
 def to_frame(table: Table) -> "pl.DataFrame":
     import polars as pl
 
-    columns = {
-        name: column.tolist() if isinstance(column, np.ndarray) and column.dtype == object else column
-        for name, column in table.items()
-    }
-    return pl.DataFrame(columns).with_columns(
-        pl.col(pl.Float64).fill_nan(None), pl.col(pl.Null).cast(pl.String)
-    )
+    return pl.DataFrame({name: _to_series(column) for name, column in table.items()})
+
+
+def _to_series(column: Column) -> "pl.Series":
+    import polars as pl
+
+    if isinstance(column, np.ndarray) and column.dtype != object:
+        return pl.Series(column, nan_to_null=True)
+    series = pl.Series(column.tolist() if isinstance(column, np.ndarray) else column)
+    if series.dtype == pl.Null:
+        return series.cast(pl.String)
+    return series.fill_nan(None) if series.dtype == pl.Float64 else series
 
 
 def _to_list(column: Column) -> list[Any]:
