@@ -38,23 +38,26 @@ class Catalogue:
         self._numbers: dict[tuple[tuple[int, int], ...], int] = {(): UNTYPED}
         self.size = 0
 
-    def number(self, pairs: list[tuple[int, int]]) -> int:
-        """The call that allows these pairs, either way round."""
-        call = tuple(sorted({*pairs, *[(b, a) for a, b in pairs if b != ABSENT]}))
+    def number(self, pairs: set[tuple[int, int]]) -> int:
+        """The call that allows these pairs, each given with its higher allele first."""
         known = len(self._numbers)
-        if (number := self._numbers.setdefault(call, known)) == known:
-            self.size += len(call)
+        if (number := self._numbers.setdefault(tuple(sorted(pairs)), known)) == known:
+            self.size += 2 * len(pairs)
         return number
 
     def sorted(self) -> tuple[Codes, Ints, Codes]:
-        """Each call's new number, where each one's ordered pairs then start, and those pairs.
+        """Each call's new number, where each one's pairs then start, and those pairs, both ways round.
 
         Sorted numbers make the fit the same whatever the format and the order of the rows.
         """
         calls = sorted(self._numbers)
         numbers = np.argsort([self._numbers[call] for call in calls]).astype(np.int32)
         pairs = np.fromiter(chain.from_iterable(chain.from_iterable(calls)), np.int32).reshape(-1, 2)
-        return numbers, np.cumsum([0, *map(len, calls)]), pairs
+        orders = 1 + ((pairs[:, 0] != pairs[:, 1]) & (pairs[:, 1] != ABSENT))
+        places = np.append(0, orders.cumsum())
+        ordered = pairs.repeat(orders, axis=0)
+        ordered[places[:-1][orders == 2]] = pairs[orders == 2, ::-1]
+        return numbers, places[np.cumsum([0, *map(len, calls)])], ordered
 
 
 @dataclass(frozen=True)

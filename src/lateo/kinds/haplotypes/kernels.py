@@ -24,15 +24,15 @@ def count_haplotypes(
     """
     rows, size = frequencies.shape
     counts, log_likelihood = np.empty((rows, size)), np.zeros(rows)
-    padded, gradient = np.ones(size + 1), np.empty(size + 1)
+    padded, tallies, joint = np.ones(size + 1), np.empty(size + 1), np.empty(len(ways))
     for row in range(rows):
         total = 0.0
         for each in range(size):
             total += frequencies[row, each]
         for each in range(size):
             padded[each + 1] = frequencies[row, each] * (1 / total)
-            gradient[each + 1] = 0.0
-        gradient[0], summed, product = 0.0, 0.0, 1.0
+            tallies[each + 1] = 0.0
+        tallies[0], summed, product = 0.0, 0.0, 1.0
         for each in range(firsts[blocks[row]], firsts[blocks[row] + 1]):
             weight = weights[each]
             if weight == 0:
@@ -41,7 +41,9 @@ def count_haplotypes(
             first, last = np.uint64(starts[each]), np.uint64(starts[each + 1])
             chance = 0.0
             for pair in range(first, last):
-                chance += ways[pair] * padded[np.uint32(pairs[pair, 0])] * padded[np.uint32(pairs[pair, 1])]
+                h, k = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1])
+                joint[pair - first] = term = ways[pair] * padded[h] * padded[k]
+                chance += term
             # A logarithm costs more than most classes' pairs do, so classes of weight 1 share one.
             if weight != 1 or chance < _SAFE_PRODUCT:
                 summed += weight * np.log(chance)
@@ -49,12 +51,12 @@ def count_haplotypes(
                 summed, product = summed + np.log(product), 1.0
             scale = weight / chance
             for pair in range(first, last):
-                h, k = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1])
-                gradient[h] += scale * ways[pair] * padded[k]
-                gradient[k] += scale * ways[pair] * padded[h]
+                copies = scale * joint[pair - first]
+                tallies[np.uint32(pairs[pair, 0])] += copies
+                tallies[np.uint32(pairs[pair, 1])] += copies
         log_likelihood[row] = summed + np.log(product)
         for each in range(size):
-            count = gradient[each + 1] * padded[each + 1]
+            count = tallies[each + 1]
             counts[row, each] = _LEAST_COUNT if 0 < count < _LEAST_COUNT else count
     return counts, log_likelihood
 

@@ -8,6 +8,8 @@ from lateo.kinds.haplotypes.genotypes import UNTYPED, Codes
 
 # One more copy of a haplotype that has n multiplies the likelihood by about n + 0.4, up to a constant.
 _OWN_COPY = 0.4
+# A genotype with more pairs is mostly untyped. It costs much and says little, so it moves every fourth sweep.
+_MANY_PAIRS = 512
 
 
 @kernel
@@ -29,7 +31,7 @@ def anneal(
         power = powers[sweep]
         for each in range(len(chosen)):
             first, last = np.uint64(starts[each]), np.uint64(starts[each + 1])
-            if last - first == 1:
+            if last - first == 1 or (last - first > _MANY_PAIRS and (len(powers) - sweep) % 4 != 1):
                 continue
             counts[np.uint32(pairs[chosen[each], 0])] -= weights[each]
             counts[np.uint32(pairs[chosen[each], 1])] -= weights[each]

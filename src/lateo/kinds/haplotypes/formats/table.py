@@ -14,7 +14,7 @@ from lateo.kinds.haplotypes.formats.typings import Typed, Typings
 from lateo.kinds.haplotypes.genotypes import Locus
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.source import Source
-from lateo.tables.cells import NUMBER, listed, name_key, quoted
+from lateo.tables.cells import as_number, listed, name_key, quoted
 from lateo.tables.read import Sheet, read_table
 
 # Columns that often hold 0, 1 or 2, or a pair of letters, and are not loci unless `loci` says so.
@@ -203,7 +203,7 @@ class _Layout:
         ]
 
     def _dosages(self) -> list[tuple[str, Reader]]:
-        positions = self._holding(lambda cell: NUMBER.fullmatch(cell) and 0 <= _number(cell) <= 2)
+        positions = self._holding(lambda cell: (number := as_number(cell)) is not None and 0 <= number <= 2)
         from_plink = self.sheet.find("FID") is not None and self.sheet.find("IID") is not None
         zeros = any(value[0] == "0" for position in positions for value in self._values(position))
         if self.layout == "auto" and not (zeros or from_plink):
@@ -229,7 +229,3 @@ class _Layout:
             if {*labels} & {*"012"} == values and ones**2 / (4 * len(codes)) > _HOMOZYGOTES_SURELY_SEEN:
                 message = "Its two values do not look like dosages. Name the loci in `loci`, or set `layout`."
                 raise self.sheet.error(message, None, position)
-
-
-def _number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("−", "-"))

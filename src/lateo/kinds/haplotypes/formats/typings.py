@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -105,11 +105,11 @@ def _number_typings(
     anything = list(range(1, alleles + 1))
     calls = []
     for typing in typings.distinct:
-        pairs: list[tuple[int, int]] = []
+        pairs: set[tuple[int, int]] = set()
         for one, other in typing:
             left, right = numbers[one], numbers[other]
             if not left and (other is None or not right):
-                pairs = []
+                pairs.clear()
                 break
             left, right = left or anything, right or anything
             if catalogue.size + len(pairs) + len(left) * len(right) > _MOST_ALLELE_PAIRS:
@@ -117,7 +117,9 @@ def _number_typings(
                 raise _too_large(
                     typings, f"The typings allow over {_MOST_ALLELE_PAIRS:,} genotypes. {advice}"
                 )
-            pairs += product(left, right)
+            for a in left:
+                for b in right:
+                    pairs.add((a, b) if a > b else (b, a))
         calls.append(catalogue.number(pairs))
     return np.array(calls)
 
@@ -129,8 +131,8 @@ def _too_large(typings: Typings, message: str) -> LimitError:
 
 def _settle_ploidy(known: Ints, typings: Typings, called: Bools) -> Ints:
     """Each sample's number of chromosomes, or 0 until it has a call."""
-    copies = np.array([2 - (typing[0][1] is None) for typing in typings.distinct])
-    here = copies[typings.by_sample] * called
+    copies = [2 - (typing[0][1] is None) for typing in typings.distinct]
+    here = called * (np.array(copies)[typings.by_sample] if 1 in copies else 2)
     if (clash := here * known == 2).any():
         sample = int(clash.argmax())
         raise typings.error(
