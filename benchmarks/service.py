@@ -7,14 +7,13 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from sqlalchemy import insert, text
+from sqlalchemy import text
 
 from benchmarks import baseline
 from benchmarks.alleles import requests
 from benchmarks.harness import arguments, measure, report, scratch
 from lateo_store import keys
 from lateo_store.ids import created_at, new_id
-from lateo_store.schema import job_tags, jobs
 from tests.service.deployment import eventually
 from tests.service.jobs import LONG, accepted, drill
 from tests.service.servers import SETUPS, deployed
@@ -80,22 +79,16 @@ def small_jobs(given, rng):
                 ours = rate(run_all)
                 ratios = {"times_polling": ours / polling, "times_queued": ours / queued}
                 report(f"{setup}: batch of {size:,}, {case}", jobs_a_second=ours, **ratios)
+            beside_long_jobs(setup, service, given, rng)
 
 
-def lanes(given, rng):
-    for setup in SETUPS:
-        with started(setup, given) as service:
-            finish(service, {"jobs": requests(rng, 200)})
-            long = accepted(service, {"jobs": [many_restarts(service, rng, 5000)] * 20})
-            time.sleep(3)
-            waiting = requests(rng, max(int(300 * given.scale), 30))
-            times = [measure(partial(finish, service, each)).seconds * 1000 for each in waiting]
-            assert service.get(f"/v1/batches/{long['id']}").json()["counts"]["queued"]
-            report(
-                f"{setup}: short jobs beside long ones",
-                p50_ms=np.median(times),
-                p99_ms=np.quantile(times, 0.99),
-            )
+def beside_long_jobs(setup, service, given, rng):
+    long = accepted(service, {"jobs": [many_restarts(service, rng, 5000)] * 20})
+    time.sleep(3)
+    waiting = requests(rng, max(int(300 * given.scale), 30))
+    times = [measure(partial(finish, service, each)).seconds * 1000 for each in waiting]
+    assert service.get(f"/v1/batches/{long['id']}").json()["counts"]["queued"]
+    report(f"{setup}: short jobs beside long ones", p50_ms=np.median(times), p99_ms=np.quantile(times, 0.99))
 
 
 def sharing(given, _):
@@ -133,12 +126,12 @@ def cancelling(given, _):
 
 def stored(given, rng):
     for setup in SETUPS:
-        with started(setup, given) as service:
+        with scratch() as folder, deployed(setup, folder, {}, warm=False, short_workers=1) as service:
             batch = finish(service, {"jobs": requests(rng, 100)})
-            total = 0
+            total, prefix = 0, f"{int(new_id()[:7], 16) + 1:07x}"
             for count in (1000, int(1_000_000 * given.scale)):
-                middle = add_ended_jobs(service, count - total)
-                total = count
+                add_ended_jobs(service, prefix, total, count)
+                total, middle = count, f"{prefix}{count // 2:07}"
                 paths = {
                     "poll": f"/v1/jobs/{batch['job_ids'][0]}",
                     "list": "/v1/jobs?limit=50",
@@ -162,35 +155,36 @@ def fetch(service, path):
     service.http.get(path).raise_for_status()
 
 
-def add_ended_jobs(service, count):
-    """Rows as ended jobs leave them, though without results. Returns an id from their middle."""
+def add_ended_jobs(service, prefix, first, count):
+    """Rows as ended jobs leave them, though without results. An id is the prefix, a number and zeros."""
     database = service.store.database
     project = keys.caller_with_key(database, service.key).project_id
-    common = {"project_id": project, "kind": "abo", "status": "succeeded", "lane": "short", "attempts": 1}
-    common |= dict.fromkeys(["seconds", "turn", "due_at", "started_at", "finished_at"], 1.0)
-    ids = [new_id() for _ in range(count)]
-    for start in range(0, count, 20_000):
-        rows = [
-            common | {"id": id, "label": f"sample {n}", "tags": {"sample": str(n), "site": "north"}}
-            for n, id in enumerate(ids[start : start + 20_000], start)
-        ]
-        tags = [
-            {"job_id": row["id"], "name": name, "value": value}
-            for row in rows
-            for name, value in row["tags"].items()
-        ]
+    for start in range(first, count, 100_000):
+        numbered = f"""
+            WITH RECURSIVE numbers(n) AS (
+                SELECT {start} UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {min(start + 100_000, count)}
+            ), samples AS (
+                SELECT '{prefix}' || substr(CAST(10000000 + n AS text), 2) || '{"0" * 18}' AS id,
+                CAST(n AS text) AS sample FROM numbers
+            )"""
+        tags = """'{"sample": "' || sample || '", "site": "north"}'"""
         with database.transaction() as connection:
-            connection.execute(insert(jobs), rows)
-            connection.execute(insert(job_tags), tags)
+            connection.exec_driver_sql(f"""
+                INSERT INTO jobs (id, project_id, label, tags, kind, status, lane,
+                    attempts, seconds, turn, due_at, started_at, finished_at) {numbered}
+                SELECT id, '{project}', 'sample ' || sample, json({tags}), 'abo', 'succeeded', 'short',
+                    1, 1, 1, 1, 1, 1 FROM samples""")
+            connection.exec_driver_sql(f"""
+                INSERT INTO job_tags (job_id, name, value) {numbered}
+                SELECT id, 'sample', sample FROM samples UNION ALL SELECT id, 'site', 'north' FROM samples""")
     if not database.embedded:
         # What autovacuum would do within a minute.
         database.write(text("ANALYZE"))
-    return ids[count // 2]
 
 
 def main():
     given = arguments(__doc__, warm=True, only="", restarts=1000)
-    for part in (small_jobs, lanes, sharing, cancelling, stored):
+    for part in (small_jobs, sharing, cancelling, stored):
         if given.only in ("", part.__name__):
             part(given, np.random.default_rng(given.seed))
 

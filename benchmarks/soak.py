@@ -25,6 +25,7 @@ from tests.service.servers import deployed
 
 LEASE = 3
 BATCH = 50
+PARTS = 8
 
 
 class Faults:
@@ -101,10 +102,11 @@ def main():
     given = arguments(__doc__, pause=0.5)
     rng, count = random.Random(given.seed), int(10_000 * given.scale)
     wanted = requests(np.random.default_rng(given.seed), count)
-    # One job in fifty is long, and writes to the file store.
-    wanted[::50] = [drill(seed=seed, seconds=LONG, rows=500) for seed in range(len(wanted[::50]))]
+    # One job in fifty is long: workers share its parts, and it writes to the file store.
+    long = {"seconds": LONG, "rows": 500, "rounds": 1, "parts": PARTS}
+    wanted[::50] = [drill(seed=seed, **long) for seed in range(len(wanted[::50]))]
     settings = {"lease_seconds": LEASE, "long_workers": 2, "warm": False, "webhook_hosts": "127.0.0.1"}
-    settings["webhook_retry_seconds"] = 1
+    settings |= {"webhook_retry_seconds": 1, "threads": 1}
 
     with scratch() as folder, receiver() as inbox, deployed("production", folder, **settings) as lateo:
         faults, caused, submitted = Faults(lateo, rng), Counter(), Event()
@@ -138,9 +140,9 @@ def main():
                 expected = fit("abo", request["input"]).tables["frequencies"].to_dicts()
                 assert job["result"]["tables"]["frequencies"]["rows"] == expected
             else:
-                assert lateo.table(job, "draws")["value"].to_list() == undisturbed(
-                    request["options"]["seed"], 500
-                )
+                carried = sum(np.sin(float(index)) * (index + 1) for index in range(PARTS))
+                expected = np.add(undisturbed(request["options"]["seed"], 500), carried)
+                assert np.allclose(lateo.table(job, "draws")["value"], expected, rtol=1e-14, atol=0)
 
         database = lateo.store.database
         assert (

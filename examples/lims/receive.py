@@ -9,7 +9,7 @@ import polars as pl
 from standardwebhooks import Webhook, WebhookVerificationError
 
 import lateo
-from lateo.tables.write import replacing, write_table
+from lateo.tables.write import replacing
 
 MAX_BODY_BYTES = 1 << 16
 
@@ -31,7 +31,7 @@ def file_answer(job_id: str) -> None:
     else:
         answer = about.with_columns(error=pl.lit(job.error.detail if job.error else None))
     with replacing(arguments.inbox / f"{job.id}.csv") as draft:
-        write_table(answer, "csv", draft)
+        answer.write_csv(draft)
 
 
 class Receiver(BaseHTTPRequestHandler):

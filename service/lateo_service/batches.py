@@ -68,7 +68,7 @@ def get_batch_table(
     owned = list(frames_of(results, name))
     if not owned:
         raise NotFound(f"table '{name}' in this batch's results")
-    return table_response(stack(owned), name, format)
+    return table_response(stack(owned).lazy(), name, format)
 
 
 @router.get("/{batch_id}/exports/{name}", response_class=Response, responses=EXPORT_FILE)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, TypeAlias
@@ -12,9 +13,9 @@ from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from lateo.kinds import get_kind
-from lateo.tables.write import FORMATS, write_table
+from lateo.tables.write import FORMATS, SEPARATORS, write_delimited, write_table
 from lateo_store.errors import Conflict, NotFound
-from lateo_store.results import StoredResult
+from lateo_store.results import ROW_GROUP, StoredResult
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,8 +42,13 @@ EXPORT_FILE: dict[int | str, dict[str, Any]] = {
 }
 
 
-def table_response(frame: "pl.DataFrame", name: str, format: str) -> Response:
-    return _download(partial(write_table, frame, format), f"{name}.{format}", FORMATS[format])
+def table_response(table: "pl.LazyFrame", name: str, format: str) -> Response:
+    import polars as pl
+
+    name, media_type = f"{name}.{format}", FORMATS[format]
+    if format in SEPARATORS and (rows := table.select(pl.len()).collect().item()) > ROW_GROUP:
+        return StreamingResponse(_lines(table, rows, format), 200, _attachment(name), media_type)
+    return _download(partial(write_table, table, format), name, media_type)
 
 
 def export_response(results: Sequence[StoredResult], name: str) -> Response:
@@ -61,10 +67,21 @@ def _download(write: Callable[[Path], object], name: str, media_type: str) -> Re
         write(path := Path(folder, name))
         file = path.open("rb")
     size = os.fstat(file.fileno()).st_size
-    headers = {"Content-Disposition": f'attachment; filename="{quote(name)}"', "Content-Length": str(size)}
+    headers = _attachment(name) | {"Content-Length": str(size)}
     if size <= _CHUNK_BYTES:
         return Response(b"".join(_chunks(file)), headers=headers, media_type=media_type)
     return StreamingResponse(_chunks(file), headers=headers, media_type=media_type)
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{quote(name)}"'}
+
+
+def _lines(table: "pl.LazyFrame", rows: int, format: str) -> Iterator[bytes]:
+    """Each block is formatted while the client reads the one before. HTTP's chunks show if one is missing."""
+    for start in range(0, rows, ROW_GROUP):
+        write_delimited(table.slice(start, ROW_GROUP), format, text := BytesIO(), header=start == 0)
+        yield text.getvalue()
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:

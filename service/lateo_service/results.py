@@ -18,7 +18,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
 
 @router.get("/tables/{name}", response_class=Response, responses=TABLE_FILE)
 def get_table(job_id: str, name: str, store: TheStore, caller: Reader, format: Format = "csv") -> Response:
-    return table_response(jobs.get_result(store, caller.project_id, job_id).frame(name), name, format)
+    return table_response(jobs.get_result(store, caller.project_id, job_id).scan(name), name, format)
 
 
 @router.get("/artifacts/{name}", response_class=Response, responses=TABLE_FILE)
@@ -26,8 +26,8 @@ def get_artifact(
     job_id: str, name: str, store: TheStore, caller: Reader, format: Format = "parquet"
 ) -> Response:
     """A table that is kept for exports and figures, such as the fitted state."""
-    frame = jobs.get_result(store, caller.project_id, job_id).frame(name, "artifacts")
-    return table_response(frame, name, format)
+    table = jobs.get_result(store, caller.project_id, job_id).scan(name, "artifacts")
+    return table_response(table, name, format)
 
 
 @router.get("/exports/{name}", response_class=Response, responses=EXPORT_FILE)

@@ -4,11 +4,12 @@ import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 from urllib.parse import unquote, urlsplit
 
 import obstore
@@ -42,6 +43,11 @@ class FileStore(ABC):
             path.write_bytes(content)
             self.put(key, path)
 
+    def open(self, key: str) -> BinaryIO:
+        """A stored file to read. Any local copy is gone once it is closed."""
+        with closing(Checkout(self)) as checkout, _translated(key):
+            return checkout.path(key).open("rb")
+
     def check(self) -> None:
         """Raise unless a file can be stored and erased."""
         folder = f"checks/{new_id()}"
@@ -60,7 +66,7 @@ class FileStore(ABC):
 
 
 class Checkout:
-    """Local paths to stored files. Any copies last until it is closed or no longer referred to."""
+    """Local paths to stored files. Any copies last until it is closed."""
 
     def __init__(self, files: FileStore) -> None:
         self._files = files

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NotRequired, TypedDict
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -20,7 +20,6 @@ from lateo.result import LazyHistory, LazyTables, Result
 from lateo.wire import PREVIEW_ROWS, JobResult, TablePreview
 from lateo_store import litter
 from lateo_store.errors import NotFound
-from lateo_store.file_store import Checkout
 from lateo_store.schema import live_histories, results
 from lateo_store.store import Store
 
@@ -31,7 +30,7 @@ HISTORIES = TypeAdapter(list[History])
 _FORMAT = 1
 # A value of hundreds of megabytes stalls every other writer, so nothing large goes in a row.
 _ROW_BYTES = 1 << 20
-_ROW_GROUP = 1 << 16
+ROW_GROUP = 1 << 16
 _HISTORY = select(results.c.history).where(results.c.job_id == bindparam("job"))
 _LIVE_HISTORY = select(live_histories.c.history).where(live_histories.c.job_id == bindparam("job"))
 
@@ -105,7 +104,7 @@ def _write_parquet(table: Table, path: Path) -> None:
     from polars.exceptions import ComputeError
 
     try:
-        to_frame(table).write_parquet(path, compression="lz4", statistics=False, row_group_size=_ROW_GROUP)
+        to_frame(table).write_parquet(path, compression="lz4", statistics=False, row_group_size=ROW_GROUP)
     except ComputeError as error:
         # This is how polars reports a full disk, for which a job should wait rather than fail.
         if "IO error" in str(error):
@@ -152,7 +151,6 @@ class StoredResult:
         self.label = label
         self._store = store
         self._contents = from_json(contents)
-        self._checkout = Checkout(store.files)
 
     def entries(self, shelf: Shelf = "tables") -> dict[str, Entry]:
         entries: dict[str, Entry] = self._contents[shelf]
@@ -179,19 +177,24 @@ class StoredResult:
         return _joined([entry])
 
     def scan(self, name: str, shelf: Shelf = "tables") -> "pl.LazyFrame":
-        """A table to slice, sort or thin without loading it all. Collect it while this object lives."""
+        """A table to slice, sort or thin without loading it all."""
         import polars as pl
 
         entry = self._entry(name, shelf)
         if "file" in entry:
-            return pl.scan_parquet(self._path(entry["file"]), glob=False)
+            # polars holds the file open, so the scan outlives a local copy, and even the job.
+            with self._open(entry["file"]) as file:
+                return pl.scan_parquet(file)
         return self.frame(name, shelf).lazy()
 
     def history_json(self) -> bytes:
         row = self._store.database.row(_HISTORY, {"job": self.job_id})
         if row is None:
             raise NotFound(f"job {self.job_id}")
-        return row.history or self._path("history.json").read_bytes()
+        if row.history is not None:
+            return bytes(row.history)
+        with self._open("history.json") as file:
+            return file.read()
 
     def result(self) -> Result:
         return Result(
@@ -211,8 +214,8 @@ class StoredResult:
             raise NotFound(f"'{name}' among this job's {shelf} ({', '.join(entries) or 'it has none'})")
         return entries[name]
 
-    def _path(self, file: str) -> Path:
-        return self._checkout.path(f"{self._contents['folder']}/{file}")
+    def _open(self, file: str) -> BinaryIO:
+        return self._store.files.open(f"{self._contents['folder']}/{file}")
 
 
 def frames_of(stored: Iterable[StoredResult], name: str) -> Iterator[tuple[str, str | None, "pl.DataFrame"]]:

@@ -98,8 +98,17 @@ def test_tables_come_whole_in_every_format(api, format, rows):
 
 
 def test_a_table_of_many_megabytes_is_streamed_whole(api):
-    table = pl.read_csv(api.download(api.run("drill", {}, rows=200_000), "draws"))
-    assert table["value"].to_list() == undisturbed(rows=200_000)
+    job = api.run("drill", {}, rows=200_000)
+    for format in ("csv", "tsv", "json"):
+        table = READERS[format](io.BytesIO(api.download(job, "draws", format)))
+        assert table["value"].to_list() == undisturbed(rows=200_000)
+
+
+def test_a_download_outlives_its_job(api):
+    job = api.run("drill", {}, rows=1_000_000)
+    with api.http.stream("GET", job["result"]["tables"]["draws"]["url"]) as download:
+        assert api.http.delete(f"/v1/jobs/{job['id']}").status_code == 204
+        assert download.read().count(b"\n") == 1_000_001
 
 
 def test_an_empty_table_keeps_its_columns_and_types(api):

@@ -92,7 +92,8 @@ def test_a_backup_taken_while_running_restores_results_uploads_and_unfinished_jo
         settings["database_url"] = lateo.postgres.new_database("restored")
         dump = subprocess.check_output([program("pg_dump"), "--format=custom", lateo.postgres.url()])
         shutil.copytree(lateo.store.settings.folder("files"), tmp_path / "data" / "files")
-        subprocess.run([program("pg_restore"), "--dbname", settings["database_url"]], input=dump, check=True)
+        restore = [program("pg_restore"), "--no-owner", "--dbname", settings["database_url"]]
+        subprocess.run(restore, input=dump, check=True)
     gate.touch()
 
     with Deployment(tmp_path, DRILL, **LIGHT, **settings) as restored:

@@ -7,14 +7,12 @@ from the file store. The owner takes slices too, redoes any that a helper drops,
 import pickle
 import time
 from collections.abc import Callable
-from contextlib import closing
 from itertools import pairwise
 from typing import Any, TypeVar
 
 from lateo.em.runner import Runner, spread
 from lateo.errors import Cancelled
 from lateo_store import litter, slices
-from lateo_store.file_store import Checkout
 from lateo_store.results import job_folder
 from lateo_store.roster import Worker
 from lateo_store.store import Store
@@ -70,9 +68,8 @@ class _Sharing(Runner):
         self._run.patiently(self._store.files.put_bytes, f"{self._folder}/{name}", pickled)
 
     def _load(self, name: str) -> list[Any]:
-        with closing(Checkout(self._store.files)) as checkout:
-            path = self._run.patiently(checkout.path, f"{self._folder}/{name}")
-            return list(pickle.loads(path.read_bytes()))
+        with self._run.patiently(self._store.files.open, f"{self._folder}/{name}") as file:
+            return list(pickle.load(file))
 
     def _pause(self) -> None:
         self._run.check()
