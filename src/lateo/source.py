@@ -70,7 +70,8 @@ class Source:
 
     def describe(self) -> dict[str, Any]:
         """This input's entry in a result's provenance."""
-        return {"name": self.file_name, "sha256": self.sha256 or self._digest()}
+        how = {name: value for name, value in (("encoding", self.encoding), ("sheet", self.sheet)) if value}
+        return {"name": self.file_name, "sha256": self.sha256 or self._digest(), **how}
 
     def _digest(self) -> str:
         if isinstance(self.content, Path):

@@ -122,7 +122,9 @@ def test_one_of_several_worksheets_must_be_named(saved):
     content = workbook(Plate=[["note"], ["a"]], Counts=[["n"], [4]])
     with pytest.raises(InputError, match=r"several worksheets.*'Plate', 'Counts'"):
         read_table(saved(content))
-    assert read_table(saved(content, sheet="counts")).numbers("n").tolist() == [4]
+    source = saved(content, sheet="counts")
+    assert read_table(source).numbers("n").tolist() == [4]
+    assert source.describe()["sheet"] == "counts"
 
 
 def test_a_worksheet_of_notes_is_passed_over(saved):
