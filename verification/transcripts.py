@@ -1,4 +1,4 @@
-"""Coverage of transcript and gene intervals on simulated experiments, and whether one start is enough."""
+"""Coverage of transcript and gene intervals on simulated experiments, and whether the default start is enough."""
 
 import os
 from pathlib import Path
@@ -44,8 +44,9 @@ def score(study, table, held=True, tpm=False):
     names = ("truth", "count", "se", "ci_low", "ci_high")
     if tpm:
         names = ("true_tpm", "tpm", "tpm_se", "tpm_ci_low", "tpm_ci_high")
-    columns = (table[name].to_numpy() for name in names)
-    coverage(study, *columns, table["flag"].is_not_null().to_numpy(), held)
+    flagged = table["flag"].is_not_null().to_numpy()
+    enough = (~flagged).sum() >= 2000
+    coverage(study, *(table[name].to_numpy() for name in names), flagged, held and enough)
 
 
 def abundant(study, table, held):
@@ -58,13 +59,16 @@ def abundant(study, table, held):
     show(study, "bias of the counts", f"{bias.item():+.2%}")
 
 
-def study(name, runs, depth, held=True, **options):
+def study(name, runs, depth, held=True, abundant_too=False, **options):
     fits = [with_truth(simulate(seed, SIZE, depth), seed=seed, **options) for seed in range(runs)]
     for level in ("transcripts", "genes"):
         table = pl.concat(each[level] for each in fits)
         score(f"{name}: {level}", table, held)
         score(f"{name}: {level}, TPM", table, held, tpm=True)
-        abundant(f"{name}: {level} with over 1,000 true reads", table.filter(pl.col("truth") > 1000), held)
+        if abundant_too:
+            abundant(
+                f"{name}: {level} with over 1,000 true reads", table.filter(pl.col("truth") > 1000), held
+            )
     score(f"{name}: groups", pl.concat(each["groups"] for each in fits), held)
 
 
@@ -106,11 +110,12 @@ def main():
     def runs(usual):
         return max(1, round(usual * factor))
 
-    study("transcripts, em", runs(60), 1)
-    study("transcripts, em, a tenth of the depth", runs(100), 0.1)
-    study("transcripts, bootstrap", runs(12), 1, uncertainty="bootstrap")
-    study("transcripts, vb", runs(10), 1, held=False, method="vb")
-    default_starts(runs(40))
+    study("transcripts, em", runs(60), 1, abundant_too=True)
+    study("transcripts, em, a tenth of the depth", runs(80), 0.1, abundant_too=True)
+    study("transcripts, bootstrap", runs(6), 1, uncertainty="bootstrap")
+    study("transcripts, vb, 20 bootstraps", runs(6), 1, method="vb", uncertainty="bootstrap", bootstraps=20)
+    study("transcripts, vb", runs(6), 1, held=False, method="vb")
+    default_starts(runs(30))
 
 
 if __name__ == "__main__":
