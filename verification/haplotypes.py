@@ -142,7 +142,7 @@ def phases(count, seed):
 STUDIES = [
     (partial(equilibrium, "permuted", 40, 4, "permutation_p_value", permutations=19), 2000),
     (groups, 2000),
-    (partial(intervals, "1,000 × 8 SNPs, bootstrap", partial(linked, 8), 1000, 0.02, bootstraps=200), 220),
+    (partial(intervals, "1,000 × 8 SNPs, bootstrap", partial(linked, 8), 1000, 0.02, bootstraps=200), 290),
     (restarts, 200),
     (phases, 20),
     (partial(intervals, "500 × 16 SNPs", partial(linked, 16), 500, 0.02, restarts=4), 220),

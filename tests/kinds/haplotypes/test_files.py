@@ -64,6 +64,9 @@ def test_a_haploid_call_is_one_chromosome(write):
         ("1/0", "1", "one allele here", 4, "b"),
         ("GT:DP", "DP", "no genotypes", 3, "FORMAT"),
         ("200", "2e2", "not a position", 4, "POS"),
+        ("chr2", "", "no chromosome", 5, "#CHROM"),
+        ("T,CA", "T~A,CA", "holds '~'", 4, "b"),
+        ("##file", "Exported calls\n##file", "a row for each variant", None, None),
         ("\td\n", "\ta\n", "in columns 10 and 13", 2, "a"),
         ("\tFORMAT\ta\tb\tc\td", "", "and then the samples", 2, None),
     ],
@@ -100,14 +103,27 @@ def test_a_males_x_is_one_chromosome_unless_the_calls_show_an_autosome(write, ch
 
 @pytest.mark.parametrize(
     ("ped", "loci", "words"),
-    [(PED, 3, "3 loci need 12"), (PED.replace(" T T", " T"), 2, "row 2"), (PED, 0, "MAP file is needed")],
+    [
+        (PED, 3, "3 loci need 12"),
+        (PED.replace(" T T", " T"), 2, "row 2"),
+        (PED, 0, "MAP file is needed"),
+        (PED.replace("A 0 0", 'A "0" "0"'), 2, "row 4.*in quotes"),
+        (f"FID IID PAT MAT SEX PHENO x1 x2 y1 y2\n{PED}", 2, "row 1.*names the columns"),
+    ],
 )
-def test_a_ped_file_must_match_its_map(write, ped, loci, words):
+def test_a_ped_file_must_be_plinks_and_match_its_map(write, ped, loci, words):
     beside = (
         {"map": write("s.map", "".join(f"1 rs{each} 0 {each}\n" for each in range(loci)))} if loci else {}
     )
     with pytest.raises(InputError, match=words):
         fit({"genotypes": write("s.ped", ped), **beside})
+
+
+def test_a_pedigree_that_a_data_frame_wrote_gives_the_same_result(write):
+    plain = fit({"genotypes": write("s.ped", PED), "map": write("s.map", "X x 10\nX y 20\n")})
+    written = PED.replace(" 0 0 1 ", " NA NA 1.0 ").replace(" 0 0 2 ", " NA NA 2.0 ")
+    result = fit({"genotypes": write("t.ped", written), "map": write("t.map", '"X" x 10\n"X" y 20\n')})
+    assert frequencies(result) == frequencies(plain) == pytest.approx({"A~C": 3 / 5, "G~T": 2 / 5})
 
 
 def test_a_bed_file_gives_its_tables_result(tmp_path):

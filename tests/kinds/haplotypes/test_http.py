@@ -77,6 +77,11 @@ def test_named_alleles_haploid_samples_and_untyped_ones_are_exported(tmp_path):
     assert phased(path) == {"a b": ["<01:01>", "<x%3Cy>"], "c": ["<01:01>"], "d": ["./."]}
 
 
+def test_an_exported_id_is_never_a_formula(tmp_path):
+    fit([{"id": "=1+1", "x": "A/G"}]).export("phased.vcf", path := tmp_path / "out.vcf")
+    assert list(phased(path)) == ["'=1+1"]
+
+
 def test_a_batch_shares_one_vcf_if_it_shares_its_loci(service, tmp_path):
     jobs = [
         service.request("haplotypes", {"genotypes": [{"id": "s", "x": call}]}) | {"label": label}

@@ -1,6 +1,7 @@
 """The models and their searches, against the likelihood's definition."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from lateo.em.settings import Settings
 from lateo.errors import LimitError
 from lateo.kinds.haplotypes import LIMITS, HaplotypesOptions
 from lateo.kinds.haplotypes.insertion import enumerated
+from lateo.kinds.haplotypes.pairs import partners_in, union
 from lateo.kinds.haplotypes.read import read
 from lateo.kinds.haplotypes.sampling import Sampler
 from lateo.kinds.haplotypes.solution import solve
@@ -197,6 +199,31 @@ def test_too_many_pairs_are_refused_and_monte_carlo_em_then_fits_them(monkeypatc
     for haplotype, frequency, se, mc_se in common.select("haplotype", "frequency", "se", "mc_se").rows():
         assert 0 < mc_se < se / 10
         assert frequency == pytest.approx(frequencies(exact)[haplotype], abs=se / 4)
+
+
+@given(st.lists(st.lists(st.tuples(TEXTS, TEXTS), min_size=3, max_size=3), max_size=7))
+def test_partners_complete_each_genotype_that_a_haplotype_fits(drawn):
+    genotypes = merged(twin.as_table([[("1", "2")] * 3, [("3", "3")] * 3, [("1", "1")] * 3, *drawn]))
+    haplotypes = np.array(list(product([1, 2, 3], repeat=3)), np.int32)
+    found, rows, carried = partners_in(
+        genotypes, np.ones(len(genotypes.weights)), haplotypes, np.ones(27), 0.0
+    )
+    allowed = [
+        [genotypes.call_pairs[slice(*genotypes.call_starts[call : call + 2])].tolist() for call in calls]
+        for calls in genotypes.calls.T
+    ]
+    assert list(zip(rows, carried, strict=True)) == [
+        (row, place)
+        for row, calls in enumerate(allowed)
+        for place, alleles in enumerate(haplotypes)
+        if all(not pairs or allele in dict(pairs) for allele, pairs in zip(alleles, calls, strict=True))
+    ]
+    for partner, row, place in zip(found, rows, carried, strict=True):
+        for *pair, pairs in zip(haplotypes[place], partner, allowed[row], strict=True):
+            assert pair in pairs if pairs else pair[0] == pair[1]
+    distinct, places = union(haplotypes[:2], found)
+    assert list(map(tuple, distinct)) == list(dict.fromkeys(map(tuple, [*haplotypes[:2], *found])))
+    assert (distinct[places] == found).all()
 
 
 def test_a_haplotype_seen_only_where_a_locus_is_untyped_is_not_identified():

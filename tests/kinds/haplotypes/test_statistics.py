@@ -38,6 +38,34 @@ def test_multi_allelic_linkage_and_the_test_of_equilibrium_match_a_contingency_t
     assert "haploid_samples" in codes(result)
 
 
+def test_with_known_phase_the_intervals_are_the_binomials():
+    counts = np.array([[120, 3], [40, 37]])
+    result = fit(haploid_table(counts))
+    for name, copies in ("frequencies", [120, 40, 37, 3]), ("alleles", [123, 77, 160, 40]):
+        exact = [stats.binomtest(count, 200).proportion_ci() for count in copies]
+        np.testing.assert_allclose(
+            result.tables[name].select("ci_low", "ci_high").to_numpy(), exact, rtol=1e-6
+        )
+        assert result.tables[name]["flag"].to_list() == ["rare" if count < 10 else None for count in copies]
+
+
+def test_a_haplotype_is_rare_by_what_was_typed():
+    typed = [[("A", "A"), ("C", "C")]] * 40 + [[("A", "A"), ("C", "T")]] * 5
+    rows = fit(twin.as_table(typed + [[("A", "A"), ("", "")]] * 405)).tables["frequencies"]
+    assert rows.select("haplotype", "expected_count", "flag").row(1) == (
+        "A~T",
+        pytest.approx(50, 1e-3),
+        "rare",
+    )
+
+
+def test_among_mostly_rare_haplotypes_no_interval_is_trusted():
+    result = fit(simulate(150, 16, switch=0.05)[0], restarts=2)
+    flags = result.tables["frequencies"]["flag"]
+    assert (flags[0], flags.null_count()) == ("sparse", 0)
+    assert "many_rare_haplotypes" in codes(result)
+
+
 def test_permuting_loci_agrees_with_the_chi_squared_distribution():
     test = fit(haploid_table(np.array([[60, 45], [45, 55]])), permutations=300).tables["equilibrium"]
     assert test["permutation_p_value"].item() == pytest.approx(test["p_value"].item(), abs=0.05)

@@ -41,6 +41,7 @@ def assert_clean(result, loci=("x", "y")):
         "id,x allele 1,x Allele 2,y allele 1,y allele 2",
         "id,x_a,x_b,y_a,y_b",
         "id,x1,x2,y1,y2",
+        "...1,x_1,x_2,y_1,y_2",
     ],
 )
 def test_two_columns_a_locus(fit_text, header):
@@ -135,6 +136,15 @@ def test_zero_is_an_allele_or_missing_as_the_user_says(fit_text):
     assert frequencies(fit_text("id,A_1,A_2", "1,0,1", "2,1,1")) == {"1": 0.75, "0": 0.25}
 
 
+def test_one_doubtful_code_may_be_missing_and_another_an_allele(fit_text):
+    lines = "id,x_1,x_2", "1,A,-", "2,-9,-9", "3,A,A", "4,0,N"
+    assert frequencies(fit_text(*lines, missing="-9", allele_codes="-")) == {"A": 0.75, "-": 0.25}
+
+
+def test_n_is_no_call_beside_insertions_and_deletions(fit_text):
+    assert frequencies(fit_text("id,x,y", "1,AA,II", "2,NN,II")) == {"A~I": 1}
+
+
 def test_letter_case_tells_alleles_apart_only_in_classical_notation(fit_text):
     assert frequencies(fit_text("id,x", "1,Aa", "2,AA")) == {"A": 0.75, "a": 0.25}
     assert frequencies(fit_text("id,x", "1,Ag", "2,aA")) == {"A": 0.75, "G": 0.25}
@@ -147,6 +157,9 @@ HLA = "id,A.a1,A.a2", "1,01:01,02:01"
     ("lines", "options", "words", "row", "column"),
     [
         ((*HLA, "2,01:01,0"), {}, "Set `missing`", 3, "A.a2"),
+        ((*HLA, "2,02:XX,0"), {"missing": "02:XX"}, "'0' could be an allele", 3, "A.a2"),
+        (("id,x,A", "1,A/G,01:01/02:01", "2,N/N,01:01/01:01"), {}, "'N' could be an allele", 3, "x"),
+        (("id,x", *(f"{row},{'AG' if row < 12 else 'A'}" for row in range(30))), {}, "Write A as", 14, "x"),
         (("id,A_1,A_2", "1,1,3", "2,0,4"), {}, "Set `missing`", 3, "A_1"),
         ((*HLA, "2,02:ABCD,01:01"), {}, "'02:ABCD' is a typing code", 3, "A.a1"),
         ((*HLA, "2,01:01,A*02:XX"), {}, "'A*02:XX' is a typing code", 3, "A.a2"),

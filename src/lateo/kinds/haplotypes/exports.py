@@ -72,7 +72,8 @@ def _site(locus: dict[str, Any], alleles: Sequence[str]) -> tuple[list[str], pl.
         allele if not symbolic and _VCF_ALLELE.fullmatch(allele) else f"<{_escaped(allele)}>"
         for allele in others
     ]
-    fixed = [_escaped(locus["chromosome"]), str(locus["position"]), _escaped(locus["locus"])]
+    chromosome, name = (as_spreadsheet_text(_escaped(locus[key])) for key in ("chromosome", "locus"))
+    fixed = [chromosome, str(locus["position"]), name]
     return [*fixed, reference, ",".join(written) or "."], pl.Series([numbers[allele] for allele in alleles])
 
 

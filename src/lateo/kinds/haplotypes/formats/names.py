@@ -18,6 +18,7 @@ _DICTIONARY_CODE = re.compile(r"([\w-]+\*)?(\d+:[A-Z]{2,}|\d\d[A-Z]{2,5}|XXXX|UU
 _ALLELE_GROUP = re.compile(r".*\d:\d+[GPg]")
 _TIME_OF_DAY = re.compile(r"\d:\d\d(:\d\d)?( [AP]M)?|\d+:\d\d:00( [AP]M)?")
 _WHOLE_NUMBER = re.compile(r"\d+\.0")
+_NOT_IN_FIXED_NAMES = re.compile(f'[{JOINER}/"]')
 _NUMBERS = re.compile(r"(\d+)")
 
 Refuse = Callable[[str, str], InputError]
@@ -60,8 +61,8 @@ class Naming:
         """As `candidates`, for a format that has its own names for alleles and its own mark for none."""
         alleles = {text: frozenset({text} - {"", *self.missing}) for text in texts}
         for text in alleles:
-            if JOINER in text or "/" in text:
-                raise refuse(text, f"{quoted(text)} holds '{JOINER}' or '/', which an allele's name cannot.")
+            if mark := _NOT_IN_FIXED_NAMES.search(text):
+                raise refuse(text, f"{quoted(text)} holds '{mark[0]}', which an allele's name cannot.")
         return alleles
 
     def candidates(self, texts: Iterable[str], refuse: Refuse) -> dict[str, frozenset[str]]:
@@ -108,6 +109,8 @@ class Naming:
             return "looks like an allele that a spreadsheet has turned into a time. Restore it as text."
         if ":" in first and name.isdigit():
             return "is a shortened name in a list of alleles. Write each in full, as in 15:01/15:02."
+        if '"' in name:
+            return "is in quotes. Write the file without them."
         if len(name) > 1 and (mark := next((mark for mark in f"{JOINER}^|+,;" if mark in name), None)):
             return f"holds '{mark}', which one allele's name cannot. Separate its candidates with '/'."
         return "joins the alleles of a haplotype, so it cannot be one." if name == JOINER else None

@@ -21,13 +21,14 @@ BED_SIGNATURE = b"\x6c\x1b"
 _PEDIGREE = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 _VARIANT = ("chromosome", "locus")
 _NO_CALL = "0"
+_MALE = r"(?i)^(1(\.0)?|m(ale)?)$"
 # Chromosome 23 is X in humans but not in cattle. More heterozygous calls than this show it to be diploid.
 _MOST_HETEROZYGOUS = 0.05
 
 
 def read_ped(source: Source, map_file: Source, options: HaplotypesOptions) -> Typed:
     variants = list(_variants(map_file, (3, 4)))
-    sheet = read_table(source, header=_PEDIGREE, whitespace=True)
+    sheet = _read_pedigree(source)
     width, spare = divmod(len(sheet.columns) - len(_PEDIGREE), len(variants))
     if spare or width not in (1, 2):
         expected = len(_PEDIGREE) + 2 * len(variants)
@@ -50,7 +51,7 @@ def read_ped(source: Source, map_file: Source, options: HaplotypesOptions) -> Ty
 def read_bed(source: Source, bim: Source, fam: Source, options: HaplotypesOptions) -> Typed:
     from bed_reader import open_bed
 
-    sheet = read_table(fam, header=_PEDIGREE, whitespace=True)
+    sheet = _read_pedigree(fam)
     if len(sheet.columns) != len(_PEDIGREE):
         raise sheet.error(f"A FAM file has {len(_PEDIGREE)} columns.", 0)
     count = 0
@@ -89,6 +90,13 @@ def read_bed(source: Source, bim: Source, fam: Source, options: HaplotypesOption
     return Typed(sample_ids(sheet, 1), _with_ploidy(loci, sheet), sheet, literal=True, missing=(_NO_CALL,))
 
 
+def _read_pedigree(source: Source) -> Sheet:
+    sheet = read_table(source, header=_PEDIGREE, whitespace=True)
+    if [cell.lower() for cell in sheet.sample("SEX", 1)] in (["sex"], ["gender"]):
+        raise sheet.error("This row names the columns, which PLINK's files do not. Delete it.", 0)
+    return sheet
+
+
 def _variants(source: Source, widths: tuple[int, ...]) -> Iterator[Locus]:
     """A MAP or BIM file's loci. A BIM file gives their alleles too."""
     for sheet in read_batches(source, header=_VARIANT, whitespace=True):
@@ -97,6 +105,7 @@ def _variants(source: Source, widths: tuple[int, ...]) -> Iterator[Locus]:
         positions = sheet.numbers(min(width, 4) - 1).clip(-1, 2**53).astype(np.int64).tolist()
         texts = [sheet.text(column).to_list() for column in (0, 1, *range(4, width))]
         for position, chromosome, name, *alleles in zip(positions, *texts, strict=True):
+            chromosome = chromosome.strip('"').removesuffix(".0")
             label = f"{chromosome}:{position}" if name == "." else name
             yield Locus(label, alleles, None if chromosome == "0" else chromosome, position)
 
@@ -108,7 +117,7 @@ def _included(variants: list[Locus]) -> Iterator[tuple[Locus, int]]:
 
 def _with_ploidy(loci: list[Typings], sheet: Sheet) -> list[Typings]:
     """PLINK writes a haploid call as a homozygote, and leaves it to the chromosome and the sex to tell."""
-    males = (sheet.text("SEX") == "1").fill_null(False).to_numpy()
+    males = sheet.text("SEX").str.contains(_MALE).fill_null(False).to_numpy()
     everyone = np.ones_like(males)
     carriers = {"X": males, "Y": everyone, "MT": everyone}
     impossible = 0

@@ -5,7 +5,7 @@ import numpy as np
 from lateo.arrays import Bools, Floats, Ints
 from lateo.errors import InputError
 from lateo.kinds.haplotypes import LIMITS
-from lateo.kinds.haplotypes.formats.names import natural_order
+from lateo.kinds.haplotypes.formats.names import is_missing, natural_order
 from lateo.kinds.haplotypes.formats.typings import Typed
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.source import Source
@@ -48,7 +48,7 @@ def later_relatives(typed: Typed, options: HaplotypesOptions) -> Bools:
     families, ids, fathers, mothers = (sheet.text(name).to_list() for name in ("FID", "IID", "PAT", "MAT"))
     seen = set(zip(families, ids, strict=True))
     for index, (family, *parents) in enumerate(zip(families, fathers, mothers, strict=True)):
-        known = {(family, parent) for parent in parents if parent not in ("0", None)}
+        known = {(family, parent) for parent in parents if parent and not _is_unknown(parent)}
         related[index] = not seen.isdisjoint(known)
         seen |= known
     if related.any():
@@ -63,6 +63,10 @@ def later_relatives(typed: Typed, options: HaplotypesOptions) -> Bools:
         )
         sheet.source.warn("relatives", message)
     return related & (options.relatives == "leave_out")
+
+
+def _is_unknown(parent: str) -> bool:
+    return parent in ("0", "0.0", "-9") or is_missing(parent)
 
 
 class Attributes:

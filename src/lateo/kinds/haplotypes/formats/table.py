@@ -31,7 +31,7 @@ _SNP_GENOTYPE = re.compile(r"[ACGTN0][/| ]?[ACGTN0]|\./\.", re.I)
 _PLINK_DOSAGE = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
 _ALLELE = re.compile(r"[ACGT]|(.+\*)?\d\d+:\d\d.*")
 _MEASUREMENT = re.compile(r"-?\d+[.,]\d{3}")
-_ROWS_SEEN = 200
+_ROWS_SEEN, _VCF_COLUMNS = 200, 6
 _HOMOZYGOTES_SURELY_SEEN = 10
 
 Reader = Callable[[Locus], Typings]
@@ -41,6 +41,11 @@ def read_genotype_table(source: Source, options: HaplotypesOptions) -> Typed:
     if options.region:
         raise InputError("region: A table has no positions. Choose its loci with `loci`.", "/options/region")
     sheet = read_table(source, ID_NAMES)
+    if {"pos", "ref", "alt"} <= set(map(name_key, sheet.columns[:_VCF_COLUMNS])):
+        raise sheet.error(
+            "This table has a row for each variant. Give it a row for each sample, or save it as a VCF file "
+            "that begins with ##fileformat."
+        )
     named = [sheet.find(name) for name in (options.group_column, options.weight_column) if name]
     ids = find_ids(sheet, options.id_column)
     layout = _Layout(sheet, options, {ids, *named})

@@ -19,7 +19,7 @@ from lateo.kinds.haplotypes.formats.typings import Typed, Typing, Typings
 from lateo.kinds.haplotypes.genotypes import Locus, distinct_codes
 from lateo.kinds.haplotypes.schema import HaplotypesOptions
 from lateo.source import Source
-from lateo.tables.cells import quoted
+from lateo.tables.cells import as_text, quoted
 from lateo.tables.open import MAX_LINE_CHARACTERS, open_text
 
 _FIXED = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
@@ -66,7 +66,7 @@ def read_vcf(source: Source, options: HaplotypesOptions, runner: Runner) -> Type
 
 def _samples(source: Source, lines: Iterator[tuple[int, str]]) -> list[str]:
     row, line = next(((row, line) for row, line in lines if line.strip() and line[:2] != "##"), (None, ""))
-    names = [name.strip() for name in line.rstrip().split("\t")]
+    names = [as_text(name) or "" for name in line.rstrip().split("\t")]
     if tuple(name.upper() for name in names[: len(_FIXED)]) != _FIXED or len(names) == len(_FIXED):
         raise source.error(f"Expected {', '.join(_FIXED)} and then the samples, separated by tabs.", row)
     ids = names[len(_FIXED) :]
@@ -94,6 +94,8 @@ def _records(
         if len(fields) <= len(_FIXED):
             raise source.error("This record ends before its samples.", row, _FIXED[len(fields) - 1])
         chromosome, position, name, reference, others = fields[:5]
+        if not chromosome:
+            raise source.error("The record has no chromosome.", row, "#CHROM")
         if not (position.isascii() and position.isdigit() and len(position) < 19):
             raise source.error(f"{quoted(position)} is not a position.", row, "POS")
         alleles = [reference, *(others.split(",") if others != "." else ())]
