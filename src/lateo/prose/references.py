@@ -100,6 +100,13 @@ FEARNHEAD = Reference(
 HEDRICK = Reference(
     "Hedrick PW", 1987, "Gametic disequilibrium measures: proceed with caution", "Genetics 117:331–341"
 )
+KORN = Reference(
+    "Korn EL, Graubard BI",
+    1998,
+    "Confidence intervals for proportions with small expected number of positive counts estimated from "
+    "survey data",
+    "Survey Methodology 24:193–201",
+)
 LEWONTIN = Reference(
     "Lewontin RC",
     1964,

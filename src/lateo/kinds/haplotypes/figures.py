@@ -27,7 +27,7 @@ def figures(result: Result) -> list[Figure]:
         Figure(
             "frequencies",
             "Haplotype frequencies",
-            "Estimates with their 95% intervals.",
+            "Estimates with their 95% intervals, which are rough where the table has a flag.",
             partial(_frequencies, result),
             [populations] * (len(populations.options) > _POPULATIONS_COMPARED),
         )

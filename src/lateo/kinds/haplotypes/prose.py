@@ -24,6 +24,8 @@ def headline(result: Result) -> str:
     doubt = words.interval(top)
     if top["flag"] == "not_identified":
         doubt = ", but other haplotypes would explain the data as well"
+    elif top["flag"] and doubt:
+        doubt += ", which is only a rough guide in these data"
     return (
         f"The fit to {data} has {words.counted(frequencies.height, 'haplotype')}, "
         f"{(frequencies['frequency'] >= 0.01).sum():,} of them at 1% or more. The commonest{name} has a "
@@ -61,16 +63,19 @@ def _estimation(result: Result) -> Iterator[str]:
     yield search(result, acceleration="") if sampled else search(result)
     if options["smooth_phases"]:
         yield (
-            "Samples with a haplotype of their own were phased by the other samples' frequencies, with new "
+            "Any sample with a haplotype of its own was phased by the other samples' frequencies, with new "
             f"haplotypes weighted as mosaics of common ones, after {references.LI_STEPHENS}."
         )
 
 
 def _intervals(result: Result) -> Iterator[str]:
-    errors = (
-        f"({references.LOUIS}), given that the haplotypes not found have a frequency of 0, with 95% Wald "
-        "intervals on the logit scale"
+    # Stored results whose alleles have no flags were given Wald's intervals.
+    intervals = (
+        f"Clopper–Pearson intervals at each estimate's effective sample size ({references.KORN})"
+        if "flag" in result.tables["alleles"]
+        else "Wald intervals on the logit scale"
     )
+    errors = f"({references.LOUIS}), given that the haplotypes not found are absent, with 95% {intervals}"
     yield from uncertainty(result, "frequencies", "the individuals", errors)
     if "differences" in result.tables and result.tables["differences"]["ci_low"].count():
         yield f"The interval for a difference between groups joins their own two ({references.NEWCOMBE})."

@@ -55,10 +55,9 @@ def _estimation(result: Result, model: str) -> Iterator[str]:
     )
     yield f"With {software(result)}, {model} was fitted to {columns(result)} by {how}."
     yield from how_chosen(result)
-    if "survey" in result.tables["models"].get_column("search", default=[]):
-        yield "Candidates that scored far worse than the best had only a few starts."
-    if result.tables["models"]["tolerance"].n_unique() > 1:
-        yield "Candidates that scored far worse than the best were fitted to a looser tolerance."
+    models = result.tables["models"]
+    if "survey" in models.get_column("search", default=[]) or models["tolerance"].n_unique() > 1:
+        yield "Candidates that scored far worse than the best were searched less thoroughly."
     yield "Any missing values were marginalised, which assumes that they are missing at random."
     if options["weight_column"]:
         yield "Each row was weighted by the number of observations that it stands for."

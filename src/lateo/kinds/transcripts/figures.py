@@ -25,7 +25,7 @@ def figures(result: Result) -> list[Figure]:
         Figure(
             "abundance",
             "Most reads",
-            "Estimated reads with their 95% intervals.",
+            "Estimated reads with their 95% intervals, which are rough where the table has a flag.",
             partial(_most_reads, result),
             choices,
         ),

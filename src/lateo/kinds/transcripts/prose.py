@@ -60,13 +60,18 @@ def _uncertainty(result: Result) -> Iterator[str]:
     options = result.provenance.options
     if options["uncertainty"] == "bootstrap":
         yield f"Standard errors and 95% Student's t intervals come from {resamples(result, 'the reads')}."
-        return
-    if options["uncertainty"] == "information":
+    elif options["uncertainty"] == "information":
         yield (
             VARIATIONAL_ERRORS
             if result.fit.method == "vb"
             else "Standard errors and 95% Wald intervals come from the observed information, inverted within "
             "blocks of coupled transcripts and given the counts of 0."
         )
-    if options["bootstraps"]:
+    if (
+        result.fit.method == "em"
+        and options["uncertainty"] != "none"
+        and "tpm_ci_high" in result.tables["abundance"]
+    ):
+        yield "The upper limits of TPM also allow for reads wrongly given to absent transcripts."
+    if options["bootstraps"] and options["uncertainty"] != "bootstrap":
         yield f"Inferential replicates are {resamples(result, 'the reads')}."
