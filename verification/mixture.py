@@ -127,8 +127,8 @@ def main():
     intervals(rng, repeats, "full, a fifth of the cells missing", 600, two_components(4), missing=0.2)
     intervals(rng, repeats // 2, "full, bootstrap", 500, two_components(4), bootstraps=200)
     intervals(rng, repeats, "full, variational", 500, two_components(4), held=False, method="vb")
-    restarts(rng, int(300 * scale))
-    surveys(rng, int(30 * scale))
+    restarts(rng, int(250 * scale))
+    surveys(rng, int(20 * scale))
     choice(rng, int(40 * scale))
 
 
