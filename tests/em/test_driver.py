@@ -183,6 +183,20 @@ def test_screening_finishes_only_the_promising_starts():
     assert summary(fit).fit.restarts_at_best > 1
 
 
+def test_a_start_that_trails_a_converged_one_is_given_up():
+    def finished(lead, **settings):
+        screen = Screen(Toy(THREE_FOR_TWO.values[::2]), steps=5, tolerance=1e-9, keep=12, lead=lead)
+        chosen = Settings(restarts=12, accelerate=False, tolerance=1e-3, **settings)
+        return screened_search(THREE_FOR_TWO, screen, chosen, Runner(1))
+
+    patient, hasty = finished(np.inf), finished(1.0)
+    assert hasty.objective == pytest.approx(patient.objective, abs=0.01)
+    assert "screened_out" not in {history.stop_reason for history in patient.history}
+    assert "screened_out" in {history.stop_reason for history in hasty.history}
+    assert all(history.stages for history in hasty.history)
+    assert max(len(history.objective) for history in finished(1e9, max_iterations=7).history) == 7
+
+
 def test_a_short_run_and_its_finish_are_one_climb():
     settings = Settings(restarts=6, accelerate=False)
     whole = search(THREE_FOR_TWO, settings, Runner(1))

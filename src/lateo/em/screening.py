@@ -8,7 +8,7 @@ import numpy as np
 
 from lateo.em.ascent import Ascent
 from lateo.em.fit import Fit, choose
-from lateo.em.kernels import CONVERGED, DEGENERATE, SCREENED_OUT
+from lateo.em.kernels import CONVERGED, DEGENERATE, MAX_ITERATIONS, SCREENED_OUT
 from lateo.em.model import Model
 from lateo.em.runner import Runner
 from lateo.em.search import climb_all, search, starter
@@ -27,6 +27,8 @@ class Screen:
     """How many distinct, sound starts to finish."""
     margin: float = np.inf
     """A start that trails the best sound one by more than this is not finished."""
+    lead: float = np.inf
+    """Nor is one that, after `steps` more on the full model, trails a converged one by more than this."""
 
 
 def screened_search(model: Model[Any], screen: Screen, settings: Settings, runner: Runner) -> Fit:
@@ -46,13 +48,25 @@ def screened_search(model: Model[Any], screen: Screen, settings: Settings, runne
 
     done = (trials.stops == CONVERGED) & (paused and screen.tolerance <= settings.tolerance)
     ended = replace(trials, stops=np.where(done | (trials.stops == DEGENERATE), trials.stops, SCREENED_OUT))
-    batch = [0] if settings.start is not None and not done[0] else []
-    rest = replace(settings, max_iterations=settings.max_iterations - paused * screen.steps)
+    given = [0] if settings.start is not None and not done[0] else []
+    budget = settings.max_iterations - paused * screen.steps
+    first_leg = min(budget, screen.steps) if screen.lead < np.inf else budget
+
+    def go_on(starts: list[int], steps: int, same_model: bool) -> None:
+        leg = replace(settings, max_iterations=steps)
+        finish = _stacked(climb_all(model, starts, ended.parameters.__getitem__, leg, runner))
+        _continue(ended, starts, finish, same_model)
+
+    batch, taken = given, list(given)
     # A start may collapse only when it is run to the end. The next in line then takes its place.
-    while batch := batch + _next_in_line(ranked, reached, ended.stops.tolist(), batch, screen):
-        finish = _stacked(climb_all(model, batch, ended.parameters.__getitem__, rest, runner))
-        _continue(ended, batch, finish, paused)
-        batch = []
+    while batch := batch + _next_in_line(ranked, reached, ended.stops.tolist(), taken, screen):
+        go_on(batch, first_leg, paused)
+        unfinished = [each for each in batch if ended.stops[each] == MAX_ITERATIONS and first_leg < budget]
+        ended.stops[unfinished] = SCREENED_OUT
+        bar = ended.objective[ended.stops == CONVERGED].max(initial=-np.inf) - screen.lead
+        if hopeful := [each for each in unfinished if ended.objective[each] >= bar or each in given]:
+            go_on(hopeful, budget - first_leg, True)
+        batch, taken = [], taken + batch
 
     for history, stop in zip(ended.history, ended.stops.tolist(), strict=False):
         history.stop_reason = STOP_REASONS[stop]
@@ -109,6 +123,7 @@ def _continue(ended: Ascent, starts: list[int], finish: Ascent, paused: bool) ->
             history.stages = [StageHistory(name="screening", objective=earlier.objective)]
             continue
         history.start_objective, history.start_parameters = earlier.start_objective, earlier.start_parameters
+        history.stages = earlier.stages
         history.objective[:0], history.step[:0] = earlier.objective, earlier.step
         if history.parameters is not None and earlier.parameters is not None:
             history.parameters[:0] = earlier.parameters

@@ -32,6 +32,16 @@ def test_interleaved_sequences_come_back_in_the_tables_order():
         assert rows["viterbi"].to_list() == [run["state"]] * run["length"]
 
 
+@pytest.mark.parametrize("emission", ["gaussian", "categorical"])
+def test_a_time_column_is_not_taken_for_a_measurement(emission):
+    table = twin.simulate(emission, [40, 40])[0]
+    timed = table.with_columns(seconds=pl.int_range(pl.len()) % 40 / 10).sort("seconds", maintain_order=True)
+    plain, result = (lateo.fit("hmm", each, emission=emission, **QUICK) for each in (table, timed))
+    assert result.fit.log_likelihood == pytest.approx(plain.fit.log_likelihood)
+    assert result.tables["states"]["id"][2] == "0.1"
+    assert "id_column" in codes(result)
+
+
 def test_an_empty_line_is_a_missing_step_unless_other_columns_show_it_is_layout(tmp_path):
     counts = [1, 2, 0, 1, 9, 8, 11, 7]
     lone, timed = tmp_path / "lone.csv", tmp_path / "timed.csv"

@@ -86,13 +86,16 @@ def _estimates(
         for spread in estimates.summary[1:]:
             spread[at_limit | (model.probabilities & (fit.parameters[0] == 1))] = np.nan
         return estimates
+    visits, rows = model.visits(fit.parameters)[0], np.empty(model.size)
+    for quantity in model.quantities:
+        rows[quantity.place] = visits[quantity.component]
     if at_limit.any():
         fixed = at_limit if model.fixed is None else at_limit | model.fixed
         model = HiddenMarkov(model.family, model.moves, runner.tick)
         model.fixed = fixed
     factor = np.r_[np.ones(model.chain_size), model.family.units[1]]
     return parameters.by_information(
-        replace(fit, model=model), factor, model.quantities, plan.error_budget, runner
+        replace(fit, model=model), factor, model.quantities, plan.error_budget, runner, rows
     )
 
 

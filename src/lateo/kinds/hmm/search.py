@@ -19,7 +19,7 @@ from lateo.kinds.hmm.subsample import subsample
 from lateo.latent import candidates
 
 _SCREEN_TOLERANCE = 1e-3
-# A start that trails by this much on a subsample can take longer to finish than all the others together.
+# A start that trails by this much can take longer to finish than all the others together.
 _HOPELESS = 100.0
 # A state too many leaves a ridge, along which EM takes thousands of steps to gain a few log units. So a long
 # series' candidates are fitted roughly, and only those within this much deviance of the best in full.
@@ -79,7 +79,7 @@ def _screen(plan: Plan, model: HiddenMarkov, settings: Settings) -> Screen:
     rows, representative = subsample(model.family, settings.rng(Draw.SUBSAMPLE), plan.sampled_rows)
     # Unusual stretches may upset the ranking, so more starts are then finished, however far they trail.
     keep, margin = (plan.finished, _HOPELESS) if representative else (2 * plan.finished, np.inf)
-    return Screen(model.trial(rows), SCREEN_STEPS, _SCREEN_TOLERANCE, keep, margin)
+    return Screen(model.trial(rows), SCREEN_STEPS, _SCREEN_TOLERANCE, keep, margin, _HOPELESS)
 
 
 def _stuck_near_zero(model: HiddenMarkov, fit: Fit) -> bool:

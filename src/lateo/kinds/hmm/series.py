@@ -18,6 +18,7 @@ from lateo.tables.cells import MISSING, NUMBER, listed, quoted
 from lateo.tables.read import Sheet, read_table
 
 _SEQUENCE = "sequence", "sequence_id"
+_STEPS_TO_TELL = 10
 # "none" is as likely to be a category as to mark a gap.
 _NO_SYMBOL = MISSING - {"none"}
 
@@ -53,10 +54,12 @@ def read_series(source: Source, options: HmmOptions, state: HmmState | None) -> 
     names = options.columns or (state.columns if state else None)
     sheet = read_table(source, [*(names or ()), *filter(None, (options.sequence_column, options.id_column))])
     sequence = _sequence_column(sheet, options.sequence_column, names)
-    positions, identifier = _columns(sheet, emission, names, options.id_column, sequence)
+    order, starts = _chain(sheet, sequence)
+    positions, identifier = _columns(sheet, emission, names, options.id_column, sequence, (order, starts))
     # An empty row is a step with nothing observed. Were there other columns, a real step would fill those.
     if len(positions) == len(sheet.columns) and sheet.row(-1) - sheet.row(0) >= sheet.height:
         sheet = read_table(source, sheet.columns, keep_empty_rows=True)
+        order, starts = _chain(sheet, sequence)
     if state and len(positions) != len(state.columns):
         raise given.refusal(
             "columns", f"The model has {len(state.columns)} columns: {', '.join(state.columns)}."
@@ -74,14 +77,8 @@ def read_series(source: Source, options: HmmOptions, state: HmmState | None) -> 
     labels = {
         name: sheet.text(at) for name, at in (("id", identifier), ("sequence", sequence)) if at is not None
     }
-    starts, order = np.zeros(sheet.height, np.bool_), None
-    if sequence is not None:
-        codes = sheet.groups(sequence)[0]
-        if (codes[1:] < codes[:-1]).any():
-            order = codes.argsort(kind="stable")
-            codes, values = codes[order], values.take(order, axis=1)
-        starts[1:] = codes[1:] != codes[:-1]
-    starts[0] = True
+    if order is not None:
+        values = values.take(order, axis=1)
     data = state.measurements(values) if state else _measure(sheet, positions, values, emission)
     return Series(sheet, data, symbols, starts, order, labels, observed)
 
@@ -93,19 +90,55 @@ def _sequence_column(sheet: Sheet, name: str | None, modelled: list[str] | None)
     return None if position in map(sheet.find, modelled or ()) else position
 
 
+def _chain(sheet: Sheet, sequence: int | None) -> tuple[Ints | None, Bools]:
+    """A `Series`' `order` and `starts`."""
+    if sequence is None:
+        return None, np.arange(sheet.height) == 0
+    codes, order = sheet.groups(sequence)[0], None
+    if (codes[1:] < codes[:-1]).any():
+        codes = codes[order := codes.argsort(kind="stable")]
+    return order, np.diff(codes, prepend=-1) != 0
+
+
 def _columns(
-    sheet: Sheet, emission: Emission, names: list[str] | None, id_column: str | None, sequence: int | None
+    sheet: Sheet,
+    emission: Emission,
+    names: list[str] | None,
+    id_column: str | None,
+    sequence: int | None,
+    chain: tuple[Ints | None, Bools],
 ) -> tuple[list[int], int | None]:
-    reserved = [] if sequence is None else [sequence]
+    """The positions of the columns to model, and of the one that names the rows."""
+    named_id = None if id_column is None else sheet.require(id_column)
+    free = [] if names else [each for each in range(len(sheet.columns)) if each not in (sequence, named_id)]
+    clocks = _clocks(sheet, free, *chain) if len(free) > 1 else []
     # Symbols need not be numbers, so any column may hold them, but for the unnamed one of row names.
     if emission == "categorical" and names is None:
-        taken = {sequence, id_column and sheet.require(id_column)}
-        names = [name for position, name in enumerate(sheet.columns) if name and position not in taken]
+        names = [sheet.columns[each] for each in free if sheet.columns[each] and each not in clocks]
+    reserved = clocks if sequence is None else [*clocks, sequence]
     positions, identifier = select_columns(sheet, names, id_column, reserved)
+    if identifier is None and clocks:
+        identifier = clocks[0]
     if emission != "gaussian" and len(positions) != 1:
         choices = listed([sheet.name(each) for each in positions], 10) or "none"
         raise given.refusal("columns", f"`{emission}` models one column. Name it; the choices are {choices}.")
     return positions, identifier
+
+
+def _clocks(sheet: Sheet, positions: list[int], order: Ints | None, starts: Bools) -> list[int]:
+    """Those columns that rise at every step of every sequence, as a time does and no emission would."""
+    clocks = []
+    for position in filter(sheet.is_numeric, positions):
+        values = sheet.numbers(position, missing=True)
+        steps = np.diff(values if order is None else values[order])[~starts[1:]]
+        if np.count_nonzero(steps > 0) >= _STEPS_TO_TELL and not (steps <= 0).any():
+            clocks.append(position)
+            message = (
+                f"The column {quoted(sheet.name(position))} rises at every step, like a time, so it was not "
+                "modelled. If it is a measurement, name it in `columns`."
+            )
+            sheet.source.warn("id_column", message)
+    return clocks
 
 
 def _symbols(sheet: Sheet, position: int, state: HmmState | None) -> tuple[Floats, list[str]]:

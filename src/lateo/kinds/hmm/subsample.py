@@ -30,10 +30,8 @@ def subsample(family: Family, rng: np.random.Generator, rows: int) -> Subsample:
 
 def _unusual(family: Family, rng: np.random.Generator, firsts: Ints) -> Ints:
     """The stretches whose density, under some state of a rough start, lies farthest from the others'."""
-    terms, logs = (
-        family.prepare(family.start(rng, 0)[1][None]),
-        np.empty((1, family.components, STRETCH_ROWS)),
-    )
+    terms = family.prepare(family.start(rng, 0)[1][None])
+    logs = np.empty((1, family.components, STRETCH_ROWS))
     totals = np.empty((len(firsts), family.components))
     for total, first in zip(totals, firsts.tolist(), strict=True):
         family.log_densities(terms, first, logs)
