@@ -181,6 +181,10 @@ def test_limits(fit, monkeypatch, texts, limit):
         fit(texts, bootstraps=2)
 
 
+def test_counts_may_be_fractions(fit):
+    assert counts_of(fit(changed(KALLISTO, "counts", "\t6", "\t6.5"))).sum() == pytest.approx(22.5)
+
+
 def test_without_lengths(fit):
     uncorrected = Dense(np.sign(PROBLEM.weights), PROBLEM.reads).em(5000)
     for texts in ({"classes": SALMON["classes"]}, {"assignments": READS["assignments"]}, KALLISTO):

@@ -22,7 +22,8 @@ from lateo.kinds.transcripts.lines import Lines, Names, is_size, open_lines, out
 from lateo.kinds.transcripts.schema import LIMITS
 from lateo.kinds.transcripts.sums import Matrix
 from lateo.source import Source, Sources
-from lateo.tables.read import read_batches
+from lateo.tables.cells import MAYBE_THOUSANDS
+from lateo.tables.read import Sheet, read_batches
 
 _BANNERS = {f"%%matrixmarket matrix coordinate {field} general" for field in ("real", "integer")}
 
@@ -141,14 +142,18 @@ def _table(source: Source, runner: Runner) -> _Counts:
         if width > 3:
             raise sheet.error("A row is a class and a count, or a class, a sample and a count.", 0)
         sample = sheet.numbers(1) if width == 3 else np.zeros(sheet.height)
-        entries.append((sample, sheet.numbers(0), sheet.numbers(width - 1), sheet.rows))
+        entries.append((sample, sheet.numbers(0), _reads(sheet, width - 1), sheet.rows))
         runner.tick()
     sample, of_class, reads, rows = map(np.concatenate, zip(*entries, strict=True))
-    counts = _Counts(source, sample, of_class, reads, rows, int(max(sample.max(), 0)) + 1)
+    return _Counts(source, sample, of_class, reads, rows, int(max(sample.max(), 0)) + 1)
+
+
+def _reads(sheet: Sheet, column: int) -> Floats:
+    reads = sheet.numbers(column)
     # Written as 850 and 3.069, every count is under 1000. True fractions of reads would include some under 1.
-    if reads.max() < 1000 and not ((reads > 0) & (reads < 1)).any():
-        counts.refuse(reads % 1 > 0, THOUSANDS)
-    return counts
+    if (reads % 1).any() and reads.max() < 1000 and reads[reads != 0].min() >= 1:
+        sheet.refuse(sheet.text(column).str.contains(MAYBE_THOUSANDS).to_numpy(), THOUSANDS, column)
+    return reads
 
 
 def _by_sample(counts: _Counts, classes: int, samples: list[str]) -> Matrix:

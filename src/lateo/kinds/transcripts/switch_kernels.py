@@ -147,6 +147,9 @@ def _switches(part: _Part, rates: Floats, work: Work) -> list[tuple[float, int, 
     Either may be no transcript, which is the place after the last.
     """
     size, switches = len(rates), []
+    # These two are called for the sums and the gradient that they fill in.
+    _objective(part, rates)
+    free_members(part.blocks, _ONLY_BLOCK, part.reads, part.costs, rates, part.sums, work)
     matrix, held = _regression(part, rates, work), _held_alone(part, rates)
     for off in range(size + 1):
         rate, variance, saved = 0.0, np.inf, 0.0
@@ -173,6 +176,7 @@ def _switches(part: _Part, rates: Floats, work: Work) -> list[tuple[float, int, 
 def _climb(part: _Part, start: Floats, work: Work) -> tuple[Floats, float]:
     """The rates and their objective, once no switch from `start` gains."""
     size, rates, trial, best = len(start), start, start.copy(), -np.inf
+    # The first switch changes nothing, so it only refits the start. Forecasts are renewed when all are used.
     switches, stale = [(0.0, size, size, 0.0)], True
     while len(switches):
         chosen = 0
@@ -187,8 +191,6 @@ def _climb(part: _Part, start: Floats, work: Work) -> tuple[Floats, float]:
             if value > best + _WORTHWHILE / 10:
                 rates, trial, best, stale = trial, rates, value, True
         if stale and not len(switches):
-            _objective(part, rates)
-            free_members(part.blocks, _ONLY_BLOCK, part.reads, part.costs, rates, part.sums, work)
             switches, stale = _switches(part, rates, work), False
     return rates, best
 

@@ -187,7 +187,8 @@ class Totals:
         se = times(of_reads, self.replicates.T).std(axis=1, ddof=1)
         tpm_se = (times(of_molecules, self.replicates.T) / sums).std(axis=1, ddof=1)
         se, tpm_se = np.where(se**2 > _ROUNDING * np.maximum(counts, 1), [se, tpm_se], np.nan)
-        return self._with_intervals(stdtrit(len(self.replicates) - 1, 0.975), counts, se, tpm, tpm_se)
+        quantile = float(stdtrit(len(self.replicates) - 1, 0.975))
+        return self._with_intervals(quantile, counts, se, tpm, tpm_se)
 
 
 def _posterior(model: Variational, counts: Floats, tpm: Floats, sizes: Ints) -> list[Floats]:
