@@ -37,7 +37,9 @@ def settle_boundaries(fit: Fit, settings: Settings, runner: Runner) -> Fit:
         tried = suspects
         if not len(blocks):
             continue
-        zeroed = model.normalised(np.where(suspects[blocks], 0, fit.parameters[blocks]))
+        # A simplex of over 1,000 entries may be all suspects. It then becomes NaN, which is not hopeful.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            zeroed = model.normalised(np.where(suspects[blocks], 0, fit.parameters[blocks]))
         hopeful = model.expect(zeroed, blocks)[1] >= objective[blocks] - _HOPELESS_LOSS - rounding[blocks]
         blocks, zeroed = blocks[hopeful], zeroed[hopeful]
         for _ in range(_REVIVALS):
