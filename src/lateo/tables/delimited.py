@@ -91,6 +91,9 @@ class Delimited:
         """The columns' names, the number of lines above the data, and some whole rows of data."""
         records = list(self._records(lines, 1, strict=False))
         head, starts = [row for _, row in records], [number for number, _ in records]
+        # R's header for one column would pass for a title.
+        if list(map(len, head[:2])) == [1, 2] and lines[1].startswith('"1"'):
+            head[0].insert(0, "")
         names, start = split_head(self._request, head, starts)
         if len(names) > MAX_COLUMNS:
             raise self._request.source.error(f"A table may have {MAX_COLUMNS:,} columns.", kind=LimitError)
@@ -98,7 +101,7 @@ class Delimited:
         body = [row for row in head[start : start + 20] if any(row)]
         # Between commas, one cell too many is as likely to be a decimal comma, unless it is quoted as R does.
         may_be_named = self._separator != "," or all(line[0] == '"' for line in lines[skipped:][:2])
-        if self._request.header is None and may_be_named and _has_row_names(names, body):
+        if not self._request.is_machine_format and may_be_named and _has_row_names(names, body):
             names = ["", *names]
         return names, skipped, [row for row in body if len(row) == len(names)]
 

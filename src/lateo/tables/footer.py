@@ -54,12 +54,21 @@ def _is_note(tail: list[Row], index: int, width: int) -> bool:
     cells = [cell for cell in row if cell]
     if not cells or _NOTE_MARK.match(cells[0]):
         return True
-    if width == 1 or NUMBER.fullmatch(cells[0]) or any(cells[0] in earlier for earlier in tail[:index]):
+    if width == 1:
+        # Under numbers or letters, a sentence cannot be one more value.
+        values = [above[0] for above in tail[1:index] if any(above) and not _is_remark(above[0])]
+        are_short = all(len(value) == 1 or _FIGURE.fullmatch(value) for value in values)
+        return bool(values) and are_short and _is_remark(cells[0])
+    if NUMBER.fullmatch(cells[0]) or any(cells[0] in earlier for earlier in tail[:index]):
         return False
     gap = max((above for above in range(index) if not any(tail[above])), default=None)
     if cells == row[:1]:
-        return gap == index - 1 or bool(_PROSE.search(row[0]))
+        return gap == index - 1 or _is_remark(row[0])
     return width > 2 and gap is not None and _are_details(tail[gap + 1 : index + 1], tail[:gap])
+
+
+def _is_remark(cell: str) -> bool:
+    return bool(_NOTE_MARK.match(cell) or _PROSE.search(cell)) and not _FIGURE.fullmatch(cell)
 
 
 def _are_details(rows: list[Row], data: list[Row]) -> bool:

@@ -110,12 +110,12 @@ class _Head:
 
     def is_units(self, index: int) -> bool:
         """Whether the row is all in brackets, or has words above every column of numbers and nothing else."""
-        if index >= len(self.rows) or self.width == 1 or self.rows[index] == self.rows[index - 1]:
+        if index >= len(self.rows) or self.rows[index] == self.rows[index - 1]:
             return False
         cells = self.rows[index][:_COLUMNS]
         if all(map(_UNIT.fullmatch, cells)) and any(len(cell) > 2 and _is_word(cell) for cell in cells):
-            return not self._recurring(index)
-        if not all(_is_word(cell) for cell in cells if cell):
+            return not any(_UNIT.fullmatch(cell) for cell in self._below(index, 0))
+        if self.width == 1 or not all(_is_word(cell) for cell in cells if cell):
             return False
         return any(cells) and all(
             bool(cell) == self._are_numbers(index, at, 2) for at, cell in enumerate(cells)

@@ -45,12 +45,13 @@ def _is_column_of_decimal_commas(lines: list[str]) -> bool:
 
 def _are_spaced_columns(lines: list[str]) -> bool:
     """As opposed to one column of phrases, such as "light rain", or of numbers such as 1 200."""
-    if " " not in lines[0] or len(lines) < 2 or all(re.match(SPACED_THOUSANDS, line) for line in lines[1:]):
+    may_be_names = " " in lines[0] or lines[0] == '"'
+    if not may_be_names or all(re.match(SPACED_THOUSANDS, line) for line in lines[1:]):
         return False
     names, *rows = csv.reader(lines, delimiter=" ", quotechar=None, skipinitialspace=True)
     width, agreeing = Counter(map(len, rows)).most_common(1)[0]
     # R leaves out the name of its column of row names.
     has_row_names = width == len(names) + 1 and all(row[0] == '"' or row[0].isdigit() for row in rows)
-    if not (width == len(names) or has_row_names) or 2 * agreeing <= len(rows):
+    if width == 1 or not (width == len(names) or has_row_names) or 2 * agreeing <= len(rows):
         return False
     return width > 2 or '"' in names or bool(NUMBER.fullmatch(rows[0][-1]))

@@ -54,7 +54,6 @@ class Sheet:
     """Reads the file again as text, for when the spelling of a column that was parsed as numbers matters."""
     dates: dict[int, int] = field(default_factory=dict)
     """For each column of a workbook that holds dates, the row of the first."""
-    used: set[int] = field(default_factory=set)
 
     @property
     def height(self) -> int:
@@ -99,7 +98,6 @@ class Sheet:
     def use(self, column: Column) -> int:
         """Take the column off the list of those not used, and give its position."""
         position = self._position(column)
-        self.used.add(position)
         self.source.unused.pop(position, None)
         return position
 
