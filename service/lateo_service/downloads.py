@@ -3,10 +3,9 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, TypeAlias, cast
 from urllib.parse import quote
 
 from fastapi import Query, Response
@@ -25,6 +24,8 @@ else:
     Format = Annotated[Literal[tuple(FORMATS)], Query()]
 
 _CHUNK_BYTES = 2 << 20
+# polars formats each row group on a thread of its own.
+_BLOCK_ROWS = 2 * ROW_GROUP
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _TABLE_SCHEMAS = {
     "csv": {"schema": {"type": "string"}},
@@ -42,11 +43,22 @@ EXPORT_FILE: dict[int | str, dict[str, Any]] = {
 }
 
 
+class _Pieces(list[bytes]):
+    """A file that keeps what is written as it is. BytesIO's copying adds a fifth to a download's work."""
+
+    def write(self, piece: bytes) -> int:
+        self.append(piece)
+        return len(piece)
+
+    def flush(self) -> None:
+        pass
+
+
 def table_response(table: "pl.LazyFrame", name: str, format: str) -> Response:
     import polars as pl
 
     name, media_type = f"{name}.{format}", FORMATS[format]
-    if format in SEPARATORS and (rows := table.select(pl.len()).collect().item()) > ROW_GROUP:
+    if format in SEPARATORS and (rows := table.select(pl.len()).collect().item()) > _BLOCK_ROWS:
         return StreamingResponse(_lines(table, rows, format), 200, _attachment(name), media_type)
     return _download(partial(write_table, table, format), name, media_type)
 
@@ -79,9 +91,10 @@ def _attachment(name: str) -> dict[str, str]:
 
 def _lines(table: "pl.LazyFrame", rows: int, format: str) -> Iterator[bytes]:
     """Each block is formatted while the client reads the one before. HTTP's chunks show if one is missing."""
-    for start in range(0, rows, ROW_GROUP):
-        write_delimited(table.slice(start, ROW_GROUP), format, text := BytesIO(), header=start == 0)
-        yield text.getvalue()
+    for start in range(0, rows, _BLOCK_ROWS):
+        text = _Pieces()
+        write_delimited(table.slice(start, _BLOCK_ROWS), format, cast(BinaryIO, text), header=start == 0)
+        yield from text
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:
