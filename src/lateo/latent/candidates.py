@@ -1,6 +1,7 @@
 """Several models of the same data: fitting each, and choosing one."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def fit_in_turn(
 
     parts = runner.round("comparing models" if len(models) > 1 else "fitting", part, len(runs), seconds)
     fields = {index: each for found in parts for index, each in found.items()}
-    return [Fit(**fields[index] | {"model": model}) for index, model in enumerate(models)]
+    return [replace(Fit(**fields[index]), model=model) for index, model in enumerate(models)]
 
 
 def criteria(fits: Sequence[Fit], observations: float, method: str) -> dict[str, Floats]:

@@ -135,14 +135,16 @@ def complete(
     unless that is empty. A row with nothing observed loses its posterior.
     """
     mean, precision = terms.means[s, k], terms.precisions[s, k]
-    (height, d), known, size, log_volume = precision.shape, 0, np.int64(0), 0.0
+    # A literal 0 would compile `_invert` a second time.
+    zero = int(np.int64(0))
+    (height, d), known, size, log_volume = precision.shape, 0, zero, 0.0
     absent, pulls, room = np.empty(d, np.int64), np.empty(d), np.empty((3, height, d))
     block, whitener, conditional = room[0], room[1], room[2]
     for b in range(d if height == 1 else 0):
         pulls[b] = _HALF_LOG_2PI - 0.5 * math.log(precision[0, b])
     for i in range(count):
         if patterns[first + i] != known:
-            known, size, log_volume = patterns[first + i], np.int64(0), 0.0
+            known, size, log_volume = patterns[first + i], zero, 0.0
             for b in range(d):
                 absent[size] = b
                 size += np.isnan(values[b, first + i])

@@ -74,7 +74,8 @@ def _freedom(information: Information, rows: Floats) -> Floats:
     variances = information.axes[0] ** 2 * inverse
     with np.errstate(invalid="ignore"):
         observed = variances.sum(axis=1) / (variances @ inverse)
-    return np.fmax(observed * (observed * rows + (1 - observed) * rows.min()), _LEAST_FREEDOM)
+    freedom: Floats = observed * (observed * rows + (1 - observed) * rows.min())
+    return np.fmax(freedom, _LEAST_FREEDOM)
 
 
 def _too_thin(fit: Fit) -> str | None:

@@ -114,7 +114,7 @@ def _step(parameters: Floats, blocks: Ints, data: Any) -> tuple[Floats, Floats]:
         for j in range(components, size):
             own[s, j - components] = parameters[s, j]
     # A literal 0 would compile `expect` a second time.
-    zero, terms = np.int64(0), factorise(own, entries)
+    zero, terms = int(np.int64(0)), factorise(own, entries)
     sums, objectives = expect(
         values, patterns, weights, zero, values.shape[1], terms, log_weights, np.empty((0, 0)), zero
     )

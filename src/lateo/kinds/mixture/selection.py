@@ -69,9 +69,10 @@ def compare(
         return full_search(plans[each], models[each], settings[each], runner)
 
     fits = fit_in_turn(models, _ladders(plans), first_look, sum(plan.seconds for plan in plans), runner)
+    # A survey always has fewer starts than the plan.
     surveyed = np.array([len(fit.reached) < plan.restarts for plan, fit in zip(plans, fits, strict=True)])
     provisional = surveyed | rough
-    doubts = np.array([_doubt(plan, *pair, runner) for plan, *pair in zip(plans, models, fits, strict=True)])
+    doubts = np.array([_doubt(*each, runner) for each in zip(plans, models, fits, strict=True)])
     while True:
         scores = criteria(fits, models[0].observations, options.method)
         scores["icl"] = scores["bic"] + doubts
