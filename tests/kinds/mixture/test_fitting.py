@@ -136,7 +136,7 @@ def test_candidates_that_cannot_win_are_only_surveyed(method):
     assert models["restarts"].filter(surveyed).max() <= 10 < 72 <= one.fit.restarts
     alone = fit(values, components=3, **options)
     assert_frame_equal(one.tables["parameters"], alone.tables["parameters"], abs_tol=1e-3)
-    assert "only a few starts" in one.methods
+    assert "searched less thoroughly" in one.methods
 
 
 def test_rearranging_finds_what_random_starts_miss():
