@@ -1,4 +1,4 @@
-"""Coverage of transcript and gene intervals on simulated experiments, and whether the default start is enough."""
+"""Coverage of intervals on simulated experiments, and whether the default start is enough."""
 
 import os
 from pathlib import Path

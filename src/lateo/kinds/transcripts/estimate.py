@@ -18,15 +18,13 @@ from lateo.kinds.kind import Outcome
 from lateo.kinds.transcripts.likelihood import Columns, Likelihood, likelihood_of
 from lateo.kinds.transcripts.model import Abundance, MaximumLikelihood, SparseVariational, Variational
 from lateo.kinds.transcripts.read import Experiment
-from lateo.kinds.transcripts.schema import BOOTSTRAPS, TranscriptsOptions, TranscriptsPrior
+from lateo.kinds.transcripts.schema import BOOTSTRAPS, SPARSE_PRIOR, TranscriptsOptions, TranscriptsPrior
 from lateo.kinds.transcripts.tables import sample_tables
 from lateo.kinds.transcripts.totals import Totals
 from lateo.records import Notice
 
 # As in salmon, less than this much of a read is none.
 _NO_READS = 1e-8
-# Up to this prior, a transcript without reads has a rate that is as good as zero.
-_SPARSE_PRIOR = 0.05
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def _model(
     if options.method == "em":
         return MaximumLikelihood(likelihood, columns, tolerance)
     concentration = _prior(options).concentration
-    sparse = options.accelerate and concentration <= _SPARSE_PRIOR
+    sparse = options.accelerate and concentration <= SPARSE_PRIOR
     return (SparseVariational if sparse else Variational)(likelihood, columns, concentration)
 
 

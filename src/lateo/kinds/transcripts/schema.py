@@ -15,6 +15,8 @@ LIMITS = {
 }
 MAX_READS = 1e12
 BOOTSTRAPS = 100
+# Up to this prior, a transcript without reads has a rate that is as good as zero.
+SPARSE_PRIOR = 0.05
 
 
 class TranscriptsInput(Schema):
