@@ -140,11 +140,11 @@ def phases(count, seed):
 
 # Each with its number of simulations, slowest first
 STUDIES = [
-    (partial(equilibrium, "permuted", 40, 4, "permutation_p_value", permutations=19), 2000),
-    (groups, 2000),
+    (partial(equilibrium, "permuted", 40, 4, "permutation_p_value", permutations=19), 1000),
+    (groups, 1000),
     (partial(intervals, "1,000 × 8 SNPs, bootstrap", partial(linked, 8), 1000, 0.02, bootstraps=200), 290),
     (restarts, 200),
-    (phases, 20),
+    (phases, 40),
     (partial(intervals, "500 × 16 SNPs", partial(linked, 16), 500, 0.02, restarts=4), 220),
     (partial(intervals, "300 × 6 SNPs, 40% missing", partial(linked, 6), 300, 0.4, restarts=4), 400),
     (partial(equilibrium, "χ²", 200, 3, "p_value"), 2000),

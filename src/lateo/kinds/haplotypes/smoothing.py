@@ -18,6 +18,9 @@ from lateo.kinds.haplotypes.solution import Solution
 
 _OWN_COPIES, _TEMPLATE_COPIES, _MOST_TEMPLATES = 2.5, 5, 32
 _MUTATIONS_A_SWITCH = 0.1
+# With many alleles, a few templates say little of a new haplotype, and its alleles' frequencies say more.
+# On simulated HLA data, mosaics alone made more errors than no smoothing did.
+_MOST_ALLELES_OF_A_SNP, _UNLINKED_SHARE = 4, 0.95
 _LEAST_FREQUENCY = 1e-12
 
 
@@ -71,7 +74,7 @@ def _added_up(depth: int, owners: Ints, members: Codes, chances: Floats) -> Pair
 
 
 def _as_new(haplotypes: Codes, untyped: Bools, solution: Solution, rare: Bools) -> Floats:
-    """The chance that the next chromosome is each of these as a mosaic. Fills in their untyped alleles."""
+    """The chance that the next chromosome is each of these, and new. Fills in their untyped alleles."""
     frequencies = solution.frequencies
     count = min((frequencies * solution.genotypes.chromosomes >= _TEMPLATE_COPIES).sum(), _MOST_TEMPLATES)
     templates, shares = np.ascontiguousarray(solution.haplotypes[:count].T), frequencies[:count]
@@ -79,7 +82,16 @@ def _as_new(haplotypes: Codes, untyped: Bools, solution: Solution, rare: Bools) 
     model = templates, shares / shares.sum(), switch, switch * _MUTATIONS_A_SWITCH
     seen = solution.haplotypes[~rare]
     unseen = 1 - mosaic_chances(seen, np.zeros(seen.shape, np.bool_), *model).sum()
+    chances = mosaic_chances(haplotypes, untyped, *model) / max(unseen, switch)
+    if max(len(locus.alleles) for locus in solution.genotypes.loci) > _MOST_ALLELES_OF_A_SNP:
+        chances += _UNLINKED_SHARE * (_as_unlinked(haplotypes, untyped, solution) - chances)
     # After Good and Turing, new haplotypes together are about as common as those that were hardly seen.
-    return np.asarray(
-        mosaic_chances(haplotypes, untyped, *model) * frequencies[rare].sum() / max(unseen, switch)
-    )
+    return np.asarray(chances * frequencies[rare].sum())
+
+
+def _as_unlinked(haplotypes: Codes, untyped: Bools, solution: Solution) -> Floats:
+    chances = np.ones(len(haplotypes))
+    for place, locus in enumerate(solution.genotypes.loci):
+        shares = np.bincount(solution.haplotypes[:, place], solution.frequencies, len(locus.alleles) + 1)
+        chances *= np.where(untyped[:, place], 1, shares[haplotypes[:, place]])
+    return chances
