@@ -81,9 +81,10 @@ def run(name, rows, seed, service, defaults):
             frame.write_csv(path := folder / "series.csv")
             peer_seconds = measure(lambda: pl.read_csv(path)).seconds + fitting + decoding
             service.run("hmm", {"data": frame.head(2000).to_dicts()}, **options)
-            for tables in ["parameters", "runs"], ["parameters", "states"]:
-                ours = end_to_end(service, "hmm", {"data": path}, tables, repeats=2, **options)
-                report(f"{name} upload to {' and '.join(tables)}", ours, ratio=peer_seconds / ours.seconds)
+            # `states` has every row's posteriors, as hmmlearn's decoding does, and `runs` only the path.
+            for table in "states", "runs":
+                ours = end_to_end(service, "hmm", {"data": path}, ["parameters", table], repeats=3, **options)
+                report(f"{name} upload to `{table}` as CSV", ours, ratio=peer_seconds / ours.seconds)
 
 
 def main():

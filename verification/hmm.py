@@ -73,10 +73,10 @@ STUDIES = [
     Study("gaussian, vb", "gaussian", [150] * 2, 100, options={"method": "vb"}),
     Study("categorical, vb", "categorical", [500] * 2, 60, options={"method": "vb"}),
     Study(
-        "60 sequences of 6 rows, 80 bootstraps",
+        "gaussian, 300 rows, 80 bootstraps",
         "gaussian",
-        [6] * 60,
-        290,
+        [300],
+        340,
         options={"bootstraps": 80, "tolerance": 1e-3},
     ),
 ]

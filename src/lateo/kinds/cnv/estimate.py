@@ -81,7 +81,7 @@ def _call(data: Bins, index: int, options: CnvOptions, settings: Settings, runne
         fit,
         model.freedom,
         (fit.objective - model.log_prior(fit.parameters))[0],
-        _estimates(model, fit, np.count_nonzero(segments.direction), options, settings, runner),
+        _estimates(model, fit, int(np.count_nonzero(segments.direction)), options, settings, runner),
         segments,
     )
 

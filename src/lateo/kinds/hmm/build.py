@@ -94,7 +94,7 @@ def constrain(model: HiddenMarkov, given: dict[str, Floats], options: HmmOptions
 def _emissions(family: Family, given: dict[str, Floats]) -> Floats:
     """The family's parameters: those given, and the rest from k-means, in its canonical order."""
     drawn = family.start(np.random.default_rng(0), 0)[1][None]
-    emissions = family.permuted(drawn, family.order(drawn))[0]
+    emissions: Floats = family.permuted(drawn, family.order(drawn))[0]
     if "probabilities" in given and isinstance(family, Categorical):
         return family.pack(given["probabilities"])
     if not given.keys() & {"means", "rates"}:

@@ -107,12 +107,10 @@ def _state(
     prior = options.settled_prior
     if prior and isinstance(family, NormalWishart):
         prior = prior.model_copy(update=dict(family.prior))
-    return HmmState(
-        columns=data.names,
-        centre=data.centre.tolist(),
-        scale=data.scale.tolist(),
-        parameters=fit.parameters[0].tolist(),
-        summary=np.array(estimates.summary).tolist(),
+    return HmmState.of(
+        data,
+        fit.parameters[0],
+        estimates.summary,
         states=model.states,
         emission=options.emission,
         covariance=options.covariance,

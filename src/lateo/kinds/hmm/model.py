@@ -103,7 +103,7 @@ class HiddenMarkov(Model[Statistics]):
 
     def at_limit(self, parameters: Floats) -> Bools:
         """Marks one row's probabilities of 0, and its other estimates at an end of their range."""
-        marks = self.probabilities & (parameters[0] == 0)
+        marks: Bools = self.probabilities & (parameters[0] == 0)
         if isinstance(family := self.family, Univariate):
             marks[self.chain_size :] |= family.at_limit(parameters[0, self.chain_size :]) & ~family.held
         return marks

@@ -57,11 +57,10 @@ def _counts(series: Series, options: HmmOptions) -> list[int]:
     counts, support, what = options.counts, series.observed, "rows with a value"
     if options.emission in ("gaussian", "student_t"):
         support, what = min(support, distinct_rows(series.data.values, 3 * counts[-1])), "distinct rows"
-    if options.states is None and options.start is None:
-        return [count for count in counts if count == 1 or 3 * count <= support]
-    if counts[-1] > support and not options.fixed:
-        raise given.refusal("states", f"{counts[-1]} is more states than there are {what} ({support}).")
-    return counts
+    if options.fixed:
+        return counts
+    by_default = options.states is None and options.start is None
+    return given.supported_counts(counts, by_default, support, "states", what)
 
 
 def _start(series: Series, options: HmmOptions) -> dict[str, Floats]:

@@ -60,10 +60,8 @@ def read_series(source: Source, options: HmmOptions, state: HmmState | None) -> 
     if len(positions) == len(sheet.columns) and sheet.row(-1) - sheet.row(0) >= sheet.height:
         sheet = read_table(source, sheet.columns, keep_empty_rows=True)
         order, starts = _chain(sheet, sequence)
-    if state and len(positions) != len(state.columns):
-        raise given.refusal(
-            "columns", f"The model has {len(state.columns)} columns: {', '.join(state.columns)}."
-        )
+    if state:
+        state.check_columns(len(positions))
 
     symbols: list[str] = []
     if emission == "categorical":

@@ -39,4 +39,4 @@ def _unusual(family: Family, rng: np.random.Generator, firsts: Ints) -> Ints:
     deviations = np.abs(totals - np.median(totals, axis=0))
     distances = (deviations / (np.median(deviations, axis=0) + 1)).max(axis=1)
     farthest = distances.argsort(kind="stable")[-_MOST_UNUSUAL:]
-    return firsts[farthest[distances[farthest] > _UNUSUAL]]
+    return np.asarray(firsts[farthest[distances[farthest] > _UNUSUAL]])
