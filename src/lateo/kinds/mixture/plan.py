@@ -10,7 +10,7 @@ from lateo.latent.schema import ErrorBudget, Structure
 SCREEN_STEPS = 30
 # An accelerated iteration is an E-step and a half.
 _SCREEN_PASSES, _FINISH_PASSES = 45, 60
-_SCREEN_SECONDS, _FINISH_SECONDS = 1.5, 0.05
+_SCREEN_SECONDS, _FINISH_SECONDS, _REARRANGE_SECONDS = 1.5, 0.05, 0.5
 _FEWEST_RESTARTS, _RESTARTS_PER_COMPONENT, _MOST_RESTARTS = 12, 24, 120
 _FEWEST_FINISHED, _MOST_FINISHED = 3, 10
 _FEWEST_SAMPLED, _SAMPLED_PER_PARAMETER = 5000, 20
@@ -34,11 +34,12 @@ class Plan:
     @cached_property
     def sampled_rows(self) -> int:
         """How many rows the starts are screened on."""
-        return self.subsample(max(_FEWEST_SAMPLED, _SAMPLED_PER_PARAMETER * self.parameter_count))
+        return self._subsample(max(_FEWEST_SAMPLED, _SAMPLED_PER_PARAMETER * self.parameter_count))
 
-    def subsample(self, enough: int) -> int:
-        """All the rows, unless they are twice `enough`."""
-        return enough if self.data.rows > 2 * enough else self.data.rows
+    def rearranging_rows(self, starts: int) -> int:
+        """More if there is time, since such starts may differ in details that a subsample cannot show."""
+        seconds = starts * _SCREEN_PASSES * self.step_seconds(self.sampled_rows)
+        return self._subsample(int(self.sampled_rows * max(1, _REARRANGE_SECONDS / seconds)))
 
     @cached_property
     def restarts(self) -> int:
@@ -82,3 +83,6 @@ class Plan:
         per_row = self.data.seconds_per_density(self.structure.shape == "full") + 2e-9
         cubic = self.data.dimensions**3 if self.structure.shape == "full" else 0
         return self.components * (rows * per_row + 3e-7 + 5e-10 * cubic)
+
+    def _subsample(self, enough: int) -> int:
+        return enough if self.data.rows > 2 * enough else self.data.rows

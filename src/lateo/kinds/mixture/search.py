@@ -19,8 +19,6 @@ _SCREEN_TOLERANCE = 0.01
 _SURVEY_STEPS, _SURVEY_RANDOM_STARTS, _FEWEST_SPLITS = 15, 2, 6
 # An optimum is in doubt if a smaller share of the starts reached it.
 _CONVINCING_SHARE = 0.25
-# Rearranged starts are few, and may differ in details that a small subsample cannot show.
-_MORE_ROWS = 10
 _GAIN_TO_GO_ON = 1.0
 
 
@@ -33,8 +31,9 @@ def full_search(plan: Plan, model: Mixture, settings: Settings, runner: Runner) 
         fewer = moves.merged(model.moments(fit.parameters[0]))
         starts = _splits(plan, fewer, 2)
         given = replace(settings, start=None, restarts=len(starts.counts))
-        rows = plan.subsample(_MORE_ROWS * plan.sampled_rows)
-        more = _screened(model.offering(starts), rows, SCREEN_STEPS, plan.finished, given, runner)
+        rows = plan.rearranging_rows(given.restarts)
+        keep = plan.finished if rows == plan.data.rows else 1
+        more = _screened(model.offering(starts), rows, SCREEN_STEPS, keep, given, runner)
         before, fit = fit.objective[0], _joined(fit, more)
         if fit.objective[0] < before + _GAIN_TO_GO_ON:
             break
