@@ -39,13 +39,15 @@ def _estimation(result: Result) -> Iterator[str]:
     if fit.method == "vb":
         prior = options["prior"]["concentration"]
         how = f"variational Bayesian EM ({PATRO}), under a Dirichlet prior of {prior:g} reads per transcript"
-        steps = "longer steps, each kept only if it raised the evidence lower bound"
+        steps = "longer steps, each kept only if it raised the ELBO"
     yield (
         f"Transcript abundances were estimated from equivalence classes of reads with {software(result)}, "
         f"by {how}."
     )
     if not options["length_correction"]:
         yield "Every effective length was taken to be 1."
+    if _starts_by_search(result):
+        yield "A stepwise search for the expressed transcripts that raise the ELBO gave the start."
     yield search(result, f"Iterations were accelerated by {steps}.")
     if fit.optimality_gap is not None:
         gap = scientific(fit.optimality_gap)
