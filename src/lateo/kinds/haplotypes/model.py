@@ -50,7 +50,7 @@ class Counting(Model[Floats]):
     def maximise(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:
         return shares_of(statistics)
 
-    def compiled_passes(self, count: int, progress: Any) -> tuple[Ints, Floats]:  # type: ignore[override]
+    def compiled_passes(self, count: int, progress: Any) -> tuple[Ints, Floats]:
         return passes((*self.pairs.arrays, self.weights, self.firsts), count, progress)
 
     def score(self, statistics: Floats, parameters: Floats, blocks: Ints) -> Floats:

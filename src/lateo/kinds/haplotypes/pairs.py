@@ -24,7 +24,7 @@ class TooManyPairs(LimitError):
 def too_many_pairs(last_resort: str = "set `method` to `mcem`, which samples the pairs") -> TooManyPairs:
     return TooManyPairs(
         f"These genotypes have more than {LIMITS['pairs']:,} haplotype pairs to list. Choose fewer `loci`, "
-        f"leave out samples that are mostly untyped, cut HLA names with `fields`, or {last_resort}.",
+        f"leave out samples with untyped loci, cut HLA names with `fields`, or {last_resort}.",
         "/input/genotypes",
     )
 

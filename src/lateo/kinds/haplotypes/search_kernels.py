@@ -42,7 +42,7 @@ def anneal(
                 total += _raised(ways[pair] * (counts[h] + _OWN_COPY) * (counts[k] + _OWN_COPY), power)
             drawn = first
             for pair in range(first, last):
-                drawn = pair if odds[pair] < total * uniforms[sweep + 1, each] else drawn
+                drawn = np.uint64(pair) if odds[pair] < total * uniforms[sweep + 1, each] else drawn
             chosen[each] = drawn
             counts[np.uint32(pairs[drawn, 0])] += weights[each]
             counts[np.uint32(pairs[drawn, 1])] += weights[each]

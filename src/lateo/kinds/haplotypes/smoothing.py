@@ -42,22 +42,23 @@ def smoothed(solution: Solution) -> Smoothed | None:
     if not len(doubtful) or frequencies[0] * chromosomes < _TEMPLATE_COPIES:
         return None
     genotypes, fitted = solution.genotypes.take(doubtful), solution.pairs.of_classes(doubtful)
-    held = fitted.owners[:, None], fitted.members - 1
+    owners, held = fitted.owners[:, None], fitted.members - 1
     shares = fitted.chances(frequencies)[0] * genotypes.weights[fitted.owners] / chromosomes
-    cells, places = distinct_codes((held[0] * len(frequencies) + held[1]).ravel())
+    cells, places = distinct_codes((owners * len(frequencies) + held).ravel())
     own = np.bincount(places, shares.repeat(2))
 
     def among_others(rows: Ints, haplotypes: Ints | Codes) -> Floats:
         wanted = rows * len(frequencies) + haplotypes
         at = cells[:-1].searchsorted(wanted)
-        return np.maximum(frequencies[haplotypes] - own[at] * (cells[at] == wanted), _LEAST_FREQUENCY)
+        others: Floats = frequencies[haplotypes] - own[at] * (cells[at] == wanted)
+        return others.clip(min=_LEAST_FREQUENCY)
 
     found, rows, carried = partners_in(
         genotypes, np.ones(len(doubtful)), solution.haplotypes, frequencies, 0.0
     )
     untyped = np.ascontiguousarray(genotypes.calls.T[rows] == UNTYPED)
     new = 2 * among_others(rows, carried) * _as_new(found, untyped, solution, rare)
-    old = fitted.ways * among_others(*held).prod(axis=1)
+    old = fitted.ways * among_others(owners, held).prod(axis=1)
     haplotypes, partners = union(solution.haplotypes, found)
     members = np.vstack([fitted.members, np.column_stack([carried, partners]).astype(np.int32) + 1])
     pairs = _added_up(fitted.depth, np.append(fitted.owners, rows), members, np.append(old, new))

@@ -103,7 +103,7 @@ def _variants(source: Source, widths: tuple[int, ...]) -> Iterator[Locus]:
         if (width := len(sheet.columns)) not in widths:
             raise sheet.error(f"This row has {width} cells, but should have {widths[-1]}.", 0)
         positions = sheet.numbers(min(width, 4) - 1).clip(-1, 2**53).astype(np.int64).tolist()
-        texts = [sheet.text(column).to_list() for column in (0, 1, *range(4, width))]
+        texts = [sheet.text(column, missing=False).to_list() for column in (0, 1, *range(4, width))]
         for position, chromosome, name, *alleles in zip(positions, *texts, strict=True):
             chromosome = chromosome.strip('"').removesuffix(".0")
             label = f"{chromosome}:{position}" if name == "." else name
