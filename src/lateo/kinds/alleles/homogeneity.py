@@ -30,11 +30,11 @@ def homogeneity(model: GeneCounting, fit: Fit, settings: Settings, runner: Runne
     df = (model.blocks - 1) * (int(np.count_nonzero(pooled.parameters)) - 1)
     p_value, simulations = np.nan, 0
     if df > 0 and pooled.stops[0] == CONVERGED and (fit.stops == CONVERGED).all():
-        p_value = chdtrc(df, statistic)
+        p_value = float(chdtrc(df, statistic))
         if _bias(model, df) > _TOLERABLE_BIAS and chdtrc(df, statistic / _MOST_INFLATION) > 0:
             simulations, mean, variance = _null_moments(model, pooled, aside, runner)
             # A chi-squared distribution, scaled to have those moments (Satterthwaite 1946).
-            p_value = chdtrc(2 * mean**2 / variance, 2 * mean * statistic / variance)
+            p_value = float(chdtrc(2 * mean**2 / variance, 2 * mean * statistic / variance))
     return {
         "populations": [model.blocks],
         "log_likelihood": fit.objective.sum(keepdims=True),
