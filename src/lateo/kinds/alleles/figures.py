@@ -59,7 +59,7 @@ def figures(result: Result) -> list[Figure]:
 
 def log_likelihood(system: System, counts: Floats, frequencies: Floats) -> Floats:
     """For each row of `frequencies`, or NaN where the counts could not occur."""
-    seen = np.flatnonzero(counts)
+    seen = np.flatnonzero(counts).tolist()
     chances = np.array(
         [phenotype_probability(frequencies, slice(None), system.genotypes, each) for each in seen]
     )

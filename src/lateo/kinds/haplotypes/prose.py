@@ -64,7 +64,8 @@ def _estimation(result: Result) -> Iterator[str]:
     if options["smooth_phases"]:
         yield (
             "Any sample with a haplotype of its own was phased by the other samples' frequencies, with new "
-            f"haplotypes weighted as mosaics of common ones, after {references.LI_STEPHENS}."
+            f"haplotypes weighted as mosaics of common ones ({references.LI_STEPHENS}) or, where a "
+            "locus has many alleles, mostly by their frequencies."
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from lateo.kinds.transcripts.schema import SPARSE_PRIOR
 from lateo.prose.methods import VARIATIONAL_ERRORS, resamples, search, software, warned
 from lateo.prose.references import BRAY, DEMPSTER, LI_DEWEY, PATRO
 from lateo.prose.words import counted, interval, scientific
@@ -69,11 +70,18 @@ def _uncertainty(result: Result) -> Iterator[str]:
             else "Standard errors and 95% Wald intervals come from the observed information, inverted within "
             "blocks of coupled transcripts and given the counts of 0."
         )
-    if (
-        result.fit.method == "em"
-        and options["uncertainty"] != "none"
-        and "tpm_ci_high" in result.tables["abundance"]
-    ):
+    if result.fit.method == "em" and options["uncertainty"] != "none" and _has_tpm_limits(result):
         yield "The upper limits of TPM also allow for reads wrongly given to absent transcripts."
     if options["bootstraps"] and options["uncertainty"] != "bootstrap":
         yield f"Inferential replicates are {resamples(result, 'the reads')}."
+
+
+def _starts_by_search(result: Result) -> bool:
+    options = result.provenance.options
+    sparse = result.fit.method == "vb" and options["prior"]["concentration"] <= SPARSE_PRIOR
+    return sparse and options["accelerate"] and not options["start"] and _has_tpm_limits(result)
+
+
+def _has_tpm_limits(result: Result) -> bool:
+    """A stored result without them was also made without the search."""
+    return "tpm_ci_high" in result.tables["abundance"]
