@@ -18,8 +18,8 @@ _EMISSIONS = {
     "categorical": "categorical",
 }
 _ERRORS = (
-    f"({OAKES}), given any estimates at an end of their range, with 95% Wald intervals on the logit scale "
-    "for probabilities and the log scale for positive parameters"
+    f"({OAKES}), given any estimates at an end of their range, with 95% intervals that are symmetric on the "
+    "logit scale for probabilities and the log scale for positive parameters"
 )
 _DECODING = f"States were decoded by the Viterbi ({VITERBI}) and forward–backward ({RABINER}) algorithms"
 
