@@ -12,17 +12,16 @@ from numpy.typing import NDArray
 from lateo.arrays import Floats
 from lateo.jit import kernel, vector_kernel
 from lateo.latent.exponential import exp
-from lateo.latent.quads import (
-    WIDTH,
+from lateo.latent.simd import (
+    QUAD,
     any_below,
-    load,
+    filled_quad,
+    lane_sum,
     load_column,
-    multiply,
+    load_quad,
     multiply_add,
-    quad_total,
-    repeated,
-    store,
     store_column,
+    store_quad,
 )
 
 # The log messages at a stretch's ends: filtered probabilities at the row before it and at its last row, and
@@ -66,7 +65,7 @@ class _Arrays(NamedTuple):
 
 
 def work_size(states: int, length: int) -> int:
-    return (states + WIDTH) * (length + 1)
+    return (states + QUAD) * (length + 1)
 
 
 @vector_kernel
@@ -181,7 +180,7 @@ def _unrolled(window: _Window, arrays: _Arrays, posteriors: Floats) -> float:
 
 @kernel
 def _padded(states: int | np.int64) -> int:
-    return (int(states) + WIDTH - 1) // WIDTH * WIDTH
+    return (int(states) + QUAD - 1) // QUAD * QUAD
 
 
 @kernel
@@ -199,16 +198,16 @@ def _forward(states: np.int64, window: _Window, arrays: _Arrays) -> float:
     log_likelihood, unsafe = 0.0, False
     for t in range(len(moves)):
         move, total = np.int64(moves[t]), 0.0
-        for quad in range(width // WIDTH):
-            j, predicted = quad * WIDTH, repeated(0.0)
+        for quad in range(width // QUAD):
+            j, predicted = quad * QUAD, filled_quad(0.0)
             for i in range(states):
-                before = repeated(filtered[np.uint64(t * width + i)])
-                chances = load(arrays.ahead, (move * states + i) * width + j)
+                before = filled_quad(filtered[np.uint64(t * width + i)])
+                chances = load_quad(arrays.ahead, (move * states + i) * width + j)
                 predicted = multiply_add(before, chances, predicted)
-            unsafe |= any_below(predicted, load(arrays.floors, move * width + j))
-            joint = multiply(predicted, load_column(emissions, j, t, states))
-            store(filtered, (t + 1) * width + j, joint)
-            total += quad_total(joint)
+            unsafe |= any_below(predicted, load_quad(arrays.floors, move * width + j))
+            joint = predicted * load_column(emissions, j, t, states)
+            store_quad(filtered, (t + 1) * width + j, joint)
+            total += lane_sum(joint)
         arrays.scales[t] = 1.0
         if not 1 / _DRIFT < total < _DRIFT or t + 1 == first or t + 1 == last:
             unsafe |= not total >= _SAFE
@@ -234,19 +233,19 @@ def _backward(states: np.int64, window: _Window, arrays: _Arrays, posteriors: Fl
             sums.fill(0.0)
             for j in range(states):
                 arrays.at_last[j] = backward[j]
-        move, scale = np.int64(moves[np.uint64(t)]), repeated(arrays.scales[np.uint64(t)])
-        for quad in range(width // WIDTH):
-            j = quad * WIDTH
-            own = load(backward, j)
-            store(weighted, j, multiply(own, multiply(load_column(emissions, j, t, states), scale)))
+        move, scale = np.int64(moves[np.uint64(t)]), filled_quad(arrays.scales[np.uint64(t)])
+        for quad in range(width // QUAD):
+            j = quad * QUAD
+            own = load_quad(backward, j)
+            store_quad(weighted, j, own * (load_column(emissions, j, t, states) * scale))
             if t < last:
-                posterior = multiply(own, load(filtered, (t + 1) * width + j))
+                posterior = own * load_quad(filtered, (t + 1) * width + j)
                 store_column(posteriors, j, t - first, states, posterior)
-        for quad in range(width // WIDTH):
-            i, carried = quad * WIDTH, repeated(0.0)
-            before = load(filtered, t * width + i)
+        for quad in range(width // QUAD):
+            i, carried = quad * QUAD, filled_quad(0.0)
+            before = load_quad(filtered, t * width + i)
             for j in range(states):
-                after, at = repeated(weighted[np.uint64(j)]), (move * states + j) * width + i
-                carried = multiply_add(after, load(arrays.behind, at), carried)
-                store(sums, at, multiply_add(after, before, load(sums, at)))
-            store(backward, i, carried)
+                after, at = filled_quad(weighted[np.uint64(j)]), (move * states + j) * width + i
+                carried = multiply_add(after, load_quad(arrays.behind, at), carried)
+                store_quad(sums, at, multiply_add(after, before, load_quad(sums, at)))
+            store_quad(backward, i, carried)

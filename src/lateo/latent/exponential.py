@@ -3,7 +3,7 @@
 import math
 
 from lateo.jit import inline_kernel
-from lateo.latent.lanes import floor, if_less, multiply_add, power_of_two
+from lateo.latent.simd import floor, if_less, multiply_add, power_of_two
 
 _LOG2_E = 1 / math.log(2)
 # ln 2 in two parts. The first is short, so its product with an exponent is exact (Cody and Waite 1980).

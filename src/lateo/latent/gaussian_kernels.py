@@ -11,7 +11,7 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.jit import kernel
-from lateo.latent.lanes import LANES, filled, lane_sum, load, store
+from lateo.latent.simd import LANES, filled, lane_sum, load, store
 
 BLOCK = 256
 # The rows of one component's statistics. Residuals are taken from the mean in use, since raw moments lose

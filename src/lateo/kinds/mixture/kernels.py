@@ -22,8 +22,8 @@ from lateo.latent.gaussian_kernels import (
     moments,
     workspace,
 )
-from lateo.latent.lanes import LANES, filled, if_less, load, store
 from lateo.latent.logarithm import log
+from lateo.latent.simd import LANES, filled, if_less, load, store
 
 LEAST_WEIGHT = 1e-300
 # Posteriors below e to this power are taken as 0, since denormal products are a hundred times slower.
