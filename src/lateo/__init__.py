@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from lateo.library import fit
     from lateo.result import Result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Client", "InputError", "LateoError", "Result", "fit"]
 
 # Imported on first use, so that `lateo --help` does not wait for NumPy.

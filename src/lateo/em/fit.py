@@ -9,14 +9,11 @@ from numpy.typing import NDArray
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.ascent import Ascent
-from lateo.em.kernels import CONVERGED, DEGENERATE, ROUNDING
+from lateo.em.kernels import DEGENERATE
 from lateo.em.model import Model
+from lateo.em.ranking_kernels import rank
 from lateo.em.settings import Settings
 from lateo.records import History
-
-# Starts tie if their objectives are this close while some parameter is this far apart.
-_TIED_OBJECTIVE = 1e-6
-_TIED_DISTANCE = 0.01
 
 
 class Start(NamedTuple):
@@ -58,45 +55,36 @@ class Fit:
 
 def choose(ended: Sequence[tuple[Model[Any], Ascent]], settings: Settings) -> Fit:
     """The best of these starts. Each ascent holds one or more of them, in order, with all their blocks."""
-    blocks = ended[0][0].blocks
+    first, blocks = ended[0][0], ended[0][0].blocks
 
-    def by_start(name: str, *shape: int) -> NDArray[Any]:
-        arrays = [getattr(ascent, name) for _, ascent in ended]
-        return (np.concatenate(arrays) if len(arrays) > 1 else arrays[0]).reshape(-1, blocks, *shape)
+    def by_row(name: str) -> NDArray[Any]:
+        return np.concatenate([getattr(ascent, name) for _, ascent in ended])
 
-    objective, iterations, stops, gap = map(by_start, ("objective", "iterations", "stops", "gap"))
+    objective, iterations, stops, gap = map(by_row, ("objective", "iterations", "stops", "gap"))
     starts = [
         Start(model, parameters)
         for model, ascent in ended
         for parameters in ascent.parameters.reshape(-1, blocks, model.size)
     ]
-    reached = np.where(stops < DEGENERATE, objective, -np.inf)
-    rounding = (
-        10 * ROUNDING * max(ended[0][0].observations, np.abs(reached[reached > -np.inf]).max(initial=0))
+    alike = all(model is first for model, _ in ended)
+    ordered = (
+        np.ascontiguousarray(first.canonical(by_row("parameters"))) if alike else np.empty((len(stops), 0))
     )
-    # Within the tolerance, a start that converged is worth more than one that ran out of iterations.
-    best = (reached + (stops == CONVERGED) * (settings.tolerance + rounding)).argmax(axis=0)
-    chosen = best, np.arange(blocks)
-    model = starts[best[0]].model
-    if all(other is model for other, _ in ended):
-        unordered = by_start("parameters", model.size)
-        ordered = model.canonical(unordered.reshape(-1, model.size)).reshape(unordered.shape)
-        parameters = ordered[chosen]
-        level = (stops == CONVERGED) & (reached > objective[chosen] - _TIED_OBJECTIVE)
-        tied = (level & (np.abs(ordered - parameters).max(axis=2) > _TIED_DISTANCE)).any(axis=0)
-    else:
-        parameters, tied = model.canonical(starts[best[0]].parameters), np.zeros(blocks, np.bool_)
+    scales = float(first.observations), float(settings.tolerance)
+    reached, rows, tied, rounding = rank(objective, stops, ordered, blocks, *scales)
+    best = rows // blocks
+    model, own = starts[best[0]]
     return Fit(
         model,
-        parameters,
-        objective[chosen],
-        iterations[chosen],
-        stops[chosen],
-        gap[chosen],
+        ordered[rows] if alike else model.canonical(own),
+        objective[rows],
+        iterations[rows],
+        stops[rows],
+        gap[rows],
         best,
         tied,
         starts,
-        reached,
+        reached.reshape(-1, blocks),
         settings.same_optimum + rounding,
         [history for _, ascent in ended for history in ascent.history],
     )

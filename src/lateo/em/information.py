@@ -30,12 +30,12 @@ class Information:
     @property
     def missing_information(self) -> Floats:
         """Each block's largest fraction of missing information, which is EM's rate of convergence."""
-        largest = 1 - self.observed_share.min(axis=1, initial=1)
+        largest = 1 - self._least_share
         return np.where(self.axes.any(axis=(1, 2)), np.minimum(largest, 1), np.nan)
 
     @property
     def on_saddle(self) -> Bools:
-        return np.asarray(self.observed_share.min(axis=1, initial=1) < _SADDLE)
+        return self._least_share < _SADDLE
 
     def of(self, jacobian: Floats) -> "Information":
         """The information about other quantities, given their (quantity, parameter) derivatives."""
@@ -43,7 +43,7 @@ class Information:
 
     def not_identified(self) -> Bools:
         """(block, parameter)"""
-        if self.observed_share.min(initial=1) >= _FLAT:
+        if not self._any_flat:
             return np.zeros(self.axes.shape[:2], np.bool_)
         squares = self.axes**2
         along_flat = (squares @ (self.observed_share < _FLAT)[:, :, None].astype(float))[:, :, 0]
@@ -58,6 +58,14 @@ class Information:
         """(block, parameter, parameter); NaN where `errors` is."""
         root = np.where(np.isnan(self.errors())[:, :, None], np.nan, self._root)
         return root @ root.mT if root.shape[2] else np.full(root.shape[:2] + root.shape[1:2], np.nan)
+
+    @cached_property
+    def _least_share(self) -> Floats:
+        return np.asarray(self.observed_share.min(axis=1, initial=1))
+
+    @cached_property
+    def _any_flat(self) -> bool:
+        return not self._least_share.min(initial=1) >= _FLAT
 
     @cached_property
     def _root(self) -> Floats:

@@ -11,6 +11,7 @@ from lateo.columns import Table, take
 from lateo.em.fit import Fit
 from lateo.em.information import Information
 from lateo.em.kernels import CONVERGED, DEGENERATE, MAX_ITERATIONS, OBJECTIVE_FELL
+from lateo.em.ranking_kernels import distinct_optima
 from lateo.em.trace import MAX_TRACED_FITS, STOP_REASONS
 from lateo.records import FitSummary, History, Notice
 
@@ -155,21 +156,16 @@ def _diagnose(fits: Sequence[Fit], information: Sequence[Information | None]) ->
 
 def _optima(fits: Sequence[Fit], labels: Table) -> Table:
     """The distinct objectives that each fit's sound starts ended at, best first."""
-    pieces, offset = [], 0
+    pieces, first_fit = [], 1
     for fit in fits:
-        ranked = np.sort(fit.reached.T, axis=1)[:, ::-1]
-        sound = ranked > -np.inf
-        new = sound.copy()
-        new[:, 1:] &= ranked[:, 1:] < ranked[:, :-1] - fit.same_optimum
-        starts = np.bincount(new[sound].cumsum() - 1)
-        pieces.append((offset + new.nonzero()[0], new.cumsum(axis=1)[new], ranked[new], starts))
-        offset += len(ranked)
-    rows, ranks, objectives, starts = map(np.concatenate, zip(*pieces, strict=True))
+        pieces.append(distinct_optima(np.sort(fit.reached.T.copy()), fit.same_optimum, first_fit))
+        first_fit += len(fit.stops)
+    (numbers, ranks, starts), optima = (np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))
     return {
-        "fit": rows + 1,
-        **take(labels, rows),
+        "fit": numbers,
+        **take(labels, numbers - 1),
         "optimum": ranks,
-        "objective": objectives,
+        "objective": optima,
         "restarts": starts,
     }
 

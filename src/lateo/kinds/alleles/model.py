@@ -27,7 +27,9 @@ class GeneCounting(Model[Floats]):
         self.counts = counts
         self.people: Floats = counts.sum(axis=1)
         self.blocks = len(counts)
-        self.segments = [Segment("simplex", len(system.alleles))]
+        self.size = len(system.alleles)
+        self.segments = [Segment("simplex", self.size)]
+        self.probabilities = self.non_negative = np.ones(self.size, np.bool_)
         self.observations = self.people.max()
         self.seconds_per_step = 5e-8 + 1e-8 * len(system.genotypes.first)
         self.compiled_passes = partial(kernels.passes, (counts, np.empty(0), system.genotypes))

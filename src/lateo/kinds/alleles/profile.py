@@ -4,6 +4,7 @@ Q bounds the log-likelihood from below, so a step to the end of Q's own interval
 region. Repeating that pushes the frequency steadily to its limit, which makes it a climb like any other.
 """
 
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -22,21 +23,18 @@ _SETTINGS = Settings(tolerance=1e-7)
 _VALUES_TOGETHER = 50_000
 
 
-class _Pushing(GeneCounting):
+def _pushing(model: GeneCounting, floors: Floats) -> GeneCounting:
     """For `climb` alone, with a block for each population, allele and end."""
-
-    plain_steps = 10
-
-    def __init__(self, model: GeneCounting, floors: Floats) -> None:
-        super().__init__(model.system, model.counts)
-        # The objective's own size says how much it rounds, whatever the other populations' sizes.
-        self.observations = 1
-        self.compiled_passes = partial(passes, (model.counts, floors, model.system.genotypes))
+    pushing = copy(model)
+    pushing.compiled_passes = partial(passes, (model.counts, floors, model.system.genotypes))
+    # The objective's own size says how much it rounds, whatever the other populations' sizes.
+    pushing.plain_steps, pushing.observations = 10, 1
+    return pushing
 
 
 def profile_limits(model: GeneCounting, fit: Fit, runner: Runner) -> Floats:
     """([low, high], population, allele). They are measured from the maximum, so need a converged fit."""
-    pushing, alleles = _Pushing(model, fit.objective - Z_95**2 / 2), model.size
+    pushing, alleles = _pushing(model, fit.objective - Z_95**2 / 2), model.size
     # EM cannot leave zero by itself. Half a copy among all the zeros costs at most half a log unit.
     starts = np.where(fit.parameters > 0, fit.parameters, 0.25 / alleles / model.people[:, None])
     count, together = 2 * starts.size, _VALUES_TOGETHER // alleles
