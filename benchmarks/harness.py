@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import psutil
 
@@ -86,12 +86,14 @@ def measure(action, repeats=1, processes=None):
 
 
 def end_to_end(service, kind, input, tables, repeats=1, **options):
-    """From uploading each `Path` of `input` to having these tables as CSV. The value is the job."""
+    """From uploading each `Path` of `input` to having saved these tables as CSV. The value is the job."""
 
     def round_trip():
         job = service.run(kind, input, **options)
         for name in [tables] if isinstance(tables, str) else tables:
-            service.download(job, name)
+            with service.http.stream("GET", f"/v1/jobs/{job['id']}/tables/{name}") as response:
+                with TemporaryFile() as file:
+                    file.writelines(response.raise_for_status().iter_bytes())
         return job
 
     return measure(round_trip, repeats, [*service.processes, *service.workers()])
