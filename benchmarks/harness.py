@@ -91,9 +91,9 @@ def end_to_end(service, kind, input, tables, repeats=1, **options):
     def round_trip():
         job = service.run(kind, input, **options)
         for name in [tables] if isinstance(tables, str) else tables:
-            with service.http.stream("GET", f"/v1/jobs/{job['id']}/tables/{name}") as response:
-                with TemporaryFile() as file:
-                    file.writelines(response.raise_for_status().iter_bytes())
+            download = service.http.stream("GET", f"/v1/jobs/{job['id']}/tables/{name}")
+            with download as response, TemporaryFile() as file:
+                file.writelines(response.raise_for_status().iter_bytes())
         return job
 
     return measure(round_trip, repeats, [*service.processes, *service.workers()])
