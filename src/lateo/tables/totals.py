@@ -13,6 +13,7 @@ from lateo.tables.sheet import Sheet
 _POOLED = re.compile(r"(all|overall|combined|pooled|both)\b.*", re.I)
 # Small whole numbers in a short table equal the sum of the others by chance too often.
 _LARGE, _SOME_ROWS, _MANY_ROWS = 50, 5, 20
+_ROUNDED_SHARES = 0.05
 
 
 @np.errstate(all="ignore")
@@ -30,22 +31,29 @@ def refuse_totals(sheet: Sheet) -> None:
 
 
 def _is_sum(sheet: Sheet, index: int) -> bool:
-    sums, labels = [], []
+    sums, shares, labels = [], [], []
     for column in map(pl.Series, sheet.cells):
         cell = column[index]
         if (value := as_number(cell)) is None:
             labels += [cell] if isinstance(cell, str) else []
             continue
-        if not math.isclose(_numbers(sheet, column).sum(), 2 * value, rel_tol=1e-6):
+        numbers = _numbers(sheet, column)
+        if not math.isclose(numbers.sum(), 2 * value, rel_tol=1e-6):
             return False
         sums.append(value)
-    several = sum(map(bool, sums)) > 1
+        shares += [numbers / value] if value else []
+    # Counts beside their percentages are one coincidence, as when exactly half of a sample is group O.
+    several = any(_differ(shares[0], other) for other in shares[1:])
     large = any(abs(total) > _LARGE or total % 1 for total in sums)
     if any(map(_POOLED.fullmatch, labels)):
         return several or large
     if labels:
         return large and (several or sheet.height >= _MANY_ROWS)
     return (several or large) and sheet.height >= _SOME_ROWS
+
+
+def _differ(shares: Floats, others: Floats) -> bool:
+    return len(shares) != len(others) or np.abs(shares - others).sum() > _ROUNDED_SHARES
 
 
 def _is_mean(sheet: Sheet) -> bool:

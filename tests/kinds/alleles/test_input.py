@@ -153,3 +153,8 @@ def test_a_failed_call_is_never_an_allele(failed):
 def test_dosages_are_not_read_as_homozygotes():
     with pytest.raises(InputError, match="two alleles"):
         alleles_in("1", "2", "1")
+
+
+def test_a_last_group_that_is_half_of_the_sample_is_no_total(observed):
+    table = "group,n,%\nA,81,40.5\nB,13,6.5\nAB,6,3\nO,100,50\n"
+    assert observed(table) == observed("A,B,AB,O\n81,13,6,100\n")
