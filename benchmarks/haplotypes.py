@@ -1,6 +1,5 @@
 """Haplotype jobs beside haplo.em, from R's haplo.stats. The peer's time is its fit alone, with no errors."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import polars as pl
 import lateo
 from benchmarks import harness
 from benchmarks.haplotypes_data import share_phased_rightly, simulate
+from tests.reference import REFERENCE
 
-REFERENCE = Path(os.environ.get("LATEO_REFERENCE_DIR", Path(__file__).parents[2] / "shared" / "reference"))
 HLA_SETS = ["hla_gap_DQR_DQA_DQB", "hla_1000g_eur_A_B_DRB1"]
 
 

@@ -1,8 +1,9 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.reference import REFERENCE
 
 pytest_plugins = ["tests.service.plugin"]
 
@@ -12,12 +13,9 @@ settings.load_profile("lateo")
 
 @pytest.fixture(scope="session")
 def reference():
-    """The folder of public data with independently computed answers."""
-    beside_checkout = Path(__file__).parents[2] / "shared" / "reference"
-    folder = Path(os.environ.get("LATEO_REFERENCE_DIR", beside_checkout))
-    if not folder.is_dir():
+    if not REFERENCE.is_dir():
         pytest.skip("set LATEO_REFERENCE_DIR to the reference data")
-    return folder
+    return REFERENCE
 
 
 @pytest.hookimpl(wrapper=True)

@@ -14,8 +14,9 @@ import numpy as np
 import polars as pl
 
 import lateo
-from benchmarks.haplotypes import REFERENCE, haplo_em
+from benchmarks.haplotypes import haplo_em
 from benchmarks.haplotypes_data import share_phased_rightly, simulate, unphased
+from tests.reference import REFERENCE
 from verification import study
 
 FITS_A_POOL = 20

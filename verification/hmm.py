@@ -1,16 +1,15 @@
 """Hidden Markov models: the coverage of their intervals, and how often restarts miss the best optimum."""
 
 import json
-import os
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 
 import lateo
 from tests.kinds.hmm import twin
+from tests.reference import REFERENCE
 from verification.study import coverage, misses, scale, show
 
 DOUBTS = {"small_state", "overlapping_states", "not_identified", "saddle", "max_iterations", "degenerate"}
@@ -101,7 +100,7 @@ def restarts(pool, folder, seeds):
 
 def main():
     factor = scale(__doc__)
-    folder = Path(os.environ.get("LATEO_REFERENCE_DIR", "../shared/reference")) / "hmm"
+    folder = REFERENCE / "hmm"
     # Small fits hold the GIL, so only processes share them out.
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for study in STUDIES:

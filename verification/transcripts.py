@@ -1,6 +1,5 @@
 """Coverage of intervals on simulated experiments, and whether the default start is enough."""
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +9,7 @@ import polars as pl
 import lateo
 from benchmarks.transcripts_data import simulate
 from tests.kinds.transcripts.twins import load_reference
+from tests.reference import REFERENCE
 from verification.study import coverage, misses, scale, show
 
 # 1,160 genes. At a depth of 1 they have as many reads each as a human sample of 30 million.
@@ -96,7 +96,7 @@ def default_starts(runs):
     with TemporaryDirectory() as name:
         samples = (simulate(seed, SIZE / 10).for_kallisto(Path(name)) for seed in range(runs))
         report_misses("simulated", [missed(files, 1, 5) for files in samples])
-    folder = Path(os.environ.get("LATEO_REFERENCE_DIR", "../shared/reference")) / "transcripts"
+    folder = REFERENCE / "transcripts"
     if folder.is_dir():
         cases = (load_reference(case)[0] for case in sorted(folder.iterdir()))
         report_misses("reference sets", [missed(files, max(1, runs // 2), 10) for files in cases])
