@@ -165,3 +165,8 @@ def test_a_name_that_polars_takes_for_a_pattern_is_only_a_name(saved, tmp_path, 
         sources.append(Source("data", tmp_path / format))
     for source in sources:
         np.testing.assert_array_equal(read_table(source).numbers(name, missing=True), [1, np.nan])
+
+
+def test_records_without_fields_are_no_table():
+    with pytest.raises(InputError, match="no rows of data"):
+        read_table(Source("data", [{}, {}]))

@@ -39,7 +39,7 @@ def read_table(
     """
     request = Request(source, expect, header, whitespace, keep_empty_rows)
     sheet = _read_text(request) if _is_text(source) else _joined(list(_typed_sheets(request)))
-    if not sheet.height:
+    if not (sheet.height and sheet.columns):
         raise _no_rows(source)
     if not request.is_machine_format:
         source.unused = {position: sheet.name(position) for position in range(len(sheet.columns))}
@@ -60,7 +60,7 @@ def read_batches(
     request = Request(source, expect, header, whitespace)
     is_empty = True
     for sheet in _text_sheets(request) if _is_text(source) else _typed_sheets(request):
-        if sheet.height:
+        if sheet.height and sheet.columns:
             if is_empty and not request.is_machine_format:
                 source.unused = {position: name for position, name in enumerate(sheet.columns) if name}
             is_empty = False
