@@ -59,20 +59,23 @@ def beside_dnacopy(count):
             )
 
 
-def intervals(count):
-    found, missed = [], []
-    for seed in range(count):
-        bins = genome(seed, 2200, 8, 0.12, shortest=10)[0]
-        result = lateo.fit("cnv", bins, threads=1)
-        found.append(
-            result.tables["parameters"].head(3).select("estimate", "se", "ci_low", "ci_high").to_numpy()
-        )
-        if seed % 7 == 0:
-            thorough = lateo.fit("cnv", bins, restarts=16, uncertainty="none", threads=1)
-            missed.append(
-                result.tables["optima"]["objective"][0] < thorough.tables["optima"]["objective"][0] - 1e-3
-            )
-    coverage("cnv, level, response and noise", [0, 1, 0.12], *np.transpose(found, (2, 0, 1)))
+def fitted(seed, changes, **options):
+    return lateo.fit("cnv", genome(seed, 2200, changes, 0.12, shortest=10)[0], threads=1, **options).tables
+
+
+def intervals(study, count, changes, **options):
+    found = [
+        fitted(seed, changes, **options)["parameters"].head(3).select("estimate", "se", "ci_low", "ci_high")
+        for seed in range(count)
+    ]
+    coverage(study, [0, 1, 0.12], *np.transpose([each.to_numpy() for each in found], (2, 0, 1)))
+
+
+def restarts(count):
+    def reached(seed, **options):
+        return fitted(seed, 8, uncertainty="none", **options)["optima"]["objective"][0]
+
+    missed = [reached(seed) < reached(seed, restarts=16) - 1e-3 for seed in range(0, 7 * count, 7)]
     misses("cnv, against 16 starts", missed)
 
 
@@ -80,7 +83,10 @@ def main():
     factor = scale(__doc__)
     normal_samples(max(1, int(100 * factor)))
     beside_dnacopy(max(1, round(5 * factor)))
-    intervals(max(1, int(700 * factor)))
+    count = max(1, int(700 * factor))
+    intervals("cnv, level, response and noise", count, 8)
+    intervals("cnv, level, response and noise, 40 bootstraps", count, 14, bootstraps=40)
+    restarts(max(1, int(100 * factor)))
 
 
 if __name__ == "__main__":
