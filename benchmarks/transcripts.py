@@ -104,7 +104,7 @@ def bootstrap(service, simulation, folder, options):
     peer = options.peers and (lambda: kallisto(folder, "-b", str(BOOTSTRAPS)))
     case = (
         f"{BOOTSTRAPS} bootstraps beside kallisto, at scale {options.scale * options.bootstrap_scale:g} "
-        "(kallisto takes about 2 minutes at 0.25, and would take 10 at full size)"
+        "(to spare kallisto most of its time)"
     )
     compare(case, service, simulation, ours, log_likelihood, peer)
     time_exports("Its export", service, f"/v1/jobs/{ours.value['id']}", get_kind("transcripts").exports)

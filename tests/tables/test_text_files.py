@@ -138,7 +138,7 @@ def test_what_surrounds_a_table_is_skipped_with_a_warning(saved, content):
         (CLEAN.encode("utf-16"), "UTF-8", None, None),
         (CLEAN.encode("utf-16-le"), "UTF-8", None, None),
         (CLEAN.replace("b", "é").encode("cp1252"), "UTF-8", None, None),
-        (gzip.compress(CLEAN.encode())[:-6], "truncated", None, None),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-6], "truncated", None, None),
     ],
 )
 def test_a_fault_is_named_with_its_place(saved, content, cause, row, column):
