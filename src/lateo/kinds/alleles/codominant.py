@@ -9,7 +9,7 @@ from typing import Self
 from lateo.kinds.alleles.naming import Naming
 from lateo.kinds.alleles.system import System, check_size
 
-_MISSING = re.compile(r"|na|n/a|nan|unknown|null|\W+", re.IGNORECASE)
+_MISSING = re.compile(r"|na|n/a|nan|unknown|null|[^\w+]+", re.IGNORECASE)
 _NUMBER = r"\d+(?:\.\d+)?"
 # Without a slash, only letters and numbers are split: 01:01 is one allele's name.
 _TWO_ALLELES = re.compile(
@@ -82,7 +82,7 @@ def _alleles(label: str) -> list[str]:
         return []
     if match := _TWO_ALLELES.fullmatch(label):
         alleles = [allele.strip() for allele in match.groups() if allele is not None]
-        return [] if any(map(_MISSING.fullmatch, set(alleles) - {"+"})) else alleles
+        return [] if any(map(_MISSING.fullmatch, alleles)) else alleles
     return [label] * 2 if _ONE_ALLELE.fullmatch(label) else []
 
 
