@@ -43,7 +43,7 @@ class Information:
 
     def not_identified(self) -> Bools:
         """(block, parameter)"""
-        if not self._any_flat:
+        if self._least_share.min(initial=1) >= _FLAT:
             return np.zeros(self.axes.shape[:2], np.bool_)
         squares = self.axes**2
         along_flat = (squares @ (self.observed_share < _FLAT)[:, :, None].astype(float))[:, :, 0]
@@ -62,10 +62,6 @@ class Information:
     @cached_property
     def _least_share(self) -> Floats:
         return np.asarray(self.observed_share.min(axis=1, initial=1))
-
-    @cached_property
-    def _any_flat(self) -> bool:
-        return not self._least_share.min(initial=1) >= _FLAT
 
     @cached_property
     def _root(self) -> Floats:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from lateo.latent.schema import STRUCTURE_NAMED
-from lateo.prose.references import BIERNACKI, SCHWARZ
+from lateo.prose.methods import software
+from lateo.prose.references import BIERNACKI, SCHWARZ, Reference
 from lateo.prose.words import listed
 from lateo.result import Result
 
@@ -35,7 +36,14 @@ def best_of(result: Result) -> str:
     return f", the best of {count} models by {_CRITERIA[criterion(result)]}" if count > 1 else ""
 
 
-def how_chosen(result: Result) -> Iterator[str]:
+def how_fitted(result: Result, model: str, variational: Reference, algorithm: str) -> Iterator[str]:
+    """`variational` is what to cite for `vb`, and `algorithm` what maximises the likelihood otherwise."""
+    how = (
+        f"variational Bayes ({variational}), under conjugate priors"
+        if result.provenance.options["method"] == "vb"
+        else f"maximum likelihood, using {algorithm}"
+    )
+    yield f"With {software(result)}, {model} was fitted to {columns(result)} by {how}."
     if (count := result.tables["models"].height) > 1:
         score = criterion(result)
         yield f"It was chosen among {count} candidates by {_CRITERIA[score]}{_CITATIONS.get(score, '')}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from lateo.prose.latent import best_of, columns, covariances, how_chosen
+from lateo.prose.latent import best_of, covariances, how_fitted
 from lateo.prose.methods import search, software, uncertainty
 from lateo.prose.references import BAUM, BEAL, OAKES, RABINER, VITERBI
 from lateo.prose.words import counted, listed, share
@@ -56,13 +56,7 @@ def _estimation(result: Result, model: str) -> Iterator[str]:
     options = result.provenance.options
     if options["emission"] == "gaussian":
         model += f" and {covariances(result, options['covariance'], 'state')}"
-    how = (
-        f"variational Bayes ({BEAL}), under conjugate priors"
-        if options["method"] == "vb"
-        else f"maximum likelihood, using the Baum–Welch algorithm ({BAUM})"
-    )
-    yield f"With {software(result)}, {model} was fitted to {columns(result)} by {how}."
-    yield from how_chosen(result)
+    yield from how_fitted(result, model, BEAL, f"the Baum–Welch algorithm ({BAUM})")
     if "sequence" in result.tables["runs"]:
         yield "All sequences shared the parameters, including one initial distribution."
     yield "Any missing values were taken as missing at random."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lateo.prose.latent import best_of, columns, covariances, how_chosen
+from lateo.prose.latent import best_of, covariances, how_fitted
 from lateo.prose.methods import search, software, uncertainty
 from lateo.prose.references import BISHOP, DEMPSTER, LOUIS, OAKES
 from lateo.prose.words import counted, listed, share
@@ -48,13 +48,7 @@ def methods(result: Result) -> str:
 
 def _estimation(result: Result, model: str) -> Iterator[str]:
     options = result.provenance.options
-    how = (
-        f"variational Bayes ({BISHOP}), under conjugate priors"
-        if options["method"] == "vb"
-        else f"maximum likelihood, using the EM algorithm ({DEMPSTER})"
-    )
-    yield f"With {software(result)}, {model} was fitted to {columns(result)} by {how}."
-    yield from how_chosen(result)
+    yield from how_fitted(result, model, BISHOP, f"the EM algorithm ({DEMPSTER})")
     models = result.tables["models"]
     if "survey" in models.get_column("search", default=[]) or models["tolerance"].n_unique() > 1:
         yield "Candidates that scored far worse than the best were searched less thoroughly."
