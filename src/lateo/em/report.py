@@ -22,12 +22,12 @@ _STOP_NAMES = np.array(STOP_REASONS, object)
 _MOST_NAMED = 3  # in one warning, which is to stay a sentence
 
 _ADVICE = {
-    "max_iterations": "The iteration cap came before convergence{where}. Raise `max_iterations`.",
-    "objective_fell": "The objective fell{where}, which EM cannot do in exact arithmetic, so the fit stopped "
+    "max_iterations": "The iterations ran out before the fit converged{where}. Raise `max_iterations`.",
+    "objective_fell": "A step made the fit worse{where}, which is a numerical fault, so it stopped "
     "short. Look for extreme values in the data, or try a simpler model.",
     "degenerate": "Every start collapsed{where}, so no fit is sound. Try a simpler model or more `restarts`.",
     "candidate_degenerate": "Every start collapsed{where}. Such a model is left out of the choice.",
-    "best_seen_once": "Only one start reached the best optimum{where}, so a better one may exist. "
+    "best_seen_once": "Only one start reached the best fit{where}, so a better one may exist. "
     "Raise `restarts`.",
     "tied_optima": "Different estimates fit equally well{where}. The data cannot choose between them; "
     "one is shown.",

@@ -38,10 +38,10 @@ def with_cell(value, dtype=pl.Float64):
         (FRAME, {"types": {"b": "gaussian"}, "columns": ["a"]}, "'b' is not modelled"),
         (FRAME, {"transform": "log"}, "column 'a': The value has no log"),
         (with_cell(None), {"covariates": ["b"]}, "row 7, column 'b': A covariate or predictor needs"),
-        (FRAME.with_columns(c=pl.col("b") * 2), {"predictors": ["b", "c"]}, "follows from the others"),
+        (FRAME.with_columns(c=pl.col("b") * 2), {"predictors": ["b", "c"]}, "calculated from the rest"),
         (FRAME.with_columns(c=SHUFFLED % 3), {"label_column": "c"}, "The labels name 3 classes"),
         (FRAME, {"method": "vb", "noise": True}, "cannot go with `noise`"),
-        (FRAME, {"method": "vb", "covariance": "VEV"}, "conjugate prior only"),
+        (FRAME, {"method": "vb", "covariance": "VEV"}, "a name in words"),
         (
             FRAME.with_columns(c=pl.Series([f"1 {n:03}" for n in range(59)] + ["1 O59"])),
             {},

@@ -44,7 +44,9 @@ class Tally:
 
 def from_mapping(source: Source, counts: dict[str, float], naming: Naming, options: CountsOptions) -> Tally:
     if options.group_column or options.phenotype_column or options.count_column or options.id_column:
-        raise source.error("A mapping has no columns to name. Send a table, or leave the column options out.")
+        raise source.error(
+            "Counts given by name have no columns. Give a table, or leave out the column options."
+        )
     phenotypes, naming = [], naming.among([label.strip() for label in counts])
     for label, count in counts.items():
         phenotype = naming.phenotype(label.strip())

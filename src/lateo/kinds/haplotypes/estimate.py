@@ -86,10 +86,10 @@ def _warnings(
     warnings = []
     if (sparse := np.array([population.is_sparse for population in populations])).any():
         message = (
-            f"Over {SPARSE_SHARE:.0%} of the chromosomes{where(sparse, labels)} have a haplotype that is "
-            f"known no better than from {RARE_COPIES} copies. Those frequencies and their carriers' phases "
-            "are unreliable, and common haplotypes tend to come out too high, which their intervals allow "
-            "for unless they are flagged. Fewer loci or more samples would help."
+            f"Over {SPARSE_SHARE:.0%} of the chromosomes{where(sparse, labels)} carry rare haplotypes, each "
+            f"with the evidence of {RARE_COPIES} copies or fewer. Their frequencies and their carriers' "
+            "phases are unreliable, and common haplotypes tend to come out too high. Trust only the "
+            "intervals that have no flag. Fewer loci or more samples would help."
         )
         warnings.append(Notice(code="many_rare_haplotypes", message=message))
     limit = LIMITS["haplotypes_with_errors"]

@@ -45,7 +45,8 @@ def exact_interval(frequencies: Floats, chromosomes: Floats | float) -> tuple[Fl
     """Clopper and Pearson's 95% limits for frequencies counted among so many chromosomes."""
     copies, others = frequencies * chromosomes, (1 - frequencies) * chromosomes
     low, high = betaincinv(copies, others + 1, 0.025), betaincinv(copies + 1, others, 0.975)
-    return np.where(copies == 0, 0.0, low), np.where(others == 0, 1.0, high)
+    # A fraction of a copy gives a lower limit such as 2e-308.
+    return np.where(copies == 0, 0.0, low.round(12)), np.where(others == 0, 1.0, high)
 
 
 def as_counts(frequencies: Floats, errors: Floats, chromosomes: float) -> tuple[Floats, Floats, Bools]:

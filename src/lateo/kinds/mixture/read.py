@@ -173,7 +173,7 @@ def _terms(sheet: Sheet, option: str, names: list[str], options: MixtureOptions)
     count = sum(max(len(each.coding.symbols) - 1, 1) for each in variables)
     sheet.source.check_limit(count, _MOST_TERMS, f"terms in `{option}`")
     if count > 1 and np.linalg.matrix_rank(np.corrcoef(design(variables)[1]), tol=1e-9) < count:
-        raise refusal(option, "One of these columns follows from the others. Leave it out.")
+        raise refusal(option, "One of these columns can be calculated from the rest. Leave it out.")
     return variables
 
 

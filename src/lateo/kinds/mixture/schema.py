@@ -150,13 +150,13 @@ class MixtureOptions(LatentOptions):
                 raise ValueError(f"`vb` and `start` are for plain Gaussians, so they cannot go with `{name}`")
         if self.method == "vb" and not all(each.linear for each in self.structures):
             raise ValueError(
-                "`vb` has a conjugate prior only for the six covariance families with names in words"
+                "`vb` needs a `covariance` that has a name in words, such as `full`, `tied` or `diag`"
             )
         if self.method == "em" and self.prior is not None:
             raise ValueError("`prior` needs `method: vb`")
         if self.method == "vb" and (self.replicates() or self.criterion != "bic"):
             raise ValueError(
-                "`vb` gives posterior intervals and chooses by the ELBO: no bootstrap or `criterion`"
+                "`vb` has its own intervals and choice of model: use no bootstrap or `criterion`"
             )
         if self.start and self.counts != [len(self.start.weights)]:
             raise ValueError(
