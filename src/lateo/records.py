@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 StopReason: TypeAlias = Literal[
     "converged", "max_iterations", "objective_fell", "degenerate", "screened_out", "not_refitted"
 ]
+Doubt: TypeAlias = Literal["not_converged", "failed_checks"]
 
 
 class FitSummary(BaseModel):
@@ -33,6 +34,12 @@ class FitSummary(BaseModel):
     model_check: Literal["passed", "failed"] | None = Field(
         None, description="Whether the model describes the data, by the table `checks`. Null if none was made"
     )
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """Why the numbers should not be quoted as they stand."""
+        doubts: list[Doubt] = [] if self.stop_reason in ("converged", "not_refitted") else ["not_converged"]
+        return [*doubts, "failed_checks"] if self.model_check == "failed" else doubts
 
 
 class Check(NamedTuple):

@@ -26,7 +26,7 @@ def list_(
     ] = None,
     kind: Annotated[str | None, typer.Option(help="A kind that `lateo kinds` lists.")] = None,
     tag: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only jobs with this tag.")] = None,
-    search: Annotated[str | None, typer.Option(help="Part of a label or of a tag's value.")] = None,
+    search: Annotated[str | None, typer.Option(help="Words from the label, the tags or the id.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
     as_json: Json = False,
     url: Url = None,

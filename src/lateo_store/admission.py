@@ -14,6 +14,7 @@ from lateo_store.errors import Conflict, QueueFull
 from lateo_store.ids import new_id
 from lateo_store.inputs import Inputs, file_references
 from lateo_store.schema import QUEUED, batches, idempotency_keys, job_tags, job_uploads, jobs, requests
+from lateo_store.search import search_text
 from lateo_store.settings import Lane
 from lateo_store.store import Store
 
@@ -128,9 +129,12 @@ def admit(
 
 
 def _queued(job: NewJob, short_seconds: float) -> dict[str, Any]:
+    request = job.inputs.request
     return {
-        "kind": job.inputs.request.kind,
-        "files": file_references(job.inputs.request),
+        "kind": request.kind,
+        "files": file_references(request),
+        "search_text": search_text(request.label, request.tags),
+        "rerun_of": request.rerun_of,
         "status": "queued",
         "lane": "short" if job.seconds is not None and job.seconds < short_seconds else "long",
         "seconds": _UNREAD_SECONDS if job.seconds is None else max(float(job.seconds), _LEAST_SECONDS),

@@ -48,6 +48,26 @@ def among(column: ColumnElement[str], parameter: str) -> ColumnElement[bool]:
     return _Among(column, bindparam(parameter, type_=JSON().with_variant(ARRAY(Text), "postgresql")))
 
 
+class _Holds(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Holds, "postgresql")
+def _postgresql_holds(element: _Holds, compiler: SQLCompiler, **options: Any) -> str:
+    whole, part = (compiler.process(each, **options) for each in element.clauses)
+    return f"position({part} IN {whole}) > 0"
+
+
+@compiles(_Holds, "sqlite")
+def _sqlite_holds(element: _Holds, compiler: SQLCompiler, **options: Any) -> str:
+    return f"instr({compiler.process(element.clauses, **options)}) > 0"
+
+
+def holds(column: ColumnElement[bytes], part: bytes) -> ColumnElement[bool]:
+    """Whether these bytes occur in the column's. Some builds of SQLite match no bytes with `LIKE`."""
+    return _Holds(column, part)
+
+
 def bulk_insert(table: Table) -> Insert:
     """An insert for any number of small rows of plain values."""
     return insert(table).execution_options(copy_into=table.name)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-from sqlalchemy import ColumnElement, Executable, bindparam, case, exists, func, select
+from sqlalchemy import ColumnElement, Executable, bindparam, case, func, select
 
 from lateo.request.wire import Job, JobList, JobSummary, Status, Text
 from lateo_store import litter
@@ -18,6 +18,7 @@ from lateo_store.ids import created_at, first_id_at, is_id
 from lateo_store.inputs import Inputs
 from lateo_store.results import StoredResult, job_folder, live_history_json
 from lateo_store.schema import batches, job_tags, jobs, requests, results
+from lateo_store.search import matching
 from lateo_store.store import Store
 from lateo_store.uploads import releasing_uploads
 
@@ -56,7 +57,8 @@ class JobFilter(BaseModel):
         [], max_length=10, description="`name:value`. Repeat it for jobs that have them all"
     )
     label: Text | None = Field(None, description="The whole label")
-    search: Text | None = Field(None, description="Part of a label or of a tag's value, or a job's id")
+    search: Text | None = Field(None, description="Words that are all in the label, the tags or the id")
+    doubtful: bool | None = Field(None, description="Whether the job has `doubts`")
     batch: Text | None = Field(None, description="A batch's id")
     created_after: Moment | None = Field(None, description="ISO 8601; UTC unless it names a zone")
     created_before: Moment | None = None
@@ -125,11 +127,9 @@ def list_jobs(store: Store, project_id: str, wanted: JobFilter) -> JobList:
         query = query.join_from(jobs, tagged).where(tagged.c.name == name, tagged.c.value == value)
         # The same order, but in words that let SQLite walk the tag's index.
         order = tagged.c.job_id
-    if text := wanted.search:
-        in_tags = exists().where(
-            job_tags.c.job_id == jobs.c.id, job_tags.c.value.icontains(text, autoescape=True)
-        )
-        query = query.where((jobs.c.id == text) | jobs.c.label.icontains(text, autoescape=True) | in_tags)
+    query = query.where(*matching(wanted.search or ""))
+    if wanted.doubtful is not None:
+        query = query.where(jobs.c.doubts.is_not(None) if wanted.doubtful else jobs.c.doubts.is_(None))
     if wanted.created_after is not None:
         query = query.where(order >= first_id_at(wanted.created_after))
     if wanted.created_before is not None:
@@ -170,4 +170,5 @@ def _find(store: Store, query: Executable, project_id: str, job_id: str, **value
 
 
 def _fields(row: Record) -> dict[str, Any]:
-    return row._asdict() | {"progress": row.progress or {}, "created_at": created_at(row.id)}
+    filled = {"progress": row.progress or {}, "doubts": row.doubts or [], "created_at": created_at(row.id)}
+    return row._asdict() | filled

@@ -59,6 +59,7 @@ _EXPIRED = jobs.c.due_at < NOW
 _RENEW = update_jobs(_HELD).values(due_at=_LEASE_END, progress=bindparam("reached")).returning(jobs.c.id)
 _END = ending(_HELD, among(jobs.c.id, "ids"))
 _ADD_RESULT = insert(results)
+_DOUBT = update(jobs).where(jobs.c.id == bindparam("job"))
 _FORGET_HISTORY = delete(live_histories).where(among(live_histories.c.job_id, "ids"))
 
 
@@ -121,6 +122,8 @@ def succeed(store: Store, claim_id: str, packed: Mapping[str, Packed]) -> list[s
                 {"job_id": id, "contents": packed[id].contents, "history": packed[id].history} for id in ended
             ]
             connection.execute(_ADD_RESULT, rows)
+            if doubtful := [{"job": id, "doubts": packed[id].doubts} for id in ended if packed[id].doubts]:
+                connection.execute(_DOUBT, doubtful)
             connection.execute(_FORGET_HISTORY, {"ids": ended})
             litter.keep(connection, [folder for id in ended if (folder := packed[id].folder)])
     for id in packed.keys() - ended:

@@ -15,7 +15,7 @@ from sqlalchemy import bindparam, select
 
 from lateo.columns import Column, Table, row_count, to_frame, to_lists, to_records
 from lateo.kinds.kind import Outcome
-from lateo.records import FitSummary, History, Notice, Provenance
+from lateo.records import Doubt, FitSummary, History, Notice, Provenance
 from lateo.request.wire import PREVIEW_ROWS, JobResult, TablePreview
 from lateo.result import LazyHistory, LazyTables, Result
 from lateo_store import litter
@@ -50,6 +50,7 @@ class Packed:
     contents: bytes
     history: bytes | None
     folder: str | None
+    doubts: Sequence[Doubt] = ()
 
 
 def job_folder(job_id: str) -> str:
@@ -85,7 +86,9 @@ def pack(store: Store, job_id: str, attempt_id: str, outcome: Outcome, provenanc
         writers["history.json"] = lambda path: path.write_bytes(history)
     if writers:
         _write_files(store, folder, writers)
-    return Packed(to_json(contents), None if history_filed else history, folder if writers else None)
+    return Packed(
+        to_json(contents), None if history_filed else history, folder if writers else None, outcome.fit.doubts
+    )
 
 
 def _write_files(store: Store, folder: str, writers: Mapping[str, Callable[[Path], object]]) -> None:

@@ -127,6 +127,10 @@ jobs = Table(
     Column("error", Document),
     Column("started_at", Double),
     _required("files", Document, server_default="{}"),
+    Column("search_text", LargeBinary),
+    # Null where there are none.
+    Column("doubts", Document),
+    Column("rerun_of", Text),
     Index(None, "project_id", "id"),
     Index(None, "project_id", "status", "id"),
     Index(None, "project_id", "kind", "id"),

@@ -60,6 +60,8 @@ def test_text_that_a_latin1_database_cannot_hold_is_refused(postgres, tmp_path):
     submit = submission(tmp_path, postgres.new_database("latin", "ENCODING LATIN1 LOCALE 'C'"))
     id = submit.job(CLARKE | {"label": "Søren"})
     assert jobs.get_summary(submit.store, submit.project_id, id).label == "Søren"
+    submit.job(CLARKE | {"label": "5 µl"})  # which folds to a Greek letter
+    assert len(jobs.list_jobs(submit.store, submit.project_id, jobs.JobFilter(search="ΜL")).jobs) == 1
     for count in (1, 2):
         with pytest.raises(InputError, match="encoding"):
             submit.batch({"jobs": [CLARKE | {"label": "Łódź"}] * count})

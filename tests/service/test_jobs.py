@@ -252,6 +252,46 @@ def test_listing_filters_and_pages(api):
     assert "stauts" in refusal(api.http.get("/v1/jobs?stauts=failed"), 422)["detail"]
 
 
+def test_search_takes_words_as_they_are_shown(api):
+    named = [
+        ("Étude Straße", {"plate": "7", "Site": "ŁÓDŹ"}),
+        ("S-17", {"plate": "3", "run": "7"}),
+        (None, {}),
+    ]
+    batch = accepted(api, {"jobs": [CLARKE | {"label": label, "tags": tags} for label, tags in named]})
+    ids = batch["job_ids"]
+    for search, expected in {
+        "plate: 7": [0],
+        "plate=3 s-17": [1],
+        "plate": [1, 0],
+        "étude": [0],
+        "E\u0301TUDE łódź": [0],
+        "strasse etude site": [0],
+        "étude s-17": [],
+        "17": [1],
+        "_": [],
+        ids[1]: [1],
+        ids[1][-6:].upper(): [1],
+        f"Job …{ids[2][-6:]}": [2],
+    }.items():
+        found = api.get("/v1/jobs", search=search).json()["jobs"]
+        assert [ids.index(job["id"]) for job in found] == expected, search
+
+
+def test_the_list_says_which_fits_are_doubtful_and_which_job_a_rerun_repeats(api):
+    sound = accepted(api, CLARKE, wait=200)
+    unlike = {"kind": "abo", "input": {"counts": {"A": 10, "B": 10, "AB": 400, "O": 400}}}
+    short = CLARKE | {"options": {"max_iterations": 1}, "rerun_of": sound["id"]}
+    accepted(api, {"jobs": [short, unlike]}, wait=200)
+    listed = api.get("/v1/jobs", doubtful=True).json()["jobs"]
+    assert [(job["doubts"], job["rerun_of"]) for job in listed] == [
+        (["failed_checks"], None),
+        (["not_converged"], sound["id"]),
+    ]
+    [other] = api.get("/v1/jobs", doubtful=False).json()["jobs"]
+    assert (other["id"], other["doubts"]) == (sound["id"], [])
+
+
 def test_concurrent_repeats_of_an_idempotency_key_make_one_job(lateo, api):
     key = {"Idempotency-Key": "order 17"}
 

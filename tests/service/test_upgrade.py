@@ -40,6 +40,7 @@ def check_result(api, folder, row):
     path, stored = f"/v1/jobs/{row['id']}", json.loads(row["contents"])
     job = api.job(row["id"])
     assert holds(job["result"], {name: stored[name] for name in ("fit", "warnings", "provenance")})
+    assert job["doubts"] == ([] if stored["fit"]["stop_reason"] != "max_iterations" else ["not_converged"])
     assert holds(api.history(job), json.loads(row["history"]))
     for shelf in ("tables", "artifacts"):
         for name, entry in stored[shelf].items():
@@ -53,6 +54,14 @@ def check_result(api, folder, row):
         # An export may need what this job did not ask for, such as genes or bootstraps.
         assert api.http.get(f"{path}/exports/{name}").status_code in (200, 422), (job["kind"], name)
     api.get(f"{path}/report")
+
+
+def stop_short(database):
+    """Every stored fit converged, so one is made to look as if it had not."""
+    id, contents = database.execute("SELECT job_id, contents FROM results").fetchone()
+    contents = contents.replace(b'"converged"', b'"max_iterations"', 1)
+    database.execute("UPDATE results SET contents = ? WHERE job_id = ?", (contents, id))
+    database.commit()
 
 
 def copy_to_postgresql(stored, url):
@@ -79,6 +88,7 @@ def test_an_earlier_data_folder_opens_whole_and_its_waiting_jobs_run(folder, set
     with closing(sqlite3.connect(tmp_path / "data" / SQLITE_FILE)) as database:
         database.executescript((folder / "database.sql").read_text())
         database.row_factory = sqlite3.Row
+        stop_short(database)
         rows = database.execute(JOBS).fetchall()
         if setup == "production":
             settings["database_url"] = deployments(setup).postgres.new_database("upgraded", DANISH)
@@ -91,6 +101,10 @@ def test_an_earlier_data_folder_opens_whole_and_its_waiting_jobs_run(folder, set
             status = "succeeded" if row["status"] == "queued" else row["status"]
             assert (job["status"], job["label"]) == (status, row["label"]), job["error"]
             assert job["tags"] == json.loads(row["tags"])
+            words = " ".join([job["label"] or "", *map(": ".join, job["tags"].items()), job["id"][-6:]])
+            assert [each["id"] for each in api.get("/v1/jobs", search=words.upper()).json()["jobs"]] == [
+                job["id"]
+            ]
             for page in (f"/jobs/{row['id']}", f"/new/{row['kind']}"):
                 api.get(page, again=row["id"])
             if row["contents"]:

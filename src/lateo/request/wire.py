@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, create_model
 from lateo.errors import InputError, LimitError
 from lateo.kinds import get_kind
 from lateo.kinds.schema import Schema
-from lateo.records import FitSummary, History, Notice, Progress, Provenance
+from lateo.records import Doubt, FitSummary, History, Notice, Progress, Provenance
 
 DEFAULT_DATA_DIR = Path("lateo-data")
 KEY_FILE = "api-key"
@@ -111,6 +111,9 @@ class JobRequest(Labelled):
     kind: str
     input: Any
     options: Any = Field(default_factory=dict)
+    rerun_of: str | None = Field(
+        None, pattern="^[0-9a-f]{32}$", description="The id of a job that this one repeats, with any changes"
+    )
 
 
 @cache
@@ -157,6 +160,10 @@ class JobSummary(BaseModel):
     tags: dict[str, str]
     batch_id: str | None
     files: dict[str, str] = Field({}, description="The id of each input that is a file, by the input's name")
+    rerun_of: str | None = Field(None, description="As in the request. That job may have been deleted since")
+    doubts: list[Doubt] = Field(
+        [], description="Why a succeeded job's numbers should not be quoted as they are"
+    )
     attempts: int = Field(description="More than 1 if a worker was lost on the way")
     progress: Progress
     error: Problem | None
