@@ -6,7 +6,19 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from lateo import __version__
-from lateo_service import batches, dashboard, files, health, jobs, kinds, metrics, problems, results, webhooks
+from lateo_service import (
+    batches,
+    dashboard,
+    files,
+    health,
+    jobs,
+    kinds,
+    metrics,
+    previews,
+    problems,
+    results,
+    webhooks,
+)
 from lateo_service.auth import RateLimit
 from lateo_service.middleware import Observed
 from lateo_service.openapi import describe
@@ -27,7 +39,7 @@ def create_routes() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(problems.EXPECTED, problems.handle),
     )
-    for feature in (jobs, results, files, batches, kinds, webhooks, health, metrics, dashboard):
+    for feature in (jobs, previews, results, files, batches, kinds, webhooks, health, metrics, dashboard):
         app.include_router(feature.router)
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
     return app

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from lateo.kinds import all_kinds
-from lateo.request.wire import BatchRequest, Problem, request_model
+from lateo.request.wire import BatchRequest, PreviewRequest, Problem, request_model
 from lateo_service.problems import MEDIA_TYPE
 
 _SCHEMAS = "#/components/schemas/"
@@ -63,7 +63,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
 
 def _request_schemas() -> dict[str, Any]:
     requests = {name: request_model(name) for name in all_kinds()}
-    models: list[type[BaseModel]] = [*requests.values(), BatchRequest, Problem]
+    models: list[type[BaseModel]] = [*requests.values(), BatchRequest, PreviewRequest, Problem]
     _, found = models_json_schema(
         [(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}"
     )

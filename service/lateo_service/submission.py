@@ -48,13 +48,13 @@ class Submission:
         return self.accept(document, is_batch=True).id
 
     def accept(self, document: Any, is_batch: bool) -> Admitted:
-        batch = _validate(BatchRequest, document) if is_batch else None
+        batch = validate(BatchRequest, document) if is_batch else None
         documents = batch.jobs if batch else [document]
         requests = []
         for index, document in enumerate(documents):
             with _placed(index if batch else None):
                 requests.append(_validate_job(document))
-        file_ids = {id for request in requests for id in file_references(request).values()}
+        file_ids = {id for request in requests for id in file_references(request.input).values()}
         uploads = find_uploads(self.store, self.project_id, file_ids)
 
         idempotency = None
@@ -73,7 +73,10 @@ class Submission:
                 with _placed(entry := index if batch else None):
                     self._check_webhook(request)
                     inputs = Inputs(
-                        document, request, _own_uploads(request, uploads), self._model(request, models)
+                        document,
+                        request,
+                        own_uploads(file_references(request.input), uploads),
+                        self._model(request, models),
                     )
                     new_jobs.append(NewJob(inputs, reading.seconds(inputs, entry)))
         return admit(self.store, self.project_id, new_jobs, batch, idempotency, self.base_url)
@@ -89,20 +92,25 @@ class Submission:
         if (job_id := getattr(request.options, "model_from", None)) is None:
             return None
         if (request.kind, job_id) not in known:
-            try:
-                earlier = get_result(self.store, self.project_id, job_id)
-                if earlier.kind != request.kind:
-                    raise Conflict(f"Job {job_id} is of the kind {earlier.kind}, not {request.kind}.")
-                options = earlier.summary().provenance.options
-                model = model_of(earlier.kind, earlier.frame("state", "artifacts"), options)
-                model.write_parquet(parquet := io.BytesIO())
-            except (NotFound, Conflict) as error:
-                raise InputError(f"options.model_from: {error}", "/options/model_from") from None
-            known[request.kind, job_id] = parquet.getvalue()
+            _, known[request.kind, job_id] = earlier_model(self.store, self.project_id, job_id, request.kind)
         return known[request.kind, job_id]
 
 
-def _validate(model: type[Model], document: Any) -> Model:
+def earlier_model(store: Store, project_id: str, job_id: str, kind: str | None) -> tuple[str, bytes]:
+    """The job's kind, which must be `kind` if that is given, and its fitted state as Parquet."""
+    try:
+        earlier = get_result(store, project_id, job_id)
+        if kind not in (None, earlier.kind):
+            raise Conflict(f"Job {job_id} is of the kind {earlier.kind}, not {kind}.")
+        options = earlier.summary().provenance.options
+        model = model_of(earlier.kind, earlier.frame("state", "artifacts"), options)
+        model.write_parquet(parquet := io.BytesIO())
+    except (NotFound, Conflict) as error:
+        raise InputError(f"options.model_from: {error}", "/options/model_from") from None
+    return earlier.kind, parquet.getvalue()
+
+
+def validate(model: type[Model], document: Any) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as invalid:
@@ -116,7 +124,7 @@ def _validate(model: type[Model], document: Any) -> Model:
 
 def _validate_job(document: Any) -> JobRequest:
     kind = document.get("kind") if isinstance(document, dict) else None
-    return _validate(request_model(kind) if isinstance(kind, str) else JobRequest, document)
+    return validate(request_model(kind) if isinstance(kind, str) else JobRequest, document)
 
 
 @contextmanager
@@ -132,8 +140,7 @@ def _placed(index: int | None) -> Iterator[None]:
         raise
 
 
-def _own_uploads(request: JobRequest, uploads: dict[str, Upload]) -> dict[str, Upload]:
-    references = file_references(request)
+def own_uploads(references: dict[str, str], uploads: dict[str, Upload]) -> dict[str, Upload]:
     for key, id in references.items():
         if id not in uploads:
             raise InputError(f"input.{key}: There is no file {id}. Upload it first.", f"/input/{key}/file")
@@ -151,7 +158,7 @@ def _digest(
     for document, request in zip(documents, requests, strict=True):
         by_content = {
             key: document["input"][key] | {"file": uploads[id].sha256}
-            for key, id in file_references(request).items()
+            for key, id in file_references(request.input).items()
             if id in uploads
         }
         digest.update(

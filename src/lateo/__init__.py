@@ -8,18 +8,19 @@ from lateo.version import __version__ as __version__
 if TYPE_CHECKING:
     from lateo.client import Client
     from lateo.errors import InputError, LateoError
-    from lateo.library import fit, fit_model
+    from lateo.library import fit, fit_model, preview
     from lateo.models.own import Model
     from lateo.records import Check
     from lateo.result import Result
 
-__all__ = ["Check", "Client", "InputError", "LateoError", "Model", "Result", "fit", "fit_model"]
+__all__ = ["Check", "Client", "InputError", "LateoError", "Model", "Result", "fit", "fit_model", "preview"]
 
 # Imported on first use, so that `lateo --help` does not wait for NumPy.
 _HOMES = {
     "Client": "client",
     "fit": "library",
     "fit_model": "library",
+    "preview": "library",
     "Model": "models.own",
     "Check": "records",
     "Result": "result",

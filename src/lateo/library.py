@@ -16,7 +16,9 @@ from lateo.kinds.own.schema import ModelOptions
 from lateo.kinds.stored import model_of
 from lateo.models.own import Model
 from lateo.records import Progress, Provenance
-from lateo.request.inputs import input_sources, named_inputs, plain, validated
+from lateo.request import preview as previewing
+from lateo.request.inputs import any_inputs, any_sources, input_sources, named_inputs, plain, validated
+from lateo.request.wire import Preview
 from lateo.result import LazyTables, Result
 
 
@@ -38,15 +40,26 @@ def fit(
     """
     chosen = get_kind(kind)
     sources = input_sources(chosen, named_inputs(chosen, input))
-    if (earlier := options.get("model_from")) is not None:
-        if not isinstance(earlier, Result) or earlier.kind != kind or "state" not in earlier.artifacts:
-            raise InputError(f"model_from: Give the result of an earlier {kind} fit.", "/options/model_from")
-        sources["model_from"] = Source(
-            "model_from", model_of(kind, earlier.artifacts["state"], earlier.provenance.options)
-        )
-        options["model_from"] = earlier.job_id or "result"
+    sources |= _model_from(kind, options)
     checked = validated(chosen.options, "options", plain(options))
     return _result(kind, *execute(chosen, sources, checked, Runner(threads, progress)))
+
+
+def preview(input: Any, kind: str | None = None, **options: Any) -> Preview:
+    """The kinds that suit an input, and how `fit` would read it with these `options`. Nothing is fitted."""
+    sources = any_sources(any_inputs(input)) | _model_from(kind, options)
+    return previewing.preview(sources, kind, plain(options))
+
+
+def _model_from(kind: str | None, options: dict[str, Any]) -> dict[str, Source]:
+    """The earlier model as a source. The option is left with its name, as in a request."""
+    if (earlier := options.get("model_from")) is None:
+        return {}
+    if not isinstance(earlier, Result) or earlier.kind != kind or "state" not in earlier.artifacts:
+        raise InputError(f"model_from: Give the result of an earlier {kind} fit.", "/options/model_from")
+    options["model_from"] = earlier.job_id or "result"
+    state = model_of(earlier.kind, earlier.artifacts["state"], earlier.provenance.options)
+    return {"model_from": Source("model_from", state)}
 
 
 def fit_model(

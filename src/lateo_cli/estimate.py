@@ -162,6 +162,23 @@ def submit(
 
 
 @app.command(rich_help_panel=PANEL)
+def preview(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The data.")],
+    kind: Annotated[str | None, typer.Option(help="Read it as this kind, not as the likeliest.")] = None,
+    inputs: Inputs = None,
+    options: Options = None,
+    encoding: Encoding = None,
+    worksheet: Worksheet = None,
+    as_json: Json = False,
+) -> None:
+    """Show which kinds suit a file and how it would be read. Nothing is fitted."""
+    with reporting(as_json):
+        from lateo_cli.preview import show_preview
+
+        show_preview(file, kind, inputs or [], options or [], encoding, worksheet, as_json)
+
+
+@app.command(rich_help_panel=PANEL)
 def kinds(kind: Annotated[str | None, typer.Argument(help="Describe this kind in full.")] = None) -> None:
     """List the kinds of job, or one kind's inputs, options, tables and exports."""
     with reporting():

@@ -132,7 +132,7 @@ def _queued(job: NewJob, short_seconds: float) -> dict[str, Any]:
     request = job.inputs.request
     return {
         "kind": request.kind,
-        "files": file_references(request),
+        "files": file_references(request.input),
         "search_text": search_text(request.label, request.tags),
         "rerun_of": request.rerun_of,
         "status": "queued",

@@ -1,8 +1,8 @@
 """A job's input and options, as they are stored and as a kind receives them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from pydantic_core import from_json, to_json
 
@@ -11,6 +11,9 @@ from lateo.kinds.schema import FileReference
 from lateo.request.wire import JobRequest, Upload, request_model
 from lateo_store.file_store import Checkout
 from lateo_store.uploads import upload_key
+
+Entries: TypeAlias = Iterable[tuple[str, Any]]
+"""A request's checked inputs, each after its name."""
 
 
 @dataclass(frozen=True)
@@ -34,23 +37,29 @@ class Inputs:
         return to_json({"request": self.document, "uploads": list(self.uploads.values())})
 
     def sources(self, checkout: Checkout, max_bytes: int) -> dict[str, Source]:
-        sources = {}
-        for key, value in self.request.input:
-            if isinstance(value, FileReference):
-                upload = self.uploads[value.file]
-                path = checkout.path(upload_key(upload.id))
-                sources[key] = Source(
-                    key, path, upload.name, value.encoding, value.sheet, upload.sha256, max_bytes
-                )
-            elif value is not None:
-                sources[key] = Source(key, value)
-        if self.model is not None:
-            import polars as pl
-
-            sources["model_from"] = Source("model_from", pl.read_parquet(self.model))
-        return sources
+        return sources_of(self.request.input, self.uploads, self.model, checkout, max_bytes)
 
 
-def file_references(request: JobRequest) -> dict[str, str]:
+def sources_of(
+    input: Entries, uploads: Mapping[str, Upload], model: bytes | None, checkout: Checkout, max_bytes: int
+) -> dict[str, Source]:
+    sources = {}
+    for key, value in input:
+        if isinstance(value, FileReference):
+            upload = uploads[value.file]
+            path = checkout.path(upload_key(upload.id))
+            sources[key] = Source(
+                key, path, upload.name, value.encoding, value.sheet, upload.sha256, max_bytes
+            )
+        elif value is not None:
+            sources[key] = Source(key, value)
+    if model is not None:
+        import polars as pl
+
+        sources["model_from"] = Source("model_from", pl.read_parquet(model))
+    return sources
+
+
+def file_references(input: Entries) -> dict[str, str]:
     """The id of each input that is a file."""
-    return {key: value.file for key, value in request.input if isinstance(value, FileReference)}
+    return {key: value.file for key, value in input if isinstance(value, FileReference)}

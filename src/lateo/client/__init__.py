@@ -23,7 +23,7 @@ from lateo.formats.source import Source
 from lateo.formats.tables.write import FORMATS, replacing
 from lateo.kinds import get_kind
 from lateo.records import History, Notice, Progress
-from lateo.request.inputs import input_sources, named_inputs, plain
+from lateo.request.inputs import any_inputs, any_sources, input_sources, named_inputs, plain
 from lateo.request.wire import (
     ENDED,
     Batch,
@@ -32,6 +32,7 @@ from lateo.request.wire import (
     JobHistory,
     JobList,
     JobSummary,
+    Preview,
     StoredFile,
     Upload,
     WebhookSecret,
@@ -131,6 +132,19 @@ class Client:
             return Batch.model_validate_json(
                 self._post("/v1/batches", {"jobs": requests, **about}, idempotency_key)
             )
+
+    def preview(self, input: Any, kind: str | None = None, **options: Any) -> Preview:
+        """The kinds that suit an input, and how it would be read. Nothing is fitted or kept."""
+        given = any_inputs(input)
+        stored = {key: {"file": value.id} for key, value in given.items() if isinstance(value, Upload)}
+        uploads: dict[Path, Upload] = {}
+        try:
+            sources = any_sources({key: value for key, value in given.items() if key not in stored})
+            inputs = {key: self._entry(source, uploads, None) for key, source in sources.items()}
+            request = {"kind": kind, "input": inputs | stored, "options": _with_job_id(options)}
+            return Preview.model_validate_json(self._post("/v1/previews", request, None))
+        finally:
+            self._discard(uploads.values())
 
     def upload(self, path: str | PathLike[str], progress: Watcher | None = None, keep: bool = True) -> Upload:
         """Store a file, to give as an input to any number of jobs. If not kept, it goes with the last."""
@@ -304,10 +318,7 @@ class Client:
         stored = {key: {"file": value.id} for key, value in given.items() if isinstance(value, Upload)}
         sources = input_sources(kind, given, stored)
         inputs = {key: self._entry(source, uploads, progress) for key, source in sources.items()}
-        options = dict(request.get("options", {}))
-        if isinstance(earlier := options.get("model_from"), Result):
-            options["model_from"] = _job_id(earlier)
-        return {**request, "input": inputs | stored, "options": options}
+        return {**request, "input": inputs | stored, "options": _with_job_id(request.get("options", {}))}
 
     def _entry(self, source: Source, uploads: dict[Path, Upload], progress: Watcher | None) -> Any:
         content = source.content
@@ -327,6 +338,11 @@ def _path(item: AnyJob | Batch | Upload, *steps: str) -> str:
     shelf = "batches" if isinstance(item, Batch) else "files" if isinstance(item, Upload) else "jobs"
     id = item if isinstance(item, str) else _job_id(item) if isinstance(item, Result) else item.id
     return "/".join(["/v1", shelf, *(quote(step, safe="") for step in (id, *steps))])
+
+
+def _with_job_id(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    earlier = options.get("model_from")
+    return {**options, "model_from": _job_id(earlier)} if isinstance(earlier, Result) else options
 
 
 def _job_id(result: Result) -> str:

@@ -72,6 +72,13 @@ class Roles:
     def position_of(self, role: Role) -> int | None:
         return next((position for position, (own, _) in self.parts.items() if own == role), None)
 
+    def assign(self, reasons: Sequence[str]) -> None:
+        """Tell a preview, given the reason for each measurement's type."""
+        for position, (role, reason) in self.parts.items():
+            self.sheet.assign(role, reason, position)
+        for position, reason in zip(self.measurements, reasons, strict=True):
+            self.sheet.assign("measurement", reason, position)
+
     def table(self, types: Sequence[str], reasons: Sequence[str]) -> Table:
         """The table `columns`, given each measurement's type and the reason for that."""
         positions = range(len(self.sheet.columns))
@@ -116,7 +123,9 @@ def assign_roles(
     identifier = next((position for position, (role, _) in parts.items() if role == "id"), None)
     if identifier is None and parts[0] in (_TEXT, _NOT_NAMED) and _names_rows(sheet):
         identifier, parts[0] = 0, _ID
-    return Roles(sheet, parts, chosen, identifier)
+    roles = Roles(sheet, parts, chosen, identifier)
+    roles.assign(["No other role fits it."] * len(chosen))
+    return roles
 
 
 def frequency_column(roles: Roles) -> int | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from pydantic_core import to_json
 
 from lateo.errors import InputError, LimitError
+from lateo.formats.glance import Glance
 from lateo.records import Notice
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class Source:
     """The positions of those whose values a `Sheet` has handed out."""
     notices: list[Notice] = field(default_factory=list)
     """What a reader did that the user should know of."""
+    glance: Glance | None = None
+    """Set for a preview."""
 
     @property
     def name(self) -> str:

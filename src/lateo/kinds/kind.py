@@ -15,7 +15,7 @@ from lateo.records import FitSummary, History, Notice, PlainResult
 if TYPE_CHECKING:
     from lateo.columns import Table
     from lateo.em.runner import Runner
-    from lateo.formats.source import Sources
+    from lateo.formats.source import Source, Sources
     from lateo.present.figures.figure import Figure
 
 FIT_TABLES = {
@@ -69,6 +69,10 @@ class Computation(Generic[OwnOptions, OwnData]):
 
     Each is bit for bit what `estimate` gives.
     """
+    recognise: "Callable[[Source], str | None]" = lambda source: None
+    """For previews: the input that a file is, if its format says so. Otherwise it is tried as the first."""
+    appeals: "Callable[[OwnData], bool] | None" = None
+    """For previews: with this, the kind goes before others that read the same columns, or after if false."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,8 @@ class Kind(ResultKind, Generic[OwnOptions]):
     limits: Mapping[str, int] = field(default_factory=dict)
     folders: Mapping[str, Collection[str]] = field(default_factory=dict)
     """Inputs that are a zip of folders, with patterns for the names of the files that are read in them."""
+    reads_any_table: bool = False
+    """If so, a preview lists it after the kinds that know the file's layout."""
 
     @cached_property
     def computation(self) -> Computation[OwnOptions, Data]:

@@ -43,6 +43,9 @@ TableInput: TypeAlias = Annotated[
         custom_error_message='Give {"file": ID} or a list of records',
     ),
 ]
+AnyInput: TypeAlias = Annotated[
+    FileForm | RecordsForm | Annotated[dict[str, Any], Tag("mapping")], Discriminator(input_form)
+]
 
 
 class GenotypeFiles(Schema):

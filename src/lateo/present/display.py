@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lateo.present.prose.words import counted
 from lateo.records import FitSummary, PlainResult
-
-if TYPE_CHECKING:
-    pass
 
 _ROWS_SHOWN, _CELL_CHARACTERS = 12, 60  # which fit a small terminal
 
@@ -50,11 +47,13 @@ def describe_fit(fit: FitSummary) -> str:
     return f"{ending} after {counted(fit.iterations, 'iteration')}{starts}.{score}"
 
 
-def text_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+def text_table(
+    header: Sequence[str], rows: Sequence[Sequence[Any]], widest: int | None = _CELL_CHARACTERS
+) -> str:
     """Aligned columns, with numbers to the right."""
     columns = []
     for name, *values in zip(header, *rows, strict=True):
-        cells = [_cell(value) for value in (name, *values)]
+        cells = [_cell(value, widest) for value in (name, *values)]
         align = str.rjust if any(type(value) in (int, float) for value in values) else str.ljust
         width = max(map(len, cells))
         columns.append([align(cell, width) for cell in cells])
@@ -70,8 +69,8 @@ def _caption(name: str, height: int) -> str:
     return f"{name} (the first {_ROWS_SHOWN} of {height:,} rows)" if height > _ROWS_SHOWN else name
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, widest: int | None = _CELL_CHARACTERS) -> str:
     if isinstance(value, float):
         return f"{value:.1f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"
     text = "" if value is None else printable(str(value))
-    return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "…"
+    return text if widest is None or len(text) <= widest else text[: widest - 1] + "…"

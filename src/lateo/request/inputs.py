@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from lateo.errors import InputError
 from lateo.formats.source import Source
 from lateo.formats.tables.frames import as_frame
+from lateo.kinds import all_kinds
 from lateo.kinds.kind import Kind
-from lateo.kinds.schema import FileReference, Schema
+from lateo.kinds.schema import FileReference, Schema, input_form
 from lateo.request.folders import zipped
 from lateo.request.validation import to_input_error
 
@@ -24,6 +25,33 @@ def named_inputs(kind: Kind, given: Any) -> dict[str, Any]:
     if isinstance(given, Mapping) and not names.keys().isdisjoint(given):
         return dict(given)
     return {next(iter(names)): given}
+
+
+def any_inputs(given: Any) -> dict[str, Any]:
+    """As `named_inputs`, where the kind is not known yet."""
+    names = {name for kind in all_kinds().values() for name in kind.input.model_fields}
+    is_named = isinstance(given, Mapping) and not {*names, "input"}.isdisjoint(given)
+    return dict(given) if is_named else {"input": given}
+
+
+def any_sources(given: Mapping[str, Any]) -> dict[str, Source]:
+    """As `input_sources`, where the kind is not known yet."""
+    patterns = {each for kind in all_kinds().values() for own in kind.folders.values() for each in own}
+    sources = {}
+    for key, value in given.items():
+        if (frame := as_frame(value)) is not None:
+            sources[key] = Source(key, frame)
+        elif input_form(entry := _as_request(value)) != "file":
+            sources[key] = Source(key, entry)
+        else:
+            how = validated(FileReference, key, entry)
+            if (path := Path(how.file).expanduser()).is_dir():
+                sources[key] = zipped(key, [path], patterns, how.encoding)
+            elif path.is_file():
+                sources[key] = Source(key, path, path.name, how.encoding, how.sheet)
+            else:
+                raise InputError(f"There is no file at {path}.", f"/input/{key}")
+    return sources
 
 
 def plain(value: Any) -> Any:

@@ -7,17 +7,18 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, BeforeValidator, Field, create_model
 
 from lateo.errors import InputError, LimitError
 from lateo.kinds import get_kind
-from lateo.kinds.schema import Schema
+from lateo.kinds.schema import AnyInput, Schema
 from lateo.records import Doubt, FitSummary, History, Notice, Progress, Provenance
 
 DEFAULT_DATA_DIR = Path("lateo-data")
 KEY_FILE = "api-key"
 """Where in the data folder `lateo serve` saves the key that it makes."""
-PREVIEW_ROWS = 100
+PREVIEW_ROWS, GLANCED_ROWS = 100, 10
+"""Of a result's table, and of an input."""
 MAX_BATCH_JOBS = 10_000
 _KEPT_CHARACTERS = 1000
 
@@ -133,6 +134,55 @@ class BatchRequest(Labelled):
     """Jobs that are all accepted, or none."""
 
     jobs: list[Any] = Field(min_length=1, max_length=MAX_BATCH_JOBS)
+
+
+def _named(input: Any) -> Any:
+    is_alone = isinstance(input, list) or (isinstance(input, dict) and isinstance(input.get("file"), str))
+    if isinstance(input, dict) and "model_from" in input:
+        raise ValueError("`model_from` is an option")
+    return {"input": input} if is_alone else input
+
+
+class PreviewRequest(Labelled):
+    """A job's request, with `kind` optional."""
+
+    kind: str | None = Field(None, description="The kind to describe. Default: the likeliest")
+    input: Annotated[dict[str, AnyInput], Field(min_length=1, max_length=20), BeforeValidator(_named)] = Field(
+        description="As in a job. One under a name that a kind lacks is tried as that kind's main input, "
+        'and so is `{"file": id}` alone',
+    )
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class ColumnRole(BaseModel):
+    column: str
+    role: str | None = Field(description="What it was taken for; null if the reader stopped before it knew")
+    reason: str | None
+    value: str = Field(description="What an option calls it: its name, or its locus")
+
+
+class RoleOption(BaseModel):
+    role: str
+    option: str = Field(description="Set it to a column's `value` to give the column this role")
+    many: bool = Field(description="Whether the option is a list of every column with the role")
+
+
+class Preview(BaseModel):
+    """How an input would be read."""
+
+    kinds: list[str] = Field(description="The kinds that suit it, likeliest first")
+    inputs: dict[str, str] = Field(description="For each of those and for `kind`, the input that it would be")
+    kind: str | None = Field(description="The kind that the rest describes: the request's, or the likeliest")
+    sheets: list[str] = Field(description="A workbook's worksheets")
+    sheet: str | None = Field(description="The one that was read")
+    columns: list[ColumnRole] = Field(description="Empty unless it is a table")
+    roles: list[RoleOption] = Field(description="The roles that options can give")
+    rows: list[list[str | None]] = Field(
+        description=f"The first {GLANCED_ROWS} rows' cells, or of any other text its lines, one cell each"
+    )
+    whole: bool = Field(description="False if it is so large that only its first part was read")
+    warnings: list[Notice]
+    problem: Problem | None = Field(description="Why the job would be refused as it stands")
 
 
 class TablePreview(BaseModel):

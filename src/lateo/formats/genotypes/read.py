@@ -91,6 +91,8 @@ def checked_format(
     source: Source, sources: Sources, options: GenotypeOptions
 ) -> Literal["table", "VCF", "PED", "BED"]:
     name = format_of(source, sources)
+    if source.glance:
+        source.glance.has_own_format = name != "table"
     companions = {"BED": ("bim", "fam"), "PED": ("map",)}.get(name, ())
     for key in ("map", "bim", "fam"):
         if (key in sources) != (key in companions):

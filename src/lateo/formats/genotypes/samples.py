@@ -73,6 +73,7 @@ class Attributes:
         if self._group_column is None:
             return [EVERYONE], np.zeros(self._size, np.int64)
         sheet, rows, column = self._find(self._group_column, "group_column")
+        sheet.assign("group", "Its name shows that it holds each sample's group.", column)
         codes, labels = sheet.groups(column)
         codes = codes[rows]
         used = sorted(np.unique(codes).tolist(), key=lambda code: natural_order(labels[code]))
@@ -89,6 +90,8 @@ class Attributes:
             sheet, rows, column = found
         else:
             return np.full(self._size, UNKNOWN_SEX)
+        if use:
+            sheet.assign("sex", "Its name shows that it holds each sample's sex.", column)
         codes, labels = sheet.categories(column) if use else sheet.glance(column)
         # Outside a pedigree, 0 and 1 could be either way round.
         if {*labels} == {"0", "1"} and sheet.find("FID") is None:
@@ -141,6 +144,7 @@ class Attributes:
         if self._options.weight_column is None:
             return np.ones(self._size)
         sheet, rows, column = self._find(self._options.weight_column, "weight_column")
+        sheet.assign("weight", "It says how many individuals each row stands for.", column)
         weights = sheet.numbers(column)[rows]
         if (wrong := (weights != 0) & ((weights < 1 / _MOST_WEIGHT) | (weights > _MOST_WEIGHT))).any():
             message = f"A weight must be 0, or from {1 / _MOST_WEIGHT:g} to {_MOST_WEIGHT:g}."

@@ -82,10 +82,15 @@ def read_genotype_table(sheet: Sheet, options: GenotypeOptions, selection: Selec
     layout = _Layout(sheet, options, {ids, *named})
     found, literal = layout.loci()
     places, names = selection.choose([name for name, _ in found])
+    # Measurements may lie between 0 and 2 too, so dosages show the layout only once they are read.
+    if not literal:
+        layout.assign([found[place][0] for place in places])
     selection.check_size(len(places), sheet.height)
     loci = [found[place][1](Locus(name, ())) for place, name in zip(places, names, strict=True)]
+    layout.assign([found[place][0] for place in places])
     if ids is None and 0 not in {*layout.claimed, *named} and _names_rows(sheet):
         ids = 0
+    sheet.assign("id", "Its name or its values show that it names the samples.", ids)
     return Typed(sample_ids(sheet, ids), loci, sheet, literal)
 
 
@@ -124,7 +129,8 @@ class _Layout:
             for position, name in enumerate(sheet.columns)
             if name and position not in taken and self._could_be_locus(name)
         }
-        self.claimed: set[int] = set()
+        self.claimed: dict[int, str] = {}
+        """Each column's locus."""
 
     def loci(self) -> tuple[list[tuple[str, Reader]], bool]:
         """Each locus's name and reader, and whether its alleles' names are ours rather than the cells'."""
@@ -143,6 +149,14 @@ class _Layout:
             "columns, such as A.a1 and A.a2, or one that holds genotypes such as A/G or dosages of 0, 1 and "
             "2. `layout` and `loci` say which, where the cells leave it open."
         )
+
+    def assign(self, loci: list[str]) -> None:
+        """Tell a preview which columns hold these loci."""
+        if glance := self.sheet.source.glance:
+            glance.loci, chosen = self.claimed, set(loci)
+            for position, locus in self.claimed.items():
+                if locus in chosen:
+                    self.sheet.assign("locus", f"It holds the alleles of {quoted(locus)}.", position)
 
     def _could_be_locus(self, name: str) -> bool:
         return name.casefold() in self.wanted or not _ABOUT_SAMPLES.fullmatch(name_key(name))
@@ -169,7 +183,7 @@ class _Layout:
         if positions or self.layout != "auto":
             named = (each for each, name in self.names.items() if name.casefold() in self.wanted)
             positions = sorted({*positions, *named})
-        self.claimed.update(positions)
+        self.claimed |= {position: self.names[position] for position in positions}
         return positions
 
     def _paired(self, pattern: re.Pattern[str]) -> list[tuple[str, Reader]]:
@@ -190,7 +204,7 @@ class _Layout:
         return self._readers([*pairs.values(), *others])
 
     def _readers(self, pairs: list[tuple[str, list[int]]]) -> list[tuple[str, Reader]]:
-        self.claimed.update(position for _, both in pairs for position in both)
+        self.claimed |= {position: stem for stem, both in pairs for position in both}
         return [
             (stem, partial(columns.from_alleles, self.sheet, both))
             for stem, both in sorted(pairs, key=lambda each: each[1])
@@ -301,6 +315,7 @@ class _Layout:
                 name, alleles = match[1], (match[3] or f"not_{match[2]}", match[2])
             elif not self.wanted and self.layout == "auto":
                 self._check_not_binary(position)
+            self.claimed[position] = name
             if alleles[1] != "HET":
                 found.append(
                     (name, partial(columns.from_dosages, self.sheet, position, alleles, self.missing))

@@ -96,7 +96,8 @@ class Delimited:
                 continue
             frame, rows = self._parse(block)
             cells = frame.get_columns()
-            read = 1.0 if following is None else fraction_read(self._stream)
+            # The stream runs a block ahead, so it may have ended already.
+            read = 1.0 if following is None else min(fraction_read(self._stream), 0.99)
             yield Sheet(self._request.source, self.names, cells, rows, self._decimal, read, is_written=True)
             block = following
 

@@ -44,6 +44,8 @@ def read_table(
     sheet = _read_text(request) if _is_text(source) else _joined(request, _typed_sheets(request))
     if not (sheet.height and sheet.columns):
         raise _no_rows(source)
+    if source.glance:
+        source.glance.table = sheet
     if not request.is_machine_format:
         source.columns = [sheet.name(position) for position in range(len(sheet.columns))]
         if sheet.is_written:
@@ -152,8 +154,11 @@ def _from_parquet(source: Source, path: Path) -> Iterator[Sheet]:
 
 def _joined(request: Request, batches: Iterator[Sheet]) -> Sheet:
     """One sheet, without totals or the columns that have neither a name nor a value."""
-    pieces = list(batches)
-    sheet = pieces[0]
+    pieces = [sheet := next(batches)]
+    if glance := request.source.glance:
+        glance.is_whole = sheet.fraction_read == 1
+    else:
+        pieces += batches
     if len(pieces) > 1:
         cells = pl.concat([pl.DataFrame(piece.cells) for piece in pieces], rechunk=False).get_columns()
         rows = np.concatenate([piece.rows for piece in pieces])

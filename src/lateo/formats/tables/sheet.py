@@ -107,6 +107,18 @@ class Sheet:
         self.source.used.add(position)
         return position
 
+    def assign(self, role: str, reason: str, *positions: int | None) -> None:
+        """Tell a preview what these columns were taken for. It shows that the reader knows the layout."""
+        if glance := self.source.glance:
+            glance.table = self
+            glance.roles |= {position: (role, reason) for position in positions if position is not None}
+
+    def first_rows(self, height: int) -> list[tuple[str | None, ...]]:
+        """As text, without using any column."""
+        columns = (cells[:height] for cells in self._written.cells)
+        texts = (map(as_text, cells if isinstance(cells, list) else cells.to_list()) for cells in columns)
+        return list(zip(*texts, strict=True))
+
     def text(self, column: Column, missing: bool = True) -> pl.Series:
         """Trimmed, and null where empty. Without `missing`, an empty cell is refused."""
         text = self._text(self.use(column))

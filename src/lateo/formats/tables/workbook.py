@@ -9,6 +9,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
+from lateo.formats.glance import Workbook
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import clean_frame, find_decimal, listed, quoted
 from lateo.formats.tables.header import HEAD_ROWS, split_head
@@ -37,8 +38,10 @@ _FAULTS = (
 def read_workbook(request: Request) -> Sheet:
     source = request.source
     refuse_larger(source, min(source.max_bytes, MAX_WORKBOOK_BYTES))
+    workbook = source.glance.workbook if source.glance else Workbook()
     try:
-        frame = _load(source)
+        if (frame := workbook.cells) is None:
+            frame = workbook.cells = _load(source, workbook)
     except _FAULTS:
         raise source.error(
             "The file is not a readable xlsx workbook. Unpack a zip archive; save xls or ods as xlsx, "
@@ -53,9 +56,10 @@ def read_workbook(request: Request) -> Sheet:
     return Sheet(source, names, body.get_columns(), rows, decimal, is_written=True, dates=dates)
 
 
-def _load(source: Source) -> pl.DataFrame:
+def _load(source: Source, workbook: Workbook) -> pl.DataFrame:
     book = fastexcel.read_excel(prepared(source))
-    name = _choose(source, book)
+    workbook.sheets = book.sheet_names
+    name = workbook.chosen = _choose(source, book)
     texts, floats = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
         for dtype in ("string", "float")

@@ -93,10 +93,13 @@ def read_genome_table(source: Source, expect: Collection[str] = ()) -> GenomeTab
         header, is_spaced = ("chromosome", "start", "end"), "\t" not in preamble.following
         sheet = read_table(source, header=header, whitespace=is_spaced, preamble=len(preamble.lines))
     source.check_limit(sheet.height, MOST_ROWS, "bins")
-    codes, labels = chromosome_codes(sheet, sheet.require(*_CHROMOSOME))
+    codes, labels = chromosome_codes(sheet, chromosome := sheet.require(*_CHROMOSOME))
     stem = PurePath((source.file_name or "").removesuffix(".gz")).stem
     name = preamble.value(r"@RG.*\tSM:([^\t]+)") or stem or "sample"
-    return GenomeTable(sheet, name, has_header, codes, labels, *_coordinates(sheet, preamble, has_header))
+    start, end = _coordinates(sheet, preamble, has_header)
+    sheet.assign("position", "It places each row on its chromosome.", *source.used)
+    sheet.assign("chromosome", "It names each row's chromosome.", chromosome)
+    return GenomeTable(sheet, name, has_header, codes, labels, start, end)
 
 
 def chromosome_codes(sheet: Sheet, column: int) -> tuple[Ints, list[str]]:

@@ -82,6 +82,26 @@ def find_layout(sheet: Sheet, naming: Naming, options: CountsOptions) -> Wide | 
     return Long(phenotype, population, count, person)
 
 
+def assign_roles(sheet: Sheet, layout: Wide | Long | Transposed, naming: Naming) -> None:
+    """Tell a preview, unless the phenotypes' column was only the last one left."""
+    if isinstance(layout, Wide):
+        sheet.assign(
+            "counts", "It is named after a phenotype, and counts those who have it.", *layout.phenotypes
+        )
+    elif sheet.source.glance and holds_phenotypes(sheet, naming, layout.phenotype):
+        sheet.assign("phenotype", "It holds the phenotypes.", layout.phenotype)
+    else:
+        return
+    if isinstance(layout, Transposed):
+        sheet.assign("counts", "It is named after a population, and counts its people.", *layout.populations)
+    else:
+        sheet.assign("group", "It names each row's population.", layout.population)
+    if isinstance(layout, Long):
+        sheet.assign("count", "It says how many people each row stands for.", layout.count)
+    else:
+        sheet.assign("total", "The counts are checked against it.", layout.total)
+
+
 def _wide(sheet: Sheet, naming: Naming, headed: list[int], population: int | None) -> Wide:
     rest = [column for column in range(len(sheet.columns)) if column not in (*headed, population)]
     if absent := set(naming.names) - {naming.phenotype(sheet.columns[column]) for column in headed}:

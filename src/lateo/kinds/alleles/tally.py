@@ -9,7 +9,7 @@ from lateo.formats.genotypes.samples import EVERYONE, FEMALE, MALE, SEX_NAMES, U
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import quoted
 from lateo.formats.tables.read import Sheet
-from lateo.kinds.alleles.layout import Long, Transposed, Wide, find_layout
+from lateo.kinds.alleles.layout import Long, Transposed, Wide, assign_roles, find_layout
 from lateo.kinds.alleles.naming import Naming
 from lateo.kinds.alleles.schema import MAX_COUNT, CountsOptions
 
@@ -62,7 +62,8 @@ def from_mapping(source: Source, counts: dict[str, float], naming: Naming, optio
 
 
 def from_table(sheet: Sheet, naming: Naming, options: CountsOptions) -> Tally:
-    match layout := find_layout(sheet, naming, options):
+    assign_roles(sheet, layout := find_layout(sheet, naming, options), naming)
+    match layout:
         case Wide():
             tally, rows = _from_wide(sheet, layout, naming), np.arange(sheet.height)[:, None]
         case Long():

@@ -50,6 +50,8 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
     sheet = table.sheet
     sample, samples = _samples(table, options)
     columns = find_columns(table, options.value_column, "reference" in sources)
+    sheet.assign("value", "It holds the ratios or depths.", *(each.position for each in columns))
+    sheet.assign("baf", "Its name shows that it holds B-allele fractions.", *(each.baf for each in columns))
     if len(samples) > 1 and len(columns) > 1:
         raise sheet.error("Both the rows and the columns name samples. Name one column in `value_column`.")
     sheet.source.check_limit(len(columns), LIMITS["samples"], "samples")
@@ -112,6 +114,7 @@ def _samples(table: GenomeTable, options: CnvOptions) -> tuple[Ints, list[str]]:
     column = sheet.require(named) if named else sheet.find("sample", "sample_id", "sample_name")
     if column is None:
         return np.zeros(sheet.height, np.int64), [table.name]
+    sheet.assign("sample", "It names each row's sample.", column)
     codes, samples = sheet.groups(column)
     sheet.source.check_limit(len(samples), LIMITS["samples"], "samples")
     return codes, samples

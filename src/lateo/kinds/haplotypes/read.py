@@ -46,6 +46,12 @@ def read(sources: Sources, options: HaplotypesOptions, runner: Runner) -> Cohort
     return Cohort(**vars(samples), units=units, start=start, seconds=seconds)
 
 
+def is_linked(cohort: Cohort) -> bool:
+    """Haplotypes are of several loci on one chromosome."""
+    loci = cohort.genotypes.loci
+    return len(loci) > 1 and len({each.chromosome for each in loci}) == 1
+
+
 def _start(genotypes: Genotypes, frequencies: dict[str, float]) -> tuple[Codes, Floats]:
     numbers = [{name: number for number, name in enumerate(locus.alleles, 1)} for locus in genotypes.loci]
     haplotypes = []

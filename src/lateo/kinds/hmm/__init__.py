@@ -17,9 +17,9 @@ def _simulated_trace(frames: int) -> list[dict[str, float]]:
 
 
 def _computation() -> Computation[HmmOptions]:
-    from lateo.kinds.hmm import estimate, read
+    from lateo.kinds.hmm import appeal, estimate, read
 
-    return Computation(read.read, estimate.estimate)
+    return Computation(read.read, estimate.estimate, appeals=appeal.is_series)
 
 
 def _presentation() -> Presentation:
@@ -46,6 +46,7 @@ KINDS = (
             **FIT_TABLES,
         },
         limits=LIMITS,
+        reads_any_table=True,
         example={
             "input": {"data": _simulated_trace(400)},
             "options": {"emission": "gaussian", "states": [1, 2, 3, 4], "restarts": 12},

@@ -69,6 +69,7 @@ def read_series(source: Source, options: HmmOptions, state: HmmState | None) -> 
     for variable, position in zip(variables, positions, strict=True):
         if variable.sides is not None:
             sheet.refuse(variable.sides != 0, "A series cannot hold a limit such as <0.1.", position)
+    roles.assign([each.reason for each in variables])
     observed = _count_observed(sheet, variables, state is None)
 
     labels = dict(sorted(timeline.labels.items(), key=lambda each: each[0]))

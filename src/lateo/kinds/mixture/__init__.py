@@ -55,6 +55,7 @@ KINDS = (
             **FIT_TABLES,
         },
         limits=LIMITS,
+        reads_any_table=True,
         example={
             "input": {"data": _simulated_cells(240)},
             "options": {"components": [1, 2, 3, 4]},

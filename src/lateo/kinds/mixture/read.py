@@ -74,6 +74,7 @@ def read(sources: Sources, options: MixtureOptions, runner: Runner) -> Input:
     variables = [
         _variable(sheet, position, types.get(position), weights, options) for position in roles.measurements
     ]
+    roles.assign([each.reason for each in variables])
     labels, classes = _labels(sheet, options)
     terms = _terms(sheet, "covariates", covariates, options), _terms(sheet, "predictors", predictors, options)
     rows = Rows(variables, *terms, weights, labels)

@@ -8,9 +8,9 @@ _TSV = "text/tab-separated-values; charset=utf-8"
 
 
 def _computation() -> Computation[TranscriptsOptions]:
-    from lateo.kinds.transcripts import estimate, read
+    from lateo.kinds.transcripts import estimate, misplaced, read
 
-    return Computation(read.read, estimate.estimate)
+    return Computation(read.read, estimate.estimate, recognise=misplaced.input_for)
 
 
 def _presentation() -> Presentation:

@@ -13,7 +13,8 @@ from lateo.kinds.transcripts.gff import FEATURE_LINE
 _GLANCE_BYTES = 1 << 16
 # How a file starts, what it then is, and the inputs that may take it. The first is the one to advise.
 _FORMATS: list[tuple[str, str, tuple[str, ...]]] = [
-    (r"\A(BAM\x01|CRAM[\x01-\x04]|@(HD|SQ|PG)\t)", "a file of alignments", ("alignments",)),
+    # GATK's tables have a SAM header too.
+    (r"\A(BAM\x01|CRAM[\x01-\x04]|@(HD|SQ|PG)\t(?!(.*\n)+CONTIG\t))", "a file of alignments", ("alignments",)),
     (FEATURE_LINE.pattern, "a GTF or GFF3 file", ("genes",)),
     (r"\A%%MatrixMarket", "a matrix of counts", ("counts",)),
     (r"\A\d+\r?\n\d+\r?\n[^\d\s]", "salmon's classes", ("classes",)),
@@ -25,6 +26,11 @@ _FORMATS: list[tuple[str, str, tuple[str, ...]]] = [
     (r"\A[>@].*\n[ACGTNUacgtnu]+\r?$", "a file of sequences", ()),
 ]
 _READS = ("alignments", "assignments", "classes", "quantifications")
+
+
+def input_for(source: Source) -> str | None:
+    found = _recognised(source, source.content) if isinstance(source.content, Path) else None
+    return found and next(iter(found[1]), "alignments")
 
 
 def refuse_misplaced(source: Source) -> None:

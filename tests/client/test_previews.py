@@ -1,0 +1,126 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+
+import lateo
+from lateo.kinds import all_kinds
+from tests.client.commands import CLARKE, EXAMPLES, run
+
+VCF = (
+    "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ta\tb\n"
+    "1\t10\trs1\tA\tG\t.\t.\t.\tGT\t0/1\t1/1\n1\t20\trs2\tC\tT\t.\t.\t.\tGT\t0/0\t0/1\n"
+)
+
+
+def roles(preview):
+    return {each.column: each.role for each in preview.columns}
+
+
+def saved(folder, name, text):
+    (folder / name).write_text(text)
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    ("file", "kind", "input"),
+    [
+        ("abo/clarke_1959.csv", "abo", "counts"),
+        ("lims/donors.csv", "abo", "counts"),
+        ("cnv/tumour.csv", "cnv", "bins"),
+        ("haplotypes/genotypes.csv", "haplotypes", "genotypes"),
+        ("hmm/bursts.csv", "hmm", "data"),
+        ("mixture/cells.csv", "mixture", "data"),
+        ("transcripts/eq_classes.txt", "transcripts", "classes"),
+    ],
+)
+def test_each_example_is_likeliest_its_own_kind(file, kind, input):
+    preview = lateo.preview(EXAMPLES / file)
+    assert (preview.kinds[0], preview.kind, preview.inputs[kind]) == (kind, kind, input)
+    assert preview.problem is None and preview.whole and preview.rows
+
+
+@pytest.mark.parametrize("kind", all_kinds().values(), ids=all_kinds())
+def test_every_kind_suits_its_own_example(kind):
+    preview = lateo.preview(kind.example["input"], kind.name, **kind.example.get("options", {}))
+    assert preview.problem is None and kind.name in preview.kinds
+    assert {each.option for each in preview.roles} <= kind.options.model_fields.keys()
+
+
+def test_the_roles_are_those_of_the_fit():
+    fitted = lateo.fit("hmm", EXAMPLES / "hmm/bursts.csv", states=1).tables["columns"]
+    assert roles(lateo.preview(EXAMPLES / "hmm/bursts.csv")) == dict(fitted["column", "role"].rows())
+
+
+def test_a_role_follows_the_option_that_is_said_to_set_it():
+    file = EXAMPLES / "lims/donors.csv"
+    before = lateo.preview(file)
+    [option] = [each.option for each in before.roles if each.role == "group"]
+    assert (roles(before)["region"], roles(lateo.preview(file, **{option: "region"}))["region"]) == (
+        "unused",
+        "group",
+    )
+    two = lateo.preview(EXAMPLES / "haplotypes/genotypes.csv", loci=["snp1", "snp3"])
+    assert [each.value for each in two.columns if each.role == "locus"] == ["snp1", "snp1", "snp3", "snp3"]
+
+
+def test_a_sorted_sample_is_no_series_and_one_column_of_dosages_no_genotypes():
+    rng = np.random.default_rng(0)
+    values = np.repeat([0, 5, 10], 2000)[:, None] + rng.normal(size=(6000, 3))
+    table = pl.DataFrame(values).with_columns(grade=rng.integers(0, 3, 6000))
+    assert lateo.preview(table).kind == "mixture"
+
+
+def test_a_file_with_a_slip_keeps_its_kind_and_says_where_the_slip_is(tmp_path):
+    preview = lateo.preview(saved(tmp_path, "a.csv", "blood_group,count\nA,10\nB,5\nQ,1\nO,20\nAB,2\n"))
+    assert (preview.kind, preview.problem.errors[0].row) == ("abo", 4)
+
+
+def test_a_format_of_its_own_is_no_table(tmp_path):
+    preview = lateo.preview(saved(tmp_path, "a.vcf", VCF))
+    assert preview.kind == "haplotypes" and not {"mixture", "cnv"} & {*preview.kinds}
+    assert (preview.columns, preview.rows[0]) == ([], ["##fileformat=VCFv4.2"])
+    ped = saved(tmp_path, "a.ped", "f a 0 0 1 1 A G C C\nf b 0 0 2 1 G G C T\n")
+    assert lateo.preview(ped).problem.errors[0].pointer == "/input/map"
+    both = lateo.preview({"input": ped, "map": saved(tmp_path, "a.map", "1 rs1 0 10\n1 rs2 0 20\n")})
+    assert (both.kind, both.problem) == ("haplotypes", None)
+
+
+def test_only_the_start_of_a_large_file_is_read(tmp_path):
+    rows = "".join(f"{a:.3f},{b:.3f}\n" for a, b in np.random.default_rng(0).normal(size=(1000, 2)))
+    preview = lateo.preview(saved(tmp_path, "a.csv", f"a,b\n1.500,2.0\n{rows * 1200}1,2,3,4\n"))
+    assert (preview.whole, preview.problem, preview.rows[0]) == (False, None, ["1.500", "2.0"])
+
+
+def test_the_service_lists_worksheets_and_keeps_nothing(client, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        for name in "North", "South":
+            sheet = book.add_worksheet(name)
+            sheet.write_row(0, 0, CLARKE)
+            sheet.write_row(1, 0, CLARKE.values())
+    files = len(list(client.files()))
+    undecided = client.preview(tmp_path / "book.xlsx")
+    assert undecided.sheets == ["North", "South"] and "several worksheets" in undecided.problem.detail
+    south = client.preview({"file": tmp_path / "book.xlsx", "sheet": "South"})
+    assert (south.kind, south.sheet, south.rows) == ("abo", "South", [["186", "38", "13", "284"]])
+    assert len(list(client.files())) == files
+
+
+def test_the_service_takes_a_jobs_request_with_or_without_its_kind(service, client):
+    file = {"file": client.upload(EXAMPLES / "mixture/cells.csv").id}
+    for input in file, {"data": file}:
+        assert service.post("/v1/previews", json={"input": input}).json()["kinds"][0] == "mixture"
+    refused = service.post("/v1/previews", json={"kind": "cnv", "input": {"bins": file}}).json()
+    assert refused["kinds"][0] == "mixture" and "chromosome" in refused["problem"]["detail"]
+    for wrong in {"input": {"file": "none"}}, {"kind": "none", "input": file}, {"input": {}}:
+        assert service.post("/v1/previews", json=wrong).status_code == 422
+
+
+def test_the_command_prints_roles_or_json(service):
+    file = EXAMPLES / "mixture/cells.csv"
+    assert "It suits: mixture (as data)" in run(service, "preview", file).stdout
+    found = json.loads(run(service, "preview", file, "-o", "columns=cd4,cd8", "--json").stdout)
+    assert [each["role"] for each in found["columns"]] == ["id", "measurement", "measurement", "unused"]
+    assert "refused" in run(service, "preview", file, "--kind", "cnv", expect=2).stdout
