@@ -50,8 +50,8 @@ def test_every_kind_suits_its_own_example(kind):
 
 
 def test_the_roles_are_those_of_the_fit():
-    fitted = lateo.fit("hmm", EXAMPLES / "hmm/bursts.csv", states=1).tables["columns"]
-    assert roles(lateo.preview(EXAMPLES / "hmm/bursts.csv")) == dict(fitted["column", "role"].rows())
+    fitted = lateo.fit("mixture", EXAMPLES / "mixture/cells.csv", components=1).tables["columns"]
+    assert roles(lateo.preview(EXAMPLES / "mixture/cells.csv")) == dict(fitted["column", "role"].rows())
 
 
 def test_a_role_follows_the_option_that_is_said_to_set_it():
@@ -111,11 +111,11 @@ def test_the_service_lists_worksheets_and_keeps_nothing(client, tmp_path):
 def test_the_service_takes_a_jobs_request_with_or_without_its_kind(service, client):
     file = {"file": client.upload(EXAMPLES / "mixture/cells.csv").id}
     for input in file, {"data": file}:
-        assert service.post("/v1/previews", json={"input": input}).json()["kinds"][0] == "mixture"
-    refused = service.post("/v1/previews", json={"kind": "cnv", "input": {"bins": file}}).json()
+        assert service.http.post("/v1/previews", json={"input": input}).json()["kinds"][0] == "mixture"
+    refused = service.http.post("/v1/previews", json={"kind": "cnv", "input": {"bins": file}}).json()
     assert refused["kinds"][0] == "mixture" and "chromosome" in refused["problem"]["detail"]
     for wrong in {"input": {"file": "none"}}, {"kind": "none", "input": file}, {"input": {}}:
-        assert service.post("/v1/previews", json=wrong).status_code == 422
+        assert service.http.post("/v1/previews", json=wrong).status_code == 422
 
 
 def test_the_command_prints_roles_or_json(service):

@@ -147,9 +147,11 @@ class PreviewRequest(Labelled):
     """A job's request, with `kind` optional."""
 
     kind: str | None = Field(None, description="The kind to describe. Default: the likeliest")
-    input: Annotated[dict[str, AnyInput], Field(min_length=1, max_length=20), BeforeValidator(_named)] = Field(
-        description="As in a job. One under a name that a kind lacks is tried as that kind's main input, "
-        'and so is `{"file": id}` alone',
+    input: Annotated[dict[str, AnyInput], Field(min_length=1, max_length=20), BeforeValidator(_named)] = (
+        Field(
+            description="As in a job. One under a name that a kind lacks is tried as that kind's main input, "
+            'and so is `{"file": id}` alone',
+        )
     )
     options: dict[str, Any] = Field(default_factory=dict)
 

@@ -52,6 +52,7 @@ class _Turned(Sheet):
 def read_by_variant(sheet: Sheet, options: GenotypeOptions, selection: Selection) -> Typed:
     samples = [at for at, name in enumerate(sheet.columns) if match_key(name) not in _ABOUT_VARIANTS]
     sheet.source.used.update(range(len(sheet.columns)))
+    sheet.assign("genotypes", "Each row is a variant, and this column is a sample.", *samples)
     # `require` refuses two samples of one name.
     ids = [sheet.name(sheet.require(sheet.columns[at])) for at in samples]
 

@@ -83,8 +83,10 @@ def find_layout(sheet: Sheet, naming: Naming, options: CountsOptions) -> Wide | 
 
 
 def assign_roles(sheet: Sheet, layout: Wide | Long | Transposed, naming: Naming) -> None:
-    """Tell a preview, unless the phenotypes' column was only the last one left."""
+    """Tell a preview, if the table shows phenotypes: columns named `a` and `b` do not."""
     if isinstance(layout, Wide):
+        if 2 * len(layout.phenotypes) <= len(naming.names):
+            return
         sheet.assign(
             "counts", "It is named after a phenotype, and counts those who have it.", *layout.phenotypes
         )

@@ -8,6 +8,7 @@ from lateo.kinds.hmm.read import Observations
 _FAR_SHARE, _FAR_LIMITS = 0.02, (10, 100)
 # The difference of two autocorrelations has a standard error of √(2/n). It must pass three, and be sizeable.
 _SURELY, _CLEARLY = 3, 0.1
+_CLIPPED = 0.05, 0.95  # so that one small class, listed together, decides nothing
 
 
 def is_series(data: Observations) -> bool:
@@ -16,7 +17,8 @@ def is_series(data: Observations) -> bool:
         values = variable.values[~np.isnan(variable.values)]
         far = int(np.clip(_FAR_SHARE * len(values), *_FAR_LIMITS))
         if len(values) > far:
-            values = values - values.mean()
+            values = values.clip(*np.quantile(values, _CLIPPED))
+            values -= values.mean()
             least = max(_SURELY * np.sqrt(2 / len(values)), _CLEARLY) * values.var()
             if np.mean(values[1:] * values[:-1]) - np.mean(values[far:] * values[:-far]) > least:
                 return True

@@ -14,7 +14,11 @@ _GLANCE_BYTES = 1 << 16
 # How a file starts, what it then is, and the inputs that may take it. The first is the one to advise.
 _FORMATS: list[tuple[str, str, tuple[str, ...]]] = [
     # GATK's tables have a SAM header too.
-    (r"\A(BAM\x01|CRAM[\x01-\x04]|@(HD|SQ|PG)\t(?!(.*\n)+CONTIG\t))", "a file of alignments", ("alignments",)),
+    (
+        r"\A(BAM\x01|CRAM[\x01-\x04]|@(HD|SQ|PG)\t(?!(.*\n)+CONTIG\t))",
+        "a file of alignments",
+        ("alignments",),
+    ),
     (FEATURE_LINE.pattern, "a GTF or GFF3 file", ("genes",)),
     (r"\A%%MatrixMarket", "a matrix of counts", ("counts",)),
     (r"\A\d+\r?\n\d+\r?\n[^\d\s]", "salmon's classes", ("classes",)),
