@@ -100,8 +100,9 @@ def _attempt(
     kind: Kind, given: Sources, options: Mapping[str, Any], workbooks: Mapping[str, Workbook], is_large: bool
 ) -> _Attempt:
     names = kind.input.model_fields
-    main = next((key for key in given if key not in (*names, "model_from")), None)
-    main = main or next(key for key in names if key in given)
+    main = next(
+        key for key in (*sorted(given.keys() - names), *names) if key in given and key != "model_from"
+    )
     recognised = kind.computation.recognise(given[main])
     name = main if main in names else recognised or next(iter(names))
     name = main if name in given else name
