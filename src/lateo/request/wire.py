@@ -143,10 +143,10 @@ def _named(input: Any) -> Any:
     return {"input": input} if is_alone else input
 
 
-class PreviewRequest(Labelled):
+class PreviewRequest(JobRequest):
     """A job's request, with `kind` optional."""
 
-    kind: str | None = Field(None, description="The kind to describe. Default: the likeliest")
+    kind: str | None = Field(None, description="The kind to describe. Default: the likeliest")  # type: ignore[assignment]
     input: Annotated[dict[str, AnyInput], Field(min_length=1, max_length=20), BeforeValidator(_named)] = (
         Field(
             description="As in a job. One under a name that a kind lacks is tried as that kind's main input, "
