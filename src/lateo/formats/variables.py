@@ -20,6 +20,8 @@ from lateo.formats.values import (
 )
 
 CONTINUOUS = "gaussian", "lognormal", "arcsinh"
+SCALES = {"lognormal": "log", "arcsinh": "arcsinh"}
+"""The types that are Gaussian on another scale, with its name."""
 COUNTS = "poisson", "negative_binomial", "zero_inflated_poisson", "zero_inflated_negative_binomial"
 
 # So few values, each in so many rows on average, are a rating or a code.

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from lateo.families.schema import CovarianceName
-from lateo.formats.variables import Coding
 from lateo.kinds.hmm.schema import Emission, HmmPrior, HmmStart, Piece
 from lateo.kinds.latent.state import State
 
@@ -30,7 +29,6 @@ class Form(NamedTuple):
 
 class HmmState(State):
     form: Form
-    codings: list[Coding]
     covariance: CovarianceName
     total: int
     """Rows."""

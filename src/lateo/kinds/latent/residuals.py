@@ -5,7 +5,7 @@ component is uniform. With enough rows any test rejects, so a check fails only i
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from scipy.special import betainc, chdtrc, log_ndtr, ndtr, ndtri
 from lateo.arrays import Floats
 from lateo.columns import Table
 from lateo.formats.tables.cells import quoted
+from lateo.formats.variables import COUNTS, Variable
 from lateo.records import Check
 
 MOST_ROWS = 20_000
@@ -150,6 +151,16 @@ class Residuals:
             yield _Test(
                 "independence", str(names[a]), size, p_value, abs(size) > _INDEPENDENCE, str(names[b])
             )
+
+
+def unrounded(variable: Variable, kind: str, rng: np.random.Generator) -> Variable:
+    """Ties would fail any continuous model, so each exact value is put anywhere within its rounding."""
+    values, coding = variable.values, variable.coding
+    if kind in (*COUNTS, "categorical"):
+        return variable
+    exact = ~np.isin(values, coding.piles) & (True if variable.sides is None else variable.sides == 0)
+    step = np.minimum(coding.step, np.abs(values)) if kind in ("lognormal", "gamma") else coding.step
+    return replace(variable, values=values + exact * step * (rng.random(len(values)) - 0.5))
 
 
 def _pile_p(ascending: Floats) -> float:

@@ -1,10 +1,14 @@
 """The options that mixtures and hidden Markov models share."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from lateo.formats.source import MAX_COLUMNS
 from lateo.kinds.schema import Options
+
+Names = Annotated[list[str], Field(min_length=1, max_length=MAX_COLUMNS)]
+Transform = Literal["log", "arcsinh"]
 
 
 class LatentOptions(Options):
@@ -15,6 +19,16 @@ class LatentOptions(Options):
         None,
         max_length=100,
         description="Codes that mean missing. Default: a sentinel such as -99 is recognised",
+    )
+    transform: Transform | dict[str, Transform] | None = Field(
+        None, description="Model every continuous column, or some by name, on this scale"
+    )
+    cofactor: float = Field(1, gt=0, description="What values are divided by before `arcsinh`")
+    covariates: Names | None = Field(
+        None, description="Columns on which a mixture's weights, or a chain's transitions, depend"
+    )
+    predictors: Names | None = Field(
+        None, description="Columns on which each component's or state's means depend"
     )
     survey: bool = Field(
         True, description="Give a short search to candidates that cannot win. Turn off to search all in full"

@@ -14,6 +14,7 @@ from lateo.em.intervals import Summary
 from lateo.errors import InputError
 from lateo.formats.measurements import Measurements
 from lateo.formats.source import Source
+from lateo.formats.variables import Coding
 from lateo.kinds.latent.given import refusal
 from lateo.kinds.stored import current_state
 
@@ -23,6 +24,9 @@ class State(BaseModel):
 
     format: int = 2
     columns: list[str]
+    codings: list[Coding]
+    covariates: list[Coding] = []
+    predictors: list[Coding] = []
     centre: list[float] = []
     scale: list[float] = []
     parameters: list[float]

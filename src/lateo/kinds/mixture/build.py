@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lateo.arrays import Bools, Floats
-from lateo.families.categorical import Categorical
 from lateo.families.censored import Censored
 from lateo.families.compound import Compound, Product
-from lateo.families.counts import NegativeBinomial, Poisson
 from lateo.families.covariance import Covariance
 from lateo.families.family import Family
 from lateo.families.gaussian import Gaussian
@@ -21,23 +18,24 @@ from lateo.families.normal_wishart import NormalWishart
 from lateo.families.proportions import Dirichlet
 from lateo.families.regression import Regression
 from lateo.families.schema import STRUCTURE_NAMED
-from lateo.families.zero_inflated import ZeroInflated
 from lateo.formats.measurements import Measurements
 from lateo.formats.variables import CONTINUOUS, COUNTS, Coding, Variable
+from lateo.kinds.latent.building import (
+    Block,
+    block_of,
+    design,
+    discrete,
+    on_standard_scale,
+    transformed,
+    which_repeat,
+    without,
+)
 from lateo.kinds.latent.residuals import Subject
 from lateo.kinds.mixture.rows import Form, MixtureState, Rows
 from lateo.kinds.mixture.schema import MixturePrior
 from lateo.models.logits import Logits
 from lateo.models.mixture import Mixture
 from lateo.models.weights import Shares, Weights
-
-
-class Block(NamedTuple):
-    """The continuous columns, on the scale that they are modelled on."""
-
-    data: Measurements
-    """A censored cell holds its limit, and a repeated value is missing."""
-    sides: NDArray[np.int8] | None
 
 
 @dataclass
@@ -52,9 +50,9 @@ class Builder:
         families, count = [self._continuous(form)] if form.continuous else [], form.fitted_components
         for variable, kind in zip(self.rows.variables, form.types, strict=True):
             if kind not in CONTINUOUS:
-                families.append(_discrete(variable, kind, count))
+                families.append(discrete(variable, kind, count))
             elif repeated := repeated_in(variable.coding, kind, form):
-                families.append(_which_repeat(variable, repeated, count))
+                families.append(which_repeat(variable, repeated, count))
         extras, known = [], self.rows.labels
         if form.piles == "point_mass":
             extras.append(np.where(at_mass := self.at_point_mass(form), 0, -np.inf))
@@ -92,10 +90,7 @@ class Builder:
 
     @cached_property
     def predictors(self) -> Measurements:
-        names, values, centre, scale = design(self.rows.predictors)
-        return Measurements(
-            names, (values - centre[:, None]) / scale[:, None], centre, scale, 0 * scale, np.eye(len(names))
-        )
+        return on_standard_scale(self.rows.predictors)
 
     @property
     def _total(self) -> float:
@@ -131,29 +126,12 @@ class Builder:
         return HeavyTailed(gaussian) if form.heavy_tails else gaussian
 
     def _block(self, form: Form) -> Block:
-        pairs = [(self.rows.variables[at], form.types[at]) for at in form.continuous]
-        values, sides, log_slopes = np.array([each.values for each, _ in pairs]), None, None
-        if form.piles == "point_mass":
-            values[:, self.at_point_mass(form)] = np.nan
-        for at, (variable, kind) in enumerate(pairs):
-            if repeated := repeated_in(variable.coding, kind, form):
-                values[at, np.isin(values[at], repeated)] = np.nan
-            if (own := _sides(variable, values[at], form)) is not None:
-                sides = np.zeros(values.shape, np.int8) if sides is None else sides
-                sides[at] = own
-            if kind != "gaussian":
-                values[at], slopes = transformed(values[at], kind, variable.coding)
-                slopes = np.nan_to_num(slopes if own is None else slopes * (own == 0))
-                log_slopes = slopes if log_slopes is None else log_slopes + slopes
-        names = [each.coding.name for each, _ in pairs]
-        data = (
-            self.state.measurements(values, names)
-            if self.state
-            else Measurements.of(names, values, self.rows.weights)
-        )
-        # Only where it competes with probabilities must a density be as wide as the values' steps.
-        steps = np.array([float(kind == "gaussian" and COUNTS[0] in each.types) for each, kind in pairs])
-        return Block(replace(data, steps=steps if steps.any() else None, log_slopes=log_slopes), sides)
+        columns, at_mass = [], form.piles == "point_mass" and self.at_point_mass(form)
+        for at in form.continuous:
+            variable, kind = self.rows.variables[at], form.types[at]
+            variable = without(variable, repeated_in(variable.coding, kind, form), at_mass)
+            columns.append((replace(variable, sides=_sides(variable, form)), kind))
+        return block_of(columns, self.state, self.rows.weights)
 
     def _uniform(self, form: Form, gaussian: Gaussian | None) -> Floats:
         """The noise's log densities. Each sort of cell is as likely, and so is each value in range."""
@@ -189,33 +167,6 @@ def point_mass(codings: Sequence[Coding], form: Form) -> list[float]:
     ]
 
 
-def transformed(values: Floats, kind: str, coding: Coding) -> tuple[Floats, Floats]:
-    """The values on the scale on which the type is Gaussian, and the logs of that transform's slope."""
-    if kind == "lognormal":
-        return (logs := np.log(values)), -logs
-    if kind == "arcsinh":
-        return np.arcsinh(values / coding.cofactor), -np.log(np.hypot(values, coding.cofactor))
-    return values, 0 * values
-
-
-def design(variables: Sequence[Variable]) -> tuple[list[str], Floats, Floats, Floats]:
-    """A regression's terms: their names, (term, row) values, and a centre and a scale for each.
-
-    A column of words has a term for each but its first.
-    """
-    terms = list[tuple[str, Floats, float, float]]()
-    for variable in variables:
-        coding, values = variable.coding, variable.values
-        for place, symbol in list(enumerate(coding.symbols))[1:]:
-            terms.append((f"{coding.name}: {symbol}", (values == place).astype(np.float64), 0.5, 0.5))
-        if not coding.symbols:
-            terms.append(
-                (coding.name, values, (coding.low + coding.high) / 2, (coding.high - coding.low) / 4)
-            )
-    names, columns, centre, scale = zip(*terms, strict=True)
-    return list(names), np.array(columns), np.array(centre), np.array(scale)
-
-
 def repeated_in(coding: Coding, kind: str, form: Form) -> list[float]:
     """The piles that each component has its own chance of: all, or those that cannot be limits."""
     if form.piles != "censored":
@@ -227,27 +178,9 @@ def repeated_in(coding: Coding, kind: str, form: Form) -> list[float]:
     ]
 
 
-def _sides(variable: Variable, values: Floats, form: Form) -> NDArray[np.int8] | None:
-    sides = variable.sides
+def _sides(variable: Variable, form: Form) -> NDArray[np.int8] | None:
+    sides, values = variable.sides, variable.values
     for pile in variable.coding.piles if form.piles == "censored" else ():
         at_pile = np.int8(-1 if pile < variable.coding.low else 1) * (values == pile)
         sides = at_pile if sides is None else np.where(sides, sides, at_pile)
     return sides * (values == values) if sides is not None and sides.any() else None
-
-
-def _discrete(variable: Variable, kind: str, components: int) -> Family:
-    name = variable.coding.name
-    if kind == "categorical":
-        return Categorical(name, variable.codes(), variable.coding.categories, components)
-    counts = (Poisson if kind.endswith("poisson") else NegativeBinomial)(name, variable.values, components)
-    return ZeroInflated(counts) if kind.startswith("zero_inflated") else counts
-
-
-def _which_repeat(variable: Variable, repeated: list[float], components: int) -> Categorical:
-    values, others = variable.values, len(repeated)
-    codes = np.select(
-        [*(values == each for each in repeated), values == values], range(others + 1), others + 1
-    )
-    return Categorical(
-        variable.coding.name, codes, [*(f"{each:.15g}" for each in repeated), "other"], components
-    )

@@ -7,8 +7,7 @@ from scipy.special import bdtrc
 
 from lateo.arrays import Floats, Ints
 from lateo.columns import Table, take
-from lateo.formats.variables import CONTINUOUS, Variable
-from lateo.kinds.latent.residuals import MOST_ROWS, Residuals
+from lateo.kinds.latent.residuals import MOST_ROWS, Residuals, unrounded
 from lateo.kinds.mixture.build import Builder
 from lateo.kinds.mixture.rows import MixtureState, Rows
 from lateo.records import Check
@@ -34,8 +33,8 @@ def residuals(rows: Rows, state: MixtureState, parameters: Floats, rng: np.rando
         places.astype(np.int64) if rows.weights is None else np.searchsorted(rows.weights.cumsum(), places)
     )
     sample = replace(rows.take(np.minimum(drawn, len(rows) - 1)), weights=None)
-    unrounded = [_unrounded(*each, rng) for each in zip(sample.variables, state.form.types, strict=True)]
-    builder = Builder(replace(sample, variables=unrounded), state.prior, state)
+    variables = [unrounded(*each, rng) for each in zip(sample.variables, state.form.types, strict=True)]
+    builder = Builder(replace(sample, variables=variables), state.prior, state)
     model = builder.model(state.form)
     posteriors = model.assign(parameters).posteriors
     labels = (posteriors.cumsum(axis=0) < rng.random(len(sample))).sum(axis=0)
@@ -70,13 +69,3 @@ def outside(
     )
     check = Check("new_rows", p_value > 0.01, len(far) / family.rows, p_value, None, advice)
     return take(about, far) | {"column": columns}, check
-
-
-def _unrounded(variable: Variable, kind: str, rng: np.random.Generator) -> Variable:
-    """Ties would fail any continuous model, so each exact value is put anywhere within its rounding."""
-    values, coding = variable.values, variable.coding
-    if kind not in CONTINUOUS:
-        return variable
-    exact = ~np.isin(values, coding.piles) & (True if variable.sides is None else variable.sides == 0)
-    step = np.minimum(coding.step, np.abs(values)) if kind == "lognormal" else coding.step
-    return replace(variable, values=values + exact * step * (rng.random(len(values)) - 0.5))

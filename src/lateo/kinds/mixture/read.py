@@ -1,6 +1,5 @@
 """A table's rows, checked against the mixtures that are to be fitted to them or are to score them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +9,12 @@ from lateo.arrays import Floats, Ints
 from lateo.em.runner import Runner
 from lateo.formats.roles import Roles, assign_roles, frequency_column, named
 from lateo.formats.source import Sources
-from lateo.formats.tables.cells import quoted
 from lateo.formats.tables.read import Sheet, read_table
 from lateo.formats.values import read_symbols
-from lateo.formats.variables import CONTINUOUS, Coding, Variable, read_like, read_variable
+from lateo.formats.variables import Variable, read_like, read_variable
 from lateo.kinds.latent.given import refusal
-from lateo.kinds.mixture.build import Builder, design
+from lateo.kinds.latent.reading import by_position, read_terms, term_names, type_on_scale
+from lateo.kinds.mixture.build import Builder
 from lateo.kinds.mixture.rows import MixtureState, Rows
 from lateo.kinds.mixture.schema import LIMITS, MixtureOptions
 from lateo.kinds.mixture.task import Fitting, fitting
@@ -23,8 +22,6 @@ from lateo.kinds.mixture.task import Fitting, fitting
 # Whole numbers are exact in a float up to about here, and the square of a distance must fit one.
 _LARGEST_WEIGHT, _FARTHEST_SCORED = 1e15, 1e100
 _SECONDS_TO_SCORE = 2e-8  # for a row and a parameter
-_MOST_TERMS = 100  # in a regression, past which a column of words is surely an id
-_TYPE_ON_SCALE = {"log": "lognormal", "arcsinh": "arcsinh"}
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,7 @@ class Input:
 def read(sources: Sources, options: MixtureOptions, runner: Runner) -> Input:
     state = MixtureState.read(sources["model_from"]) if "model_from" in sources else None
     names = options.columns or (state.columns if state else None)
-    covariates = [each.name for each in state.covariates] if state else options.covariates or []
-    predictors = [each.name for each in state.predictors] if state else options.predictors or []
+    covariates, predictors = term_names(options, state)
     singles = options.id_column, options.weight_column, options.label_column
     sheet = read_table(sources["data"], [*(names or ()), *covariates, *predictors, *filter(None, singles)])
     reserved = (
@@ -76,8 +72,7 @@ def read(sources: Sources, options: MixtureOptions, runner: Runner) -> Input:
     ]
     roles.assign([each.reason for each in variables])
     labels, classes = _labels(sheet, options)
-    terms = _terms(sheet, "covariates", covariates, options), _terms(sheet, "predictors", predictors, options)
-    rows = Rows(variables, *terms, weights, labels)
+    rows = Rows(variables, *read_terms(sheet, options, state), weights, labels)
     task = fitting(roles, rows, options, len(classes), _heavy_tails(types, rows, roles))
     return Input(roles, rows, ids, classes, task.task.seconds, task)
 
@@ -86,12 +81,6 @@ def _like(roles: Roles, state: MixtureState, options: MixtureOptions) -> Rows:
     state.check_columns(len(roles.measurements))
     sheet, form = roles.sheet, state.form
 
-    def terms(codings: list[Coding]) -> list[Variable]:
-        return [
-            _complete(sheet, read_like(sheet, sheet.require(each.name), each, "gaussian", options.missing))
-            for each in codings
-        ]
-
     columns = zip(roles.measurements, state.codings, form.types, strict=True)
     variables = [read_like(sheet, *each, options.missing) for each in columns]
     for position, variable in zip(roles.measurements, variables, strict=True):
@@ -99,7 +88,7 @@ def _like(roles: Roles, state: MixtureState, options: MixtureOptions) -> Rows:
             sheet.refuse(
                 variable.sides != 0, "A model with heavy tails cannot score a limit such as <0.1.", position
             )
-    rows = Rows(variables, terms(state.covariates), terms(state.predictors))
+    rows = Rows(variables, *read_terms(sheet, options, state))
     if form.continuous:
         column, row, distance = Builder(rows, state=state).block(form).data.farthest()
         if distance > _FARTHEST_SCORED:
@@ -108,32 +97,15 @@ def _like(roles: Roles, state: MixtureState, options: MixtureOptions) -> Rows:
     return rows
 
 
-def _by_position(roles: Roles, option: str, given: str | Mapping[str, str] | None) -> dict[int, str]:
-    if not isinstance(given, Mapping):
-        return dict.fromkeys(roles.measurements, given) if given else {}
-    for name in given:
-        if roles.sheet.require(name) not in roles.measurements:
-            raise refusal(option, f"{quoted(name)} is not modelled. Name it in `columns` too.")
-    return {roles.sheet.require(name): value for name, value in given.items()}
-
-
 def _given_types(roles: Roles, options: MixtureOptions) -> dict[int, str]:
-    return _by_position(roles, "types", "gaussian" if options.only_gaussian else options.types)
+    return by_position(roles, "types", "gaussian" if options.only_gaussian else options.types)
 
 
 def _variable(
     sheet: Sheet, position: int, given: str | None, weights: Floats | None, options: MixtureOptions
 ) -> Variable:
-    kind, transform = "gaussian" if given == "student_t" else given, options.transform
-    if isinstance(transform, Mapping):
-        transform = next((each for name, each in transform.items() if sheet.require(name) == position), None)
-    elif transform and kind is None:
-        # A transform for all the columns is for those that are not categories.
-        usual = read_variable(sheet, position, None, options.missing, options.plain, weights)
-        if usual.types == ("categorical",):
-            return usual
-    if transform and kind in (None, *CONTINUOUS):
-        kind = _TYPE_ON_SCALE[transform]
+    kind = "gaussian" if given == "student_t" else given
+    kind = type_on_scale(sheet, position, kind, options, options.plain, weights)
     variable = read_variable(sheet, position, kind, options.missing, options.plain, weights)
     variable.coding.cofactor = options.cofactor
     if options.only_gaussian and variable.sides is not None:
@@ -164,25 +136,6 @@ def _labels(sheet: Sheet, options: MixtureOptions) -> tuple[Ints | None, list[st
         raise sheet.error("No row has a label.", None, options.label_column)
     sheet.source.check_limit(len(classes), LIMITS["components"], "classes")
     return np.nan_to_num(places, nan=-1).astype(np.int64), classes
-
-
-def _terms(sheet: Sheet, option: str, names: list[str], options: MixtureOptions) -> list[Variable]:
-    variables = [
-        _complete(sheet, read_variable(sheet, sheet.require(name), None, options.missing, True))
-        for name in names
-    ]
-    count = sum(max(len(each.coding.symbols) - 1, 1) for each in variables)
-    sheet.source.check_limit(count, _MOST_TERMS, f"terms in `{option}`")
-    if count > 1 and np.linalg.matrix_rank(np.corrcoef(design(variables)[1]), tol=1e-9) < count:
-        raise refusal(option, "One of these columns can be calculated from the rest. Leave it out.")
-    return variables
-
-
-def _complete(sheet: Sheet, variable: Variable) -> Variable:
-    unknown = np.isnan(variable.values) | (False if variable.sides is None else variable.sides != 0)
-    problem = "A covariate or predictor needs an exact value in every row. Fill it in, or delete the row."
-    sheet.refuse(unknown, problem, variable.coding.name)
-    return variable
 
 
 def _weights(sheet: Sheet, position: int) -> Floats:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from lateo.arrays import Floats, Ints
 from lateo.families.schema import CovarianceName
-from lateo.formats.variables import CONTINUOUS, Coding, Variable
+from lateo.formats.variables import CONTINUOUS, Variable
 from lateo.kinds.latent.state import State
 from lateo.kinds.mixture.schema import MixturePrior
 
@@ -72,9 +72,6 @@ class Rows:
 class MixtureState(State):
     format: int = 3
     form: Form
-    codings: list[Coding]
-    covariates: list[Coding] = Field(default_factory=list)
-    predictors: list[Coding] = Field(default_factory=list)
     classes: list[str] = Field(default_factory=list)
     """The labels of the first components."""
     mean_weights: list[float] = Field(default_factory=list)

@@ -13,7 +13,7 @@ from lateo.families.schema import (
     Structure,
 )
 from lateo.formats.source import MAX_COLUMNS
-from lateo.kinds.latent.schema import LatentOptions
+from lateo.kinds.latent.schema import LatentOptions, Names
 from lateo.kinds.schema import Schema, TableInput
 
 LIMITS = {
@@ -26,7 +26,6 @@ LIMITS = {
 DEFAULT_COMPONENTS = range(1, 10)
 
 Count = Annotated[int, Field(ge=1, le=LIMITS["components"])]
-Names = Annotated[list[str], Field(min_length=1, max_length=MAX_COLUMNS)]
 ColumnType = Literal[
     "gaussian",
     "student_t",
@@ -37,7 +36,6 @@ ColumnType = Literal[
     "zero_inflated_negative_binomial",
     "categorical",
 ]
-Transform = Literal["log", "arcsinh"]
 
 
 class MixtureInput(Schema):
@@ -91,14 +89,8 @@ class MixtureOptions(LatentOptions):
         None,
         description="The distribution of every column, or of some by name. Default: by their values and BIC",
     )
-    transform: Transform | dict[str, Transform] | None = Field(
-        None, description="Model every continuous column, or some by name, on this scale"
-    )
-    cofactor: float = Field(1, gt=0, description="What values are divided by before `arcsinh`")
     noise: bool | None = Field(None, description="Whether outliers get a uniform component. Default: by BIC")
     label_column: str | None = Field(None, description="The column that gives some or all rows' classes")
-    covariates: Names | None = Field(None, description="Columns on which the components' weights depend")
-    predictors: Names | None = Field(None, description="Columns on which each component's means depend")
     id_column: str | None = Field(None, description="The column that names each row")
     weight_column: str | None = Field(
         None, description="The column that says how many observations a row stands for"

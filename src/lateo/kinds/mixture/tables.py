@@ -10,9 +10,10 @@ from lateo.em.intervals import Summary
 from lateo.em.uncertainty import Uncertainty
 from lateo.families.part import Quantity
 from lateo.formats.roles import Roles
-from lateo.formats.variables import CONTINUOUS, Coding, Variable
+from lateo.formats.variables import CONTINUOUS, SCALES, Coding, Variable
+from lateo.kinds.latent.building import design
 from lateo.kinds.latent.fitting import parameters_table
-from lateo.kinds.mixture.build import Builder, design, gaussian_in, point_mass, repeated_in
+from lateo.kinds.mixture.build import Builder, gaussian_in, point_mass, repeated_in
 from lateo.kinds.mixture.rows import Form, MixtureState
 from lateo.models.mixture import Assigned, Mixture
 from lateo.records import Notice
@@ -22,7 +23,6 @@ _POINTS_KEPT, _COLUMNS_KEPT = 5000, 10  # as many as a browser draws at once, an
 # information allow for small samples, and so bear fewer rows than the others.
 _FEWEST_ROWS, _FEWEST_WITH_INFORMATION, _ROWS_PER_COLUMN = 20, 10, 4
 _OVERLAPPING, _ROWS_PER_PARAMETER = 0.2, 4
-_SCALES = {"lognormal": "log", "arcsinh": "arcsinh"}
 
 
 def form_labels(forms: Sequence[Form], codings: Sequence[Coding]) -> Table:
@@ -59,8 +59,8 @@ def columns_table(roles: Roles, variables: Sequence[Variable], form: Form) -> Ta
             sentences.append(
                 f"{rows:,} cells are exactly {pile:g}, taken as {'a limit' if is_limit else 'a point mass'}."
             )
-        if kind in _SCALES:
-            scales[position] = _SCALES[kind]
+        if kind in SCALES:
+            scales[position] = SCALES[kind]
         types.append(_type(kind, form))
         reasons.append(" ".join(sentences))
     return roles.table(types, reasons) | {
