@@ -40,8 +40,10 @@ class Numbers(NamedTuple):
     """The codes that were taken for missing."""
 
 
-def read_numbers(sheet: Sheet, position: int, missing: Codes | None, known: Codes = ()) -> Numbers:
-    """Unless `missing` is given, a sentinel such as −99 is missing too. So are the `known` codes."""
+def read_numbers(
+    sheet: Sheet, position: int, missing: Codes | None, known: Codes = (), option: str = "missing"
+) -> Numbers:
+    """Unless the `option` gave `missing`, a sentinel such as −99 is missing too. So are the `known` codes."""
     codes, sides, own = [*(missing or ()), *known], None, sheet
     if not sheet.is_numeric(position):
         text = sheet.text(position)
@@ -67,7 +69,7 @@ def read_numbers(sheet: Sheet, position: int, missing: Codes | None, known: Code
         message = (
             f"In {quoted(sheet.name(position))}, {sentinel:g} looks like a code. It was taken for missing in "
             f"{np.count_nonzero(marked):,} of the rows (the first is row {sheet.row(int(marked.argmax()))}). "
-            "If it is a value, set `missing: []`."
+            f"If it is a value, set `{option}: []`."
         )
         sheet.source.warn("missing_code", message)
         values[marked] = np.nan

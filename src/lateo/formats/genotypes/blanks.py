@@ -47,7 +47,7 @@ def _doubled(typings: Typings, alleles: Candidates) -> Typings:
             for one, other in typing
         ]
 
-    return typings.rewritten(np.zeros_like(typings.by_sample), double)
+    return typings.rewritten(np.zeros(len(typings.by_sample), np.int64), double)
 
 
 def _refuse_halved_homozygotes(typings: Typings) -> None:

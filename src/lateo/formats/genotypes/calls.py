@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,14 +84,17 @@ class Genotypes:
 
     def merged(self) -> tuple["Genotypes", Ints]:
         """The distinct rows, sorted so that those that begin alike are together, and where each row went."""
-        typings = self._typings()
-        keys = np.empty((len(self.weights), 1 + len(self.loci)), np.min_scalar_type(typings.max()))
-        keys[:, 0], keys[:, 1:] = self.slots, typings.T
-        # As one value a row, which is ten times quicker than `unique` by axis.
-        packed = keys.view(f"V{keys.itemsize * keys.shape[1]}").ravel()
-        _, firsts, places = np.unique(packed, return_index=True, return_inverse=True)
+        places, bound = self.slots.astype(np.int64), 1 << 8
+        for typings in self._typings():
+            # Each locus is one more digit of a row's number. Ranks replace numbers that would overflow.
+            if bound * (base := int(typings.max()) + 1) >= 1 << 63:
+                places, bound = distinct_codes(places)[1], len(places)
+            places, bound = places * base + typings, bound * base
+        distinct, places = distinct_codes(places)
+        examples = np.empty_like(distinct)
+        examples[places] = np.arange(len(places))
         weights = np.asarray(np.bincount(places, self.weights), float)
-        return replace(self.take(firsts), weights=weights, is_merged=True), places
+        return replace(self.take(examples), weights=weights, is_merged=True), places
 
     def _typings(self) -> Ints | Codes:
         """(locus, row): a number for each call with its phase."""
@@ -160,6 +163,11 @@ class Genotypes:
         counts = sum(np.bincount(side, shares.repeat(options), width)[:width] for side in sides)
         counts = np.append(0, np.asarray(counts)[1:] + _UNSEEN_SHARE * self.weights.min())
         return np.asarray(counts / counts.sum())
+
+
+def narrowed(codes: NDArray[Any]) -> NDArray[Any]:
+    """Non-negative codes in the fewest bytes, to be kept for many loci. Sums of them need a wider type."""
+    return codes.astype(np.min_scalar_type(codes.max()))
 
 
 def distinct_codes(codes: Ints) -> tuple[Ints, Ints]:

@@ -100,13 +100,13 @@ def _joined(locus: str, earlier: str | None, part: str) -> str:
 
 
 def _typings(sheet: Sheet, column: int, by_row: Ints, parts: dict[int, str], locus: Locus) -> Typings:
-    written = [parts.get(code, "").rpartition(_PHASED) for code in range(by_row.max() + 1)]
-    codes, cells = number_labels([part for _, _, part in written])
+    codes, distinct = number_labels([parts.get(code, "") for code in range(by_row.max() + 1)])
+    written = [each.rpartition(_PHASED) for each in distinct]
     typings = Typings.parsed(
         locus,
         codes[by_row],
-        cells,
+        [part for _, _, part in written],
         lambda cell: parse_locus(cell) if cell else UNKNOWN,
         lambda text, row, _: sheet.error(text, row, column),
     )
-    return typings.with_phase_sets([block for block, _, _ in written], by_row)
+    return typings.with_phase_sets([block for block, _, _ in written])

@@ -34,7 +34,7 @@ class Calls:
     by_sample: Ints
     error: SampleError
     phase_sets: Ints | None
-    """For each sample: 0, or its phase set's number, negative if the lower allele is written first."""
+    """For each call: 0, or its phase set's number, negative if the lower allele is written first."""
 
     @property
     def is_typed(self) -> bool:
@@ -48,9 +48,9 @@ class Calls:
     def with_copies(self, copies: Ints) -> "Calls":
         """`copies` is by sample."""
         codes, by_sample = distinct_codes(copies * len(self.distinct) + self.by_sample)
-        cases = (divmod(code, len(self.distinct)) for code in codes.tolist())
-        distinct = [with_copies(self.distinct[call], own) for own, call in cases]
-        phase_sets = None if self.phase_sets is None else self.phase_sets * (copies == 2)
+        counts, calls = np.divmod(codes, len(self.distinct))
+        distinct = [with_copies(self.distinct[call], own) for own, call in zip(counts, calls, strict=True)]
+        phase_sets = None if self.phase_sets is None else self.phase_sets[calls] * (counts == 2)
         return Calls(self.locus, distinct, by_sample, self.error, phase_sets)
 
 
@@ -172,7 +172,7 @@ def _signed_phase_sets(typings: Typings, numbers: dict[str | None, list[int]]) -
         return int(np.sign(left[0] - right[0])) if len(left) == len(right) == 1 else 0
 
     signs = np.array([sign(*typing[0]) for typing in typings.distinct])
-    return np.asarray(typings.phase_sets * signs[typings.by_sample])
+    return np.asarray(typings.phase_sets * signs)
 
 
 def _too_large(typings: Typings, message: str) -> LimitError:

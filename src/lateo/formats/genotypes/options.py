@@ -67,3 +67,7 @@ class GenotypeOptions(BaseModel, defer_build=True):
     relatives: Literal["leave_out", "count"] = Field(
         "leave_out", description="Whether a pedigree's children and siblings count towards the frequencies"
     )
+
+    def sample_columns(self) -> list[str]:
+        """The names of columns that are not to be taken for loci."""
+        return [name for name in (self.group_column, self.weight_column, self.sex_column) if name]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lateo.arrays import Ints
 from lateo.formats.genotypes import columns
-from lateo.formats.genotypes.calls import Locus, distinct_codes
+from lateo.formats.genotypes.calls import Locus, distinct_codes, narrowed
 from lateo.formats.genotypes.samples import sample_ids
 from lateo.formats.genotypes.selection import Selection
 from lateo.formats.genotypes.typings import UNKNOWN, Typed, Typings
@@ -99,9 +99,8 @@ def _from_copies(sheet: Sheet, locus: Locus, copies: NDArray[np.int8]) -> Typing
     """Copies of the BIM file's first allele, negative where there is no call."""
     forms = [*columns.dosage_typings(*locus.alleles), UNKNOWN]
     codes, by_sample = distinct_codes(np.where(copies < 0, len(forms) - 1, copies).astype(np.int64))
-    return Typings(
-        locus, [forms[code] for code in codes], by_sample, lambda text, row, _: sheet.error(text, row)
-    )
+    distinct = [forms[code] for code in codes]
+    return Typings(locus, distinct, narrowed(by_sample), lambda text, row, _: sheet.error(text, row))
 
 
 def _read_pedigree(source: Source) -> Sheet:

@@ -48,12 +48,7 @@ def read_genotypes(
     """Linked loci. `sources` may hold a `map`, `bim`, `fam`, `samples` and `codes`. `tick` may cancel."""
     typed = read_typings(source, sources, options, Selection(options, source), tick)
     attributes = Attributes(typed.ids, typed.sheet, sources.get("samples"), options)
-    loci = _with_ploidy(
-        number_calls(typed, options, source, sources.get("codes")), attributes, options, source
-    )
-    has_calls = [each.is_typed for each in loci]
-    warn_of_untyped([each.locus.name for each in loci], has_calls, source)
-    genotypes = _side_by_side(list(compress(loci, has_calls)), source)
+    genotypes = side_by_side(typed_loci(typed, attributes, options, source, sources.get("codes")), source)
     populations, groups = attributes.groups()
     weights = np.where(genotypes.typed, attributes.counted(source), 0.0)
     if not (sizes := np.bincount(groups, weights)).all():
@@ -119,6 +114,16 @@ def format_of(source: Source, sources: Sources) -> Literal["table", "VCF", "PED"
     )
 
 
+def typed_loci(
+    typed: Typed, attributes: Attributes, options: GenotypeOptions, source: Source, codes: Source | None
+) -> list[Calls]:
+    """The calls at each locus that has any, with as many alleles as a sample has chromosomes there."""
+    loci = _with_ploidy(number_calls(typed, options, source, codes), attributes, options, source)
+    has_calls = [each.is_typed for each in loci]
+    warn_of_untyped([each.locus.name for each in loci], has_calls, source)
+    return list(compress(loci, has_calls))
+
+
 def warn_of_untyped(names: Sequence[str], has_calls: Sequence[bool], source: Source) -> None:
     if not any(has_calls):
         raise source.error(f"No sample is typed at {listed(names)}.")
@@ -147,7 +152,7 @@ def _with_ploidy(
     return loci
 
 
-def _side_by_side(loci: list[Calls], source: Source) -> Genotypes:
+def side_by_side(loci: list[Calls], source: Source) -> Genotypes:
     numbers, call_starts, call_pairs = catalogued(call for each in loci for call in each.distinct)
     calls = np.empty((len(loci), len(loci[0].by_sample)), np.int32)
     for index, each in enumerate(loci):
@@ -183,8 +188,10 @@ def _phases(loci: list[Calls]) -> Codes | None:
     """Each set of two calls or more is numbered by its first locus, and starts positive."""
     if all(each.phase_sets is None for each in loci):
         return None
-    unphased = np.zeros_like(loci[0].by_sample)
-    written = np.array([unphased if each.phase_sets is None else each.phase_sets for each in loci])
+    unphased = np.zeros(len(loci[0].by_sample), np.int64)
+    written = np.array(
+        [unphased if each.phase_sets is None else each.phase_sets[each.by_sample] for each in loci]
+    )
     locus, sample = np.nonzero(written)
     sets = written[locus, sample]
     keys = np.abs(sets) * len(unphased) + sample

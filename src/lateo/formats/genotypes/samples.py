@@ -63,7 +63,8 @@ class Attributes:
         self, ids: list[str], sheet: Sheet | None, samples: Source | None, options: GenotypeOptions
     ) -> None:
         self._ids, self._size, self._options = ids, len(ids), options
-        self._tables = [(sheet, np.arange(self._size))] if sheet else []
+        self.tables = [(sheet, np.arange(self._size))] if sheet else []
+        """Each with every sample's row in it. A subclass may give `NOBODY` for a sample that has none."""
         self._group_column = options.group_column
         if samples is not None:
             self._join(read_table(samples, ID_NAMES), ids)
@@ -72,7 +73,7 @@ class Attributes:
         """The groups' names, sorted, and each sample's group."""
         if self._group_column is None:
             return [EVERYONE], np.zeros(self._size, np.int64)
-        sheet, rows, column = self._find(self._group_column, "group_column")
+        sheet, rows, column = self.find(self._group_column, "group_column")
         sheet.assign("group", "Its name shows that it holds each sample's group.", column)
         codes, labels = sheet.groups(column)
         codes = codes[rows]
@@ -85,8 +86,8 @@ class Attributes:
     def sexes(self, use: bool = True) -> Ints:
         """`use` counts their column as used."""
         if self._options.sex_column:
-            sheet, rows, column = self._find(self._options.sex_column, "sex_column")
-        elif found := self._look_for(*SEX_NAMES):
+            sheet, rows, column = self.find(self._options.sex_column, "sex_column")
+        elif found := self.look_for(*SEX_NAMES):
             sheet, rows, column = found
         else:
             return np.full(self._size, UNKNOWN_SEX)
@@ -98,30 +99,34 @@ class Attributes:
             if self._options.inheritance == "x_linked":
                 raise sheet.error("Either of 0 and 1 could be male. Write M and F.", None, column)
             return np.full(self._size, UNKNOWN_SEX)
-        return np.array([*map(sex_of, labels), UNKNOWN_SEX])[codes[rows]]
+        return np.array([*map(sex_of, labels), UNKNOWN_SEX]).take(np.append(codes, -1)[rows])
 
     @cached_property
     def kinship(self) -> tuple[Ints, Bools]:
         """([father, mother], sample) places or `NOBODY`; and who has a parent or an earlier sibling."""
+        return self.kinship_among(np.ones(self._size, np.bool_))
+
+    def kinship_among(self, present: Bools) -> tuple[Ints, Bools]:
+        """As `kinship`, where only a relative who is `present` makes a sample related."""
         parents, related = np.full((2, self._size), NOBODY), np.zeros(self._size, np.bool_)
-        found = [self._look_for(*names) for names in _PARENT_NAMES]
+        found = [self.look_for(*names) for names in _PARENT_NAMES]
         if not found[0] or not found[1] or found[0][0] is not found[1][0]:
             return parents, related
         sheet, rows, _ = found[0]
 
         def cells(column: int | None, otherwise: list[str]) -> list[str]:
-            return otherwise if column is None else sheet.text(column).gather(rows).to_list()
+            return otherwise if column is None else np.array([*sheet.text(column), ""], object)[rows].tolist()
 
         families, own_ids = cells(sheet.find("FID"), [""] * self._size), cells(sheet.find("IID"), self._ids)
         places = {key: place for place, key in enumerate(zip(families, own_ids, strict=True))}
-        seen = set(places)
+        seen = {key for key, place in places.items() if present[place]}
         named = zip(families, cells(found[0][2], []), cells(found[1][2], []), strict=True)
         for child, (family, *names) in enumerate(named):
             known = {
                 side: (family, name) for side, name in enumerate(names) if name and not _is_unknown(name)
             }
             related[child] = not seen.isdisjoint(known.values())
-            seen.update(known.values())
+            seen.update(known.values() if present[child] else ())
             for side, key in known.items():
                 parents[side, child] = places.get(key, NOBODY)
         return parents, related
@@ -130,7 +135,7 @@ class Attributes:
         """Each sample's weight, or 0 for a relative who is not to count."""
         related = self.kinship[1]
         if not related.any():
-            return self._weights()
+            return self.weights()
         treatment = {
             "leave_out": "do not count a second time what they inherited. Set `relatives` to `count` to "
             "count them as unrelated",
@@ -138,14 +143,14 @@ class Attributes:
         }[self._options.relatives]
         who = f"The {related.sum():,} samples with a parent or an earlier sibling in the pedigree"
         source.warn("relatives", f"{who} {treatment}.")
-        return self._weights() * (~related | (self._options.relatives == "count"))
+        return self.weights() * (~related | (self._options.relatives == "count"))
 
-    def _weights(self) -> Floats:
+    def weights(self) -> Floats:
         if self._options.weight_column is None:
             return np.ones(self._size)
-        sheet, rows, column = self._find(self._options.weight_column, "weight_column")
+        sheet, rows, column = self.find(self._options.weight_column, "weight_column")
         sheet.assign("weight", "It says how many individuals each row stands for.", column)
-        weights = sheet.numbers(column)[rows]
+        weights = np.append(sheet.numbers(column), 0)[rows]
         if (wrong := (weights != 0) & ((weights < 1 / _MOST_WEIGHT) | (weights > _MOST_WEIGHT))).any():
             message = f"A weight must be 0, or from {1 / _MOST_WEIGHT:g} to {_MOST_WEIGHT:g}."
             raise sheet.error(message, int(rows[wrong.argmax()]), column)
@@ -157,16 +162,19 @@ class Attributes:
             sheet.source.warn("fractional_weights", message)
         return weights
 
-    def _join(self, sheet: Sheet, ids: list[str]) -> None:
+    def _id_column(self, sheet: Sheet) -> int:
         named = sheet.find(self._options.id_column) if self._options.id_column else None
-        column = named if named is not None else sheet.find(*ID_NAMES) or 0
+        return named if named is not None else sheet.find(*ID_NAMES) or 0
+
+    def _join(self, sheet: Sheet, ids: list[str]) -> None:
+        column = self._id_column(sheet)
         places = {name: row for row, name in enumerate(sample_ids(sheet, column))}
         if absent := [name for name in ids if name not in places]:
             raise sheet.error(f"There is no row for the sample {listed(absent)}.", None, column)
         if spare := len(places) - len(ids):
             message = f"Of the samples in {sheet.source.name}, {spare:,} have no genotypes."
             sheet.source.warn("samples_without_genotypes", message)
-        self._tables.insert(0, (sheet, np.array([places[name] for name in ids])))
+        self.tables.insert(0, (sheet, np.array([places[name] for name in ids])))
         if self._group_column is None and self._options.weight_column is None:
             about = sheet.find(*filter(None, [self._options.sex_column]), *SEX_NAMES, *_PARENT_NAMES[0])
             is_only_column = len(sheet.columns) == 2 and about is None
@@ -175,15 +183,15 @@ class Attributes:
                 raise sheet.error("Say which column to use, with `group_column` or `weight_column`.")
             self._group_column = None if group is None else sheet.columns[group]
 
-    def _look_for(self, *names: str) -> tuple[Sheet, Ints, int] | None:
-        for sheet, rows in self._tables:
+    def look_for(self, *names: str) -> tuple[Sheet, Ints, int] | None:
+        for sheet, rows in self.tables:
             if (column := sheet.find(*names)) is not None:
                 return sheet, rows, column
         return None
 
-    def _find(self, name: str, option: str) -> tuple[Sheet, Ints, int]:
-        if found := self._look_for(name):
+    def find(self, name: str, option: str) -> tuple[Sheet, Ints, int]:
+        if found := self.look_for(name):
             return found
-        present = listed(name for sheet, _ in self._tables for name in sheet.columns)
+        present = listed(name for sheet, _ in self.tables for name in sheet.columns)
         advice = f"The columns are {present}." if present else "Give a `samples` table that has it."
         raise InputError(f"{option}: There is no column {quoted(name)}. {advice}", f"/options/{option}")

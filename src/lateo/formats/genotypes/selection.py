@@ -24,6 +24,9 @@ def _either_way(chromosome: str) -> str:
 
 
 class Selection:
+    most_calls = LIMITS["calls"]
+    remedy = "Choose them with `loci` or `region`."
+
     def __init__(self, options: GenotypeOptions, source: Source, most_loci: int = LIMITS["loci"]) -> None:
         self._options, self._source, self._most_loci = options, source, most_loci
         self._ranks = {name.casefold(): rank for rank, name in enumerate(options.loci or ())}
@@ -47,8 +50,8 @@ class Selection:
     def check_size(self, loci: int, samples: int) -> None:
         """For loci whose every call is to be held."""
         self._source.check_limit(samples, LIMITS["samples"], "samples")
-        if loci > (most := min(self._most_loci, LIMITS["calls"] // samples)):
-            message = f"A job of this size may have {most:,} loci. Choose them with `loci` or `region`."
+        if loci > (most := min(self._most_loci, self.most_calls // samples)):
+            message = f"A job of this size may have {most:,} loci. {self.remedy}"
             raise self._source.error(message, kind=LimitError)
 
     def choose(

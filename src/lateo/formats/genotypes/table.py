@@ -75,9 +75,7 @@ def read_genotype_table(sheet: Sheet, options: GenotypeOptions, selection: Selec
             "This table has a row for each variant. Give it a row for each sample, or save it as a VCF file "
             "that begins with ##fileformat."
         )
-    named = [
-        sheet.find(name) for name in (options.group_column, options.weight_column, options.sex_column) if name
-    ]
+    named = list(map(sheet.find, options.sample_columns()))
     ids = find_ids(sheet, options.id_column)
     layout = _Layout(sheet, options, {ids, *named})
     found, literal = layout.loci()

@@ -32,7 +32,7 @@ class Typings:
     by_sample: Ints
     error: SampleError
     phase_sets: Ints | None = None
-    """For each sample, 0 or a number that the loci share whose first texts lie on one chromosome."""
+    """For each typing, 0 or a number that the loci share whose first texts lie on one chromosome."""
 
     @staticmethod
     def parsed(
@@ -47,19 +47,20 @@ class Typings:
                 raise error(f"{quoted(cell)} {problem}", int((by_sample == code).argmax()), 0) from None
         return Typings(locus, distinct, by_sample, error)
 
-    def with_phase_sets(self, names: Sequence[str], by_sample: Ints) -> "Typings":
+    def with_phase_sets(self, names: Sequence[str]) -> "Typings":
         """`names` are empty where a typing is not phased."""
         if not any(names):
             return self
         numbers = np.array([1 + zlib.crc32(name.encode()) if name else 0 for name in names])
-        return replace(self, phase_sets=numbers[by_sample])
+        return replace(self, phase_sets=numbers)
 
     def rewritten(self, cases: Ints, rewrite: Callable[[Typing, int], Typing]) -> "Typings":
         """With each sample's typing rewritten by its case, a small number."""
         codes, by_sample = distinct_codes(cases * len(self.distinct) + self.by_sample)
         pairs = (divmod(code, len(self.distinct)) for code in codes.tolist())
         distinct = [rewrite(self.distinct[typing], case) for case, typing in pairs]
-        return replace(self, distinct=distinct, by_sample=by_sample)
+        phase_sets = None if self.phase_sets is None else self.phase_sets[codes % len(self.distinct)]
+        return replace(self, distinct=distinct, by_sample=by_sample, phase_sets=phase_sets)
 
     @cached_property
     def texts(self) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.errors import InputError
-from lateo.formats.genotypes.calls import Locus, distinct_codes
+from lateo.formats.genotypes.calls import Locus, distinct_codes, narrowed
 from lateo.formats.genotypes.htslib import CALL, FIXED_COLUMNS, NOT_A_CALL, Records, open_vcf, record_name
 from lateo.formats.genotypes.selection import Selection
 from lateo.formats.genotypes.typings import SampleError, Typed, Typing, Typings
@@ -52,7 +52,7 @@ class Site:
             f"{self.locus.chromosome}:{cell.partition(':')[2] or '.'}" if "|" in cell[1:] else ""
             for cell in self.cells
         ]
-        return typings.with_phase_sets(sets, self.by_sample)
+        return typings.with_phase_sets(sets)
 
     def likelihoods(self) -> Floats:
         """(cell, genotype), in VCF's order and then each allele alone, for a haploid cell. The best is 1."""
@@ -84,7 +84,7 @@ def read_vcf(source: Source, selection: Selection, tick: Callable[[], None]) -> 
                     f"{quoted(site.locus.name)} has genotype likelihoods and no genotypes. Call them first, "
                     "or use `alleles`, which needs no calls."
                 )
-            found.append(site)
+            found.append(replace(site, by_sample=narrowed(site.by_sample)))
             selection.check_size(len(found), len(ids))
     loci = [site.locus for site in found]
     places, names = selection.choose(
