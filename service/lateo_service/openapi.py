@@ -24,6 +24,8 @@ def json_body(schema: str) -> dict[str, Any]:
     examples = {kind.name: {"kind": kind.name, **kind.example} for kind in all_kinds().values()}
     if schema == "BatchRequest":
         examples = {"two": {"jobs": list(examples.values())[:2]}}
+    if schema == "PreviewRequest":
+        examples = {"any kind": {"input": next(iter(examples.values()))["input"]}}
     content = {
         "schema": {"$ref": _SCHEMAS + schema},
         "examples": {name: {"value": example} for name, example in examples.items()},

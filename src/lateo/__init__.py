@@ -11,9 +11,20 @@ if TYPE_CHECKING:
     from lateo.library import fit, fit_model, preview
     from lateo.models.own import Model
     from lateo.records import Check
-    from lateo.result import Result
+    from lateo.result import Result, load
 
-__all__ = ["Check", "Client", "InputError", "LateoError", "Model", "Result", "fit", "fit_model", "preview"]
+__all__ = [
+    "Check",
+    "Client",
+    "InputError",
+    "LateoError",
+    "Model",
+    "Result",
+    "fit",
+    "fit_model",
+    "load",
+    "preview",
+]
 
 # Imported on first use, so that `lateo --help` does not wait for NumPy.
 _HOMES = {
@@ -24,6 +35,7 @@ _HOMES = {
     "Model": "models.own",
     "Check": "records",
     "Result": "result",
+    "load": "result",
     "InputError": "errors",
     "LateoError": "errors",
 }

@@ -9,6 +9,9 @@ from pydantic import BaseModel, Field
 if TYPE_CHECKING:
     import polars as pl
 
+PREVIEW_ROWS = 100
+"""Of each table, in a job's document."""
+
 StopReason: TypeAlias = Literal[
     "converged", "max_iterations", "objective_fell", "degenerate", "screened_out", "not_refitted"
 ]

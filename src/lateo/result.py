@@ -1,23 +1,35 @@
 """A finished fit, as users, exports, figures and reports read it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from lateo.errors import InputError
+from lateo import saved
+from lateo.errors import InputError, LateoError
 from lateo.kinds import result_kind
 from lateo.present import display
+from lateo.present.progress import in_notebook
 from lateo.present.prose.references import cited_in
-from lateo.records import History, PlainResult
+from lateo.records import FitSummary, History, Notice, PlainResult, Provenance
 
 if TYPE_CHECKING:
+    import pandas as pd
     import polars as pl
+    from plotly.graph_objects import Figure
+
+T = TypeVar("T")
 
 
+@dataclass(frozen=True)
 class Result(PlainResult):
-    """A finished fit, which can put itself into words and files."""
+    """A finished fit, which can put itself into words, figures and files."""
+
+    index: "pd.Index | None" = field(default=None, repr=False, compare=False)
+    """That of the input, if it was a pandas data frame."""
 
     @property
     def headline(self) -> str:
@@ -35,6 +47,27 @@ class Result(PlainResult):
             return self.tables.scan(name)
         return super().scan(name)
 
+    def to_pandas(self, name: str | None = None) -> "pd.DataFrame":
+        """A table, or the main one. One that lists the input's rows has the input's index."""
+        frame = self.tables[name or next(iter(self.tables))].to_pandas()
+        if self.index is not None and "row" in frame:
+            frame.index = self.index[frame["row"].to_numpy() - 1]
+        return frame
+
+    def figures(self, **picks: Any) -> "dict[str, Figure]":
+        """plotly figures by name. Keywords choose from the dashboard's menus, as in `sample="S2"`."""
+        from lateo.report.plotly_figures import plotly_figures
+
+        return plotly_figures(self, picks)
+
+    def save(self, folder: str | PathLike[str], format: str = "csv") -> None:
+        """Write the folder that `lateo fit --out` would, for `lateo.load` and `model_from`."""
+        (path := Path(folder).expanduser()).mkdir(parents=True, exist_ok=True)
+        for name, table in self.tables.items():
+            saved.write_frame(table, format, path / f"{name}.{format}")
+        files = saved.listing(format, self.tables, saved.write_details(self, path), history=True)
+        saved.write_document(saved.document(self, {}) | files, path)
+
     def export(self, name: str, path: str | PathLike[str]) -> None:
         """Write a file in another tool's format, such as `quant.sf`."""
         check_exports(self.kind, [name])
@@ -51,6 +84,61 @@ class Result(PlainResult):
 
     def _repr_html_(self) -> str:
         return display.as_html(self, self.headline)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display as show
+
+        show({"text/plain": str(self), "text/html": self._repr_html_()}, raw=True)
+        # In a terminal plotly would open a browser. A folder that was saved in part has no figures.
+        if in_notebook():
+            with suppress(NoSuchTable):
+                show(*self.figures().values())
+
+
+class NoSuchTable(LateoError, KeyError):
+    """The result has no table of this name."""
+
+    __str__ = Exception.__str__
+
+
+def load(folder: str | PathLike[str]) -> Result:
+    """The result that `Result.save` or a command's `--out` wrote to a folder."""
+    result = opened(folder)
+    tables, artifacts = (
+        LazyTables(each, dict(each).__getitem__) for each in (result.tables, result.artifacts)
+    )
+    return replace(result, tables=tables, artifacts=artifacts, history=list(result.history))
+
+
+def opened(folder: str | PathLike[str]) -> Result:
+    """As `load`, but each file is read only when it is first needed."""
+    import polars as pl
+
+    path = Path(folder).expanduser()
+
+    def reading(read: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return read(*arguments)
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
+            problem = f"{path} does not hold one saved result, or its files have changed"
+            raise InputError(f"{problem}. Give a folder from `--out` or `result.save`.") from error
+
+    def described(found: saved.Folder) -> Result:
+        return Result(
+            found.job["kind"],
+            FitSummary(**found.summary["fit"]),
+            LazyTables(found.tables, partial(reading, found.table)),
+            [Notice(**each) for each in found.summary["warnings"]],
+            Provenance(**found.summary["provenance"]),
+            LazyHistory(partial(reading, found.history)),
+            LazyTables(found.artifacts, partial(reading, found.artifact)),
+            found.job["label"],
+            found.job["id"],
+        )
+
+    return reading(lambda: described(saved.Folder(path)))
 
 
 def check_exports(kind: str, names: Iterable[str]) -> None:
@@ -89,7 +177,7 @@ class LazyTables(Mapping[str, "pl.DataFrame"]):
 
     def __getitem__(self, name: str) -> "pl.DataFrame":
         if name not in self._frames:
-            raise KeyError(f"There is no table {name!r}. This result has {', '.join(self)}.")
+            raise NoSuchTable(f"There is no table {name!r}. This result has {', '.join(self) or 'none'}.")
         if (frame := self._frames[name]) is None:
             frame = self._frames[name] = self._load(name)
         return frame

@@ -10,16 +10,16 @@ from typing import Any
 import typer
 
 from lateo.errors import InputError
-from lateo.formats.tables.write import replacing, write_table
 from lateo.kinds import get_kind
 from lateo.present.display import text_table
+from lateo.records import PlainResult
 from lateo.result import check_exports
+from lateo.saved import RESULT_FILE, listing, write_details, write_document, write_frame
 from lateo_cli.terminal import Code, say
 
 Document = Mapping[str, Any]
 """A job as the service describes it."""
 
-RESULT_FILE, STATE_FILE = "result.json", "state.parquet"
 _REMARKS_SHOWN = 20
 
 
@@ -68,13 +68,20 @@ class Output:
         name = "report.html" if number is None else f"report-{number}.html"
         return [self.folder / name] if self.report and self.folder else []
 
+    def write_details(self, result: PlainResult) -> Document:
+        """Write what `lateo.load` needs beside the tables, and list the files for the job's document."""
+        if self.folder is None:
+            return {}
+        is_whole = not self.tables
+        artifacts = write_details(result, self.folder, is_whole)
+        tables = (name for name in result.tables if is_whole or name in self.tables)
+        return listing(self.format, tables, artifacts, history=is_whole)
+
     def conclude(self, document: Document, summary: Callable[[], str]) -> None:
         """Write `result.json`, last of all the files, and print."""
-        text = json.dumps(document, indent=2)
         if self.folder is not None:
-            with replacing(self.folder / RESULT_FILE) as draft:
-                draft.write_text(text + "\n")
-        print(text if self.as_json else summary())
+            write_document(document, self.folder)
+        print(json.dumps(document, indent=2) if self.as_json else summary())
         if self.folder is not None and not self.as_json:
             print(f"Written to {self.folder}")
 
@@ -92,8 +99,7 @@ class Output:
 
             frame = pl.DataFrame(rows, infer_schema_length=None).cast(pl.String)
             frame = frame.select(pl.exclude("warnings"), "warnings")
-            with replacing(self.folder / f"jobs.{self.format}") as draft:
-                write_table(frame, self.format, draft)
+            write_frame(frame, self.format, self.folder / f"jobs.{self.format}")
         counts = Counter(job["status"] for job in jobs)
         failures = [row for row in rows if row["status"] != "succeeded"]
         remarks = [(row, row["error"] or row["status"]) for row in failures]

@@ -89,9 +89,8 @@ def _deliver_job(client: Client, job: Job, output: Output) -> None:
         client.download(job, f"exports/{name}", path)
     for path in output.report_paths():
         client.download(job, "report", path)
-    output.conclude(
-        json.loads(job.model_dump_json()), lambda: f"{client.summary(job)}\nJob: {client.url}/jobs/{job.id}"
-    )
+    document = json.loads(job.model_dump_json()) | output.write_details(client.result(job))
+    output.conclude(document, lambda: f"{client.summary(job)}\nJob: {client.url}/jobs/{job.id}")
 
 
 def _deliver_batch(client: Client, batch: Batch, output: Output) -> None:

@@ -5,8 +5,8 @@ import gc
 import io
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ import typer
 from lateo.errors import InputError, LateoError
 
 if TYPE_CHECKING:
-    from lateo.records import Progress
+    from lateo.present.progress import Watcher
 
 
 class Code(IntEnum):
@@ -73,33 +73,8 @@ def exit_code(error: Exception) -> Code:
     return Code.SERVICE if isinstance(error, ServiceError) else Code.FAILED
 
 
-@contextmanager
-def progress_bar() -> "Iterator[Callable[[Progress], None] | None]":
-    """A function that moves a bar, or None if there is no terminal to draw it on."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich import progress as bars
-    from rich.console import Console
+def progress_bar() -> "AbstractContextManager[Watcher | None]":
+    """Gives a function that moves a bar, or None if there is no terminal to draw it on."""
+    from lateo.present.progress import watching
 
-    from lateo.present.display import printable
-
-    columns = (
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TextColumn("{task.fields[detail]}"),
-        bars.TimeElapsedColumn(),
-    )
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
-        bar = display.add_task("starting", total=None, detail="")
-
-        def move(progress: "Progress") -> None:
-            task = display.tasks[0]
-            # `update` can neither make a bar indeterminate again nor restart one that has filled.
-            task.total, task.finished_time = progress.total if (progress.total or 0) > 1 else None, None
-            detail = "" if progress.iteration is None else f"iteration {progress.iteration:,}"
-            activity = printable(progress.activity or "")
-            display.update(bar, description=activity, completed=progress.done or 0, detail=detail)
-
-        yield move
+    return watching(sys.stderr.isatty(), delay=0)

@@ -15,8 +15,8 @@ from sqlalchemy import bindparam, select
 
 from lateo.columns import Column, Table, row_count, to_frame, to_lists, to_records
 from lateo.kinds.kind import Outcome
-from lateo.records import Doubt, FitSummary, History, Notice, Provenance
-from lateo.request.wire import PREVIEW_ROWS, JobResult, TablePreview
+from lateo.records import PREVIEW_ROWS, Doubt, FitSummary, History, Notice, Provenance
+from lateo.request.wire import JobResult, TablePreview
 from lateo.result import LazyHistory, LazyTables, Result
 from lateo_store import litter
 from lateo_store.errors import NotFound

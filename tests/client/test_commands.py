@@ -28,7 +28,7 @@ def test_one_line_gives_flat_files_and_a_summary(service, command, tmp_path):
     assert frequencies(tmp_path / "frequencies.csv") == CLARKE_FREQUENCIES
     job = json.loads((tmp_path / "result.json").read_text())
     written = {f"{name}.csv" for name in job["result"]["tables"]}
-    assert {path.name for path in tmp_path.iterdir()} == written | {"result.json"}
+    assert {path.name for path in tmp_path.iterdir()} == written | {"result.json", "details"}
     assert (job["label"], job["status"], ended.stderr) == ("007", "succeeded", "")
     assert "0.213591" in ended.stdout
     assert "Converged" in ended.stdout

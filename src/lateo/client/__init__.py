@@ -4,8 +4,9 @@ import io
 import math
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -20,10 +21,12 @@ from pydantic_core import to_json
 from lateo.client.connection import Connection, ServiceError, as_error
 from lateo.errors import Cancelled, InputError, LateoError
 from lateo.formats.source import Source
+from lateo.formats.tables.frames import INDEX_KEY
 from lateo.formats.tables.write import FORMATS, replacing
 from lateo.kinds import get_kind
+from lateo.present.progress import Watcher, watching
 from lateo.records import History, Notice, Progress
-from lateo.request.inputs import any_inputs, any_sources, input_sources, named_inputs, plain
+from lateo.request.inputs import any_inputs, any_sources, input_sources, main_index, named_inputs, plain
 from lateo.request.wire import (
     ENDED,
     Batch,
@@ -37,7 +40,7 @@ from lateo.request.wire import (
     Upload,
     WebhookSecret,
 )
-from lateo.result import LazyHistory, LazyTables, Result
+from lateo.result import LazyHistory, LazyTables, Result, opened
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,7 +48,6 @@ if TYPE_CHECKING:
 __all__ = ["Client", "ServiceError", "StillRunning"]
 
 AnyJob = JobSummary | Result | str
-Watcher = Callable[[Progress], None]
 
 _UPLOAD_BLOCK = 1 << 20
 _HOLD_SECONDS = 25
@@ -88,12 +90,13 @@ class Client:
         input: Any,
         *,
         timeout: float | None = None,
-        progress: Watcher | None = None,
+        progress: Watcher | bool | None = None,
         **options: Any,
     ) -> Result:
         """As `lateo.fit`, with the keywords of `submit` too."""
-        job = self.submit(kind, input, progress=progress, **options)
-        return self.result(self.wait(job, timeout, progress))
+        with watching(progress) as watch:
+            job = self.wait(self.submit(kind, input, progress=watch, **options), timeout, watch)
+        return replace(self.result(job), index=main_index(get_kind(kind), input))
 
     def submit(
         self,
@@ -328,8 +331,9 @@ class Client:
             if content not in uploads:
                 uploads[content] = self.upload(content, progress, keep=False)
             return {"file": uploads[content].id, "encoding": source.encoding, "sheet": source.sheet}
+        metadata = {INDEX_KEY: str(source.index_columns)}
         with TemporaryDirectory(prefix="lateo-") as folder:
-            content.write_parquet(path := Path(folder, source.key), compression="lz4")
+            content.write_parquet(path := Path(folder, source.key), compression="lz4", metadata=metadata)
             uploads[path] = self.upload(path, progress, keep=False)
             return {"file": uploads[path].id}
 
@@ -342,6 +346,8 @@ def _path(item: AnyJob | Batch | Upload, *steps: str) -> str:
 
 def _with_job_id(options: Mapping[str, Any]) -> Mapping[str, Any]:
     earlier = options.get("model_from")
+    if isinstance(earlier, PathLike) or (isinstance(earlier, str) and Path(earlier).is_dir()):
+        earlier = opened(earlier)
     return {**options, "model_from": _job_id(earlier)} if isinstance(earlier, Result) else options
 
 

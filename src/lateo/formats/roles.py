@@ -114,7 +114,7 @@ def assign_roles(
         found = _by_rules(sheet, others, words)
         chosen = [position for position in others if found[position] == _MEASUREMENT]
     else:
-        found = {each: _ID if _named_like_id(sheet.columns[each]) else _NOT_NAMED for each in others}
+        found = {each: _ID if _is_id(sheet, each) else _NOT_NAMED for each in others}
     sheet.source.check_limit(len(chosen), MAX_COLUMNS, "columns to model")
     for position in chosen:
         # Two columns of one name could not be told apart in the results.
@@ -154,7 +154,7 @@ def _by_rules(sheet: Sheet, positions: list[int], words: bool) -> dict[int, Part
     sheet.source.check_limit(
         len(positions), _MOST_CANDIDATES, "columns to choose from", "Name some in `columns`."
     )
-    ids = {each for each in positions if _named_like_id(sheet.columns[each])}
+    ids = {each for each in positions if _is_id(sheet, each)}
     numeric = {
         each
         for each in positions
@@ -230,8 +230,9 @@ def _keeps_time(sheet: Sheet, position: int, is_named_so: bool) -> bool:
     return is_named_so or bool(abs(np.corrcoef(values, np.arange(len(values)))[0, 1]) > _EVEN_RISE)
 
 
-def _named_like_id(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name_key(name)) or _CAMEL_ID.fullmatch(name))
+def _is_id(sheet: Sheet, position: int) -> bool:
+    name, is_index = sheet.columns[position], position < sheet.source.index_columns
+    return is_index or bool(_ID_NAME.fullmatch(name_key(name)) or _CAMEL_ID.fullmatch(name))
 
 
 def holds_numbers(sheet: Sheet, position: int) -> bool:

@@ -32,6 +32,8 @@ class Source:
     sha256: str | None = None
     max_bytes: int = 16 << 30
     """The most that a compressed file may hold."""
+    index_columns: int = 0
+    """How many of a table's first columns were a pandas index. Those are never taken for measurements."""
     columns: list[str] = field(default_factory=list)
     """The names in a table's header, once it has been read."""
     used: set[int] = field(default_factory=set)

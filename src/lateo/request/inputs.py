@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from lateo.errors import InputError
 from lateo.formats.source import Source
-from lateo.formats.tables.frames import as_frame
+from lateo.formats.tables.frames import as_frame, index_columns, is_pandas
 from lateo.kinds import all_kinds
 from lateo.kinds.kind import Kind
 from lateo.kinds.schema import FileReference, Schema, input_form
@@ -27,6 +27,12 @@ def named_inputs(kind: Kind, given: Any) -> dict[str, Any]:
     return {next(iter(names)): given}
 
 
+def main_index(kind: Kind, given: Any) -> Any:
+    """The index of the kind's first input, if that is from pandas."""
+    main = named_inputs(kind, given).get(next(iter(kind.input.model_fields)))
+    return getattr(main, "index", None) if is_pandas(main) else None
+
+
 def any_inputs(given: Any) -> dict[str, Any]:
     """As `named_inputs`, where the kind is not known yet."""
     names = {name for kind in all_kinds().values() for name in kind.input.model_fields}
@@ -40,7 +46,7 @@ def any_sources(given: Mapping[str, Any]) -> dict[str, Source]:
     sources = {}
     for key, value in given.items():
         if (frame := as_frame(value)) is not None:
-            sources[key] = Source(key, frame)
+            sources[key] = Source(key, frame, index_columns=index_columns(value))
         elif input_form(entry := _as_request(value)) != "file":
             sources[key] = Source(key, entry)
         else:
@@ -80,7 +86,7 @@ def input_sources(kind: Kind, given: dict[str, Any], uploaded: Collection[str] =
             paths = [Path(each).expanduser() for each in listed.get(key, [value.file])]
             sources[key] = _on_disk(kind, key, paths, value)
         elif key in frames:
-            sources[key] = Source(key, frames[key])
+            sources[key] = Source(key, frames[key], index_columns=index_columns(given[key]))
         elif value is not None:
             sources[key] = Source(key, value)
     return sources

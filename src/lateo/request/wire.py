@@ -12,13 +12,13 @@ from pydantic import BaseModel, BeforeValidator, Field, create_model
 from lateo.errors import InputError, LimitError
 from lateo.kinds import get_kind
 from lateo.kinds.schema import AnyInput, Schema
-from lateo.records import Doubt, FitSummary, History, Notice, Progress, Provenance
+from lateo.records import PREVIEW_ROWS, Doubt, FitSummary, History, Notice, Progress, Provenance
 
 DEFAULT_DATA_DIR = Path("lateo-data")
 KEY_FILE = "api-key"
 """Where in the data folder `lateo serve` saves the key that it makes."""
-PREVIEW_ROWS, GLANCED_ROWS = 100, 10
-"""Of a result's table, and of an input."""
+GLANCED_ROWS = 10
+"""Of an input, in a preview."""
 MAX_BATCH_JOBS = 10_000
 _KEPT_CHARACTERS = 1000
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lateo.kinds import all_kinds
-from lateo.request.wire import PREVIEW_ROWS
+from lateo.records import PREVIEW_ROWS
 from lateo_migrations import migrate
 from lateo_service.submission import Submission
 from lateo_store import jobs, keys, uploads

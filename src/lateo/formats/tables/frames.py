@@ -11,6 +11,22 @@ if TYPE_CHECKING:
     import numpy as np
     import polars as pl
 
+_UNNAMED_INDEX = {"string": "", "datetime64": "time", "date": "time", "period": "time"}
+INDEX_KEY = "lateo.index_columns"
+"""In a Parquet file's metadata."""
+
+
+def is_pandas(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] == "pandas"
+
+
+def index_columns(value: Any) -> int:
+    """How many columns `as_frame` makes of an index: it counts if it has a name, or holds text or dates."""
+    if not is_pandas(value):
+        return 0
+    is_named = any(name is not None for name in value.index.names)
+    return value.index.nlevels if is_named or value.index.inferred_type in _UNNAMED_INDEX else 0
+
 
 def as_frame(value: Any) -> "pl.DataFrame | None":
     """A data frame, an array or lists as a polars frame; None for what a request can hold as it is."""
@@ -28,7 +44,7 @@ def as_frame(value: Any) -> "pl.DataFrame | None":
     if isinstance(value, np.ndarray) and value.dtype.names is None:
         matrix = value.reshape(len(value), math.prod(value.shape[1:]))
         return pl.DataFrame({f"x{number}": _column(column) for number, column in enumerate(matrix.T, 1)})
-    if type(value).__module__.partition(".")[0] == "pandas":
+    if is_pandas(value):
         return _from_pandas(value)
     if isinstance(value, pl.LazyFrame):
         return value.collect()
@@ -52,16 +68,16 @@ def _is_column(value: Any) -> bool:
 
 
 def _from_pandas(table: Any) -> "pl.DataFrame":
-    """Column by column, since polars' own conversion needs pyarrow. An index of names is a column."""
+    """Column by column, since polars' own conversion refuses a column that mixes numbers and words."""
     import numpy as np
     import polars as pl
 
     if table.ndim == 1:
         table = table.to_frame("x1" if table.name is None else table.name)
-    if any(name is not None for name in table.index.names):
-        table = table.reset_index(allow_duplicates=True)
-    elif table.index.inferred_type == "string":
-        table = table.reset_index(names="", allow_duplicates=True)
+    if index_columns(table):
+        name = _UNNAMED_INDEX[table.index.inferred_type] if table.index.names == [None] else None
+        name = "" if name in table.columns else name
+        table = table.reset_index(names=name, allow_duplicates=True)
     columns = {}
     for name, column in table.items():
         if str(name) in columns:

@@ -13,6 +13,7 @@ import polars as pl
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import as_text
 from lateo.formats.tables.delimited import Delimited, NotNumbers
+from lateo.formats.tables.frames import INDEX_KEY
 from lateo.formats.tables.layout import Request
 from lateo.formats.tables.open import check_parquet_size, container, open_text, refuse_sparse
 from lateo.formats.tables.sheet import Sheet
@@ -144,11 +145,12 @@ def _from_frame(source: Source, frame: pl.DataFrame, start: int, total: int) -> 
 def _from_parquet(source: Source, path: Path) -> Iterator[Sheet]:
     check_parquet_size(source)
     try:
+        source.index_columns = int(pl.read_parquet_metadata(path).get(INDEX_KEY, 0))
         table = pl.scan_parquet(path, glob=False)
         total = table.select(pl.len()).collect().item()
         for start in range(0, max(total, 1), _BATCH_ROWS):
             yield _from_frame(source, table.slice(start, _BATCH_ROWS).collect(), start, total)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
         raise source.error("The Parquet file is truncated or damaged. Copy it again.") from None
 
 

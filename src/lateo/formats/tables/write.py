@@ -3,10 +3,10 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from lateo.errors import InputError, LimitError
 
@@ -56,6 +56,27 @@ def write_delimited(
     frame: "pl.DataFrame | pl.LazyFrame", format: str, file: Path | BinaryIO, header: bool = True
 ) -> None:
     without_formulas(frame.lazy()).sink_csv(file, separator=SEPARATORS[format], include_header=header)
+
+
+def read_written(path: Path, format: str, schema: Mapping[str, Any]) -> "pl.DataFrame":
+    """A table that `write_table` wrote, given the types of its columns."""
+    import polars as pl
+
+    if format == "parquet":
+        return pl.read_parquet(path, glob=False)
+    if format == "json":
+        return pl.read_json(path, schema=schema)
+    if format == "xlsx":
+        cells = pl.read_excel(
+            path, infer_schema_length=None, drop_empty_rows=False, drop_empty_cols=False, raise_if_empty=False
+        )
+        return cells.cast(pl.Schema(schema))
+    cells = pl.read_csv(path, separator=SEPARATORS[format], infer_schema=False, glob=False)
+    bare = pl.all().str.strip_prefix("'")
+    cells = cells.select(pl.when(bare.str.contains(_FORMULA)).then(bare).otherwise(pl.all()))
+    cells = cells.rename({as_spreadsheet_text(name): name for name in schema}, strict=False)
+    truths = [cells[name] == "true" for name, type in schema.items() if type == pl.Boolean]
+    return cells.with_columns(truths).cast(pl.Schema(schema))
 
 
 @contextmanager
