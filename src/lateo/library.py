@@ -46,7 +46,7 @@ def fit(
     `input` maps the kind's input names to paths, records, data frames or arrays. A kind's first input may
     be given alone. `{"file": path, "encoding": ..., "sheet": ...}` says how to read a file. `model_from`
     takes an earlier result, or its saved folder. A long fit shows its progress in a terminal or a notebook,
-    unless `progress` is false. A function given as `progress` is called instead, and stops the fit by raising.
+    unless `progress` is false. A function given there is called instead, and stops the fit by raising.
 
     >>> fit("abo", {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}).tables["frequencies"]
     """

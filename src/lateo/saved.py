@@ -29,7 +29,7 @@ def write_frame(frame: "pl.DataFrame", format: str, path: Path) -> None:
 
 
 def write_details(result: PlainResult, folder: Path, whole: bool = True) -> list[str]:
-    """Write the model, and if `whole` the histories and the other artifacts too. Gives the artifacts' names."""
+    """Write the model and, if `whole`, the histories and other artifacts. Gives the artifacts' names."""
     if whole:
         (folder / _DETAILS).mkdir(exist_ok=True)
         with replacing(_history_path(folder)) as draft:

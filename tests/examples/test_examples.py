@@ -46,7 +46,7 @@ def test_the_commands_and_code_on_a_page_run(service, page, tmp_path, monkeypatc
         if language == "python":
             exec(block, {})
         for line in block.replace("\\\n", " ").splitlines():
-            if command := re.match(r"(?:\.venv/bin/)?lateo ((?:fit|submit|jobs|kinds)\b.*)", line):
+            if command := re.match(r"(?:\.venv/bin/)?lateo ((?:preview|fit|submit|jobs|kinds)\b.*)", line):
                 assert run(service, *shlex.split(command[1], comments=True)).stdout
             elif line.startswith("curl "):
                 aimed = line.replace("http://127.0.0.1:8000", service.url)

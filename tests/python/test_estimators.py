@@ -37,7 +37,9 @@ def test_scikit_learns_checks_pass(estimator):
 def test_a_mixture_agrees_with_scikit_learns(covariance):
     X, _ = blobs()
     ours = Mixture(2, covariance_type=covariance).fit(X)
-    peer = GaussianMixture(2, covariance_type=covariance, reg_covar=0, tol=1e-12, means_init=ours.means_).fit(X)
+    peer = GaussianMixture(2, covariance_type=covariance, reg_covar=0, tol=1e-12, means_init=ours.means_).fit(
+        X
+    )
     covariances = peer.covariances_ if covariance == "full" else [np.diag(each) for each in peer.covariances_]
     np.testing.assert_allclose(ours.covariances_, covariances, atol=1e-4)
     for name in "weights_", "means_":

@@ -63,7 +63,9 @@ def test_a_commands_folder_loads_and_scores(service, command, tmp_path):
     assert loaded.figures() == result.figures()
     scored = lateo.fit("mixture", file, model_from=tmp_path)
     assert scored.fit.log_likelihood == pytest.approx(result.fit.log_likelihood)
-    again = json.loads(run(service, command, "mixture", file, "-o", f"model_from={tmp_path}", "--json").stdout)
+    again = json.loads(
+        run(service, command, "mixture", file, "-o", f"model_from={tmp_path}", "--json").stdout
+    )
     assert again["result"]["fit"]["log_likelihood"] == scored.fit.log_likelihood
 
 
@@ -114,7 +116,7 @@ def test_a_pandas_index_is_kept_and_never_modelled(service, index):
         for fit in lateo.fit, client.fit:
             result = fit("mixture", cells(index), components=2)
             assert result.provenance.options["columns"] == ["cd4", "cd8"]
-            pd.testing.assert_index_equal(result.to_pandas("assignments").index, index, exact=False)
+            assert result.to_pandas("assignments").index.equals(index)
 
 
 def test_an_index_of_dates_orders_a_series():

@@ -62,7 +62,7 @@ def _split(X: Any, y: Any, sequences: Any, lengths: Any) -> dict[str, Any]:
     """The column that splits the rows into series, under its option's name."""
     if y is None and sequences is None and lengths is None:
         return {}
-    rows = len(np.asarray(X))
+    rows = (X if hasattr(X, "shape") else np.asarray(X)).shape[0]
     # hmmlearn takes the lengths in this place, and to ignore them would join the series.
     if y is not None and len(np.asarray(y)) != rows:
         raise InputError("The second argument is scikit-learn's `y`. Give the series' lengths as `lengths=`.")
