@@ -19,6 +19,11 @@ from lateo.library import fit
 from lateo.result import Result
 
 
+def from_zero(numbers: pl.Series) -> Ints:
+    """lateo counts components and states from 1, and scikit-learn from 0."""
+    return (numbers - 1).to_numpy(writable=True)
+
+
 class LatentEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     kind: ClassVar[str]
     unit: ClassVar[str]
@@ -74,7 +79,7 @@ class LatentEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_components_ = int(result.tables["parameters"][self.unit].to_numpy().max())
         columns = result.tables["columns"].filter(role="measurement")["column"].to_list()
         parameters = result.tables["parameters"].rename({self.unit: "component"})
-        vars(self).update(DISTRIBUTIONS[self.distribution].arrays(parameters, self.n_components_, columns))
+        self.__dict__.update(DISTRIBUTIONS[self.distribution].arrays(parameters, self.n_components_, columns))
         for notice in result.warnings:
             warnings.warn(
                 notice.message, UserWarning if self.converged_ else ConvergenceWarning, stacklevel=3

@@ -8,7 +8,7 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.errors import InputError
-from lateo.estimators.base import LatentEstimator
+from lateo.estimators.base import LatentEstimator, from_zero
 from lateo.estimators.distributions import estimates, numbered
 
 
@@ -32,11 +32,11 @@ class HiddenMarkov(LatentEstimator):
 
     def fit_predict(self, X: Any, y: Any = None, *, sequences: Any = None, lengths: Any = None) -> Ints:
         self.fit(X, y, sequences=sequences, lengths=lengths)
-        return self.result_.tables["states"]["viterbi"].to_numpy() - 1
+        return from_zero(self.result_.tables["states"]["viterbi"])
 
     def predict(self, X: Any, *, sequences: Any = None, lengths: Any = None) -> Ints:
         """The states of the Viterbi path, counting from 0."""
-        return self._apply(X, _split(X, None, sequences, lengths)).tables["states"]["viterbi"].to_numpy() - 1
+        return from_zero(self._apply(X, _split(X, None, sequences, lengths)).tables["states"]["viterbi"])
 
     def predict_proba(self, X: Any, *, sequences: Any = None, lengths: Any = None) -> Floats:
         """Each state's probability at each step, given the whole series."""

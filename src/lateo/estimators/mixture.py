@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.estimators.base import LatentEstimator
+from lateo.estimators.base import LatentEstimator, from_zero
 from lateo.estimators.distributions import estimates, numbered
 
 
@@ -27,11 +27,11 @@ class Mixture(LatentEstimator):
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> Ints:
-        return self.fit(X).result_.tables["assignments"]["component"].to_numpy() - 1
+        return from_zero(self.fit(X).result_.tables["assignments"]["component"])
 
     def predict(self, X: Any) -> Ints:
         """Each row's most probable component, counting from 0."""
-        return self._apply(X, {}).tables["assignments"]["component"].to_numpy() - 1
+        return from_zero(self._apply(X, {}).tables["assignments"]["component"])
 
     def predict_proba(self, X: Any) -> Floats:
         return self._probabilities(self._apply(X, {}).tables["assignments"])
