@@ -149,7 +149,7 @@ def test_importing_lateo_changes_nothing_in_the_process():
     program = """
 import atexit, csv, gc, importlib, logging, os, pkgutil, signal, sys, threading, warnings
 import bed_reader, fastexcel, httpx, jinja2, numba, numpy, polars, xlsxwriter
-import scipy.linalg, scipy.optimize, scipy.sparse.csgraph, scipy.special, scipy.stats
+import scipy.linalg, scipy.optimize, scipy.sparse.csgraph, scipy.special, scipy.stats, sklearn.base
 from threadpoolctl import threadpool_info
 
 def state():
