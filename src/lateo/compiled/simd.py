@@ -1,8 +1,9 @@
-"""Several floats as one value, for kernels. Vectors take + − × with each other and with floats.
+"""Several floats as one value, for kernels. Vectors take + − × / with each other and with floats.
 
 numba vectorises only long innermost loops. So a formula that loops over columns takes sixteen rows at once,
-as lanes, and a step of a chain takes four states, as a quad. LLVM lowers both to whatever registers the
-processor has. Arrays are C-contiguous, and nothing checks their bounds.
+as lanes, and a step of a chain takes four states, as a quad. A row has a lane for each bit of a 32-bit word,
+in its array's precision. LLVM lowers all to whatever registers the processor has. Arrays are C-contiguous,
+and nothing checks their bounds.
 """
 
 import operator
@@ -14,20 +15,20 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES, QUAD = 16, 4
+LANES, QUAD, ROW = 16, 4, 32
 
 
 class _Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        super().__init__(f"vector{width}")
-        self.width = width
+    def __init__(self, width: int, element: Any = types.float64) -> None:
+        super().__init__(f"vector{width}_{element}")
+        self.width, self.element = width, element
+
+    @property
+    def lowered(self) -> Any:
+        return ir.VectorType(ir.FloatType() if self.element == types.float32 else ir.DoubleType(), self.width)
 
 
-def _floats(width: int) -> Any:
-    return ir.VectorType(ir.DoubleType(), width)
-
-
-register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _floats(kind.width)))
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.lowered))
 
 
 def _width(value: Any) -> int:
@@ -41,20 +42,26 @@ def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
 
 
 def _packed(builder: Any, values: list[Any]) -> Any:
-    vector = ir.Constant(_floats(len(values)), None)
+    vector = ir.Constant(ir.VectorType(values[0].type, len(values)), None)
     for place, value in enumerate(values):
         vector = builder.insert_element(vector, value, ir.IntType(32)(place))
     return vector
+
+
+def _repeated(builder: Any, value: Any, width: int) -> Any:
+    return _shuffled(builder, _packed(builder, [value]), [0] * width)
 
 
 def _emitter(instructions: Callable[..., Any]) -> Callable[..., Any]:
     """`instructions(builder, *values)` gets floats as vectors if it is to return one."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if width := getattr(signature.return_type, "width", 0):
+        if isinstance(vector := signature.return_type, _Vector):
             values = [
-                each if _width(each) else _shuffled(builder, _packed(builder, [each]), [0] * width)
-                for each in values
+                _repeated(builder, context.cast(builder, each, kind, vector.element), vector.width)
+                if isinstance(kind, types.Float)
+                else each
+                for each, kind in zip(values, signature.args, strict=True)
             ]
         return instructions(builder, *values)
 
@@ -71,7 +78,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
         lambda _: lambda a, b: _signature(a, b) if _Vector in (type(a), type(b)) else None
     )
     emit = _emitter(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
-    for pair in (_Vector, _Vector), (_Vector, types.float64), (types.float64, _Vector):
+    for pair in (_Vector, _Vector), (_Vector, types.Float), (types.Float, _Vector):
         lower_builtin(operation, *pair)(emit)
 
 
@@ -80,6 +87,7 @@ for _operation, _instruction in {
     operator.iadd: "fadd",
     operator.sub: "fsub",
     operator.mul: "fmul",
+    operator.truediv: "fdiv",
 }.items():
     _define(_operation, _instruction)
 
@@ -101,21 +109,27 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, widt
     first = cgutils.get_item_pointer(
         context, builder, kind, context.make_array(kind)(context, builder, array), index
     )
-    return builder.bitcast(first, _floats(width).as_pointer()) if width else first
+    return (
+        builder.bitcast(first, ir.VectorType(context.get_value_type(kind.dtype), width).as_pointer())
+        if width
+        else first
+    )
 
 
 def _loading(width: int, array: Any) -> Any:
+    vector = _Vector(width, array.dtype)
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, array, values[0], values[1:], width)
-        return builder.load(address, typ=_floats(width), align=8)
+        return builder.load(address, typ=vector.lowered, align=array.dtype.bitwidth // 8)
 
-    return (_Vector(width)(array, *[types.intp] * array.ndim), emit) if array.layout == "C" else None
+    return (vector(array, *[types.intp] * array.ndim), emit) if array.layout == "C" else None
 
 
 def _storing(array: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, array, values[0], values[1:-1], vector.width)
-        builder.store(values[-1], address, align=8)
+        builder.store(values[-1], address, align=array.dtype.bitwidth // 8)
 
     return (types.void(array, *[types.intp] * array.ndim, vector), emit) if array.layout == "C" else None
 
@@ -142,6 +156,37 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
 @_primitive
 def filled(typing: Any, value: Any) -> Any:
     return _Vector(LANES)(types.float64), _emitter(lambda builder, lanes: lanes)
+
+
+@_primitive
+def load_row(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    return _loading(ROW, matrix)
+
+
+@_primitive
+def if_bit(typing: Any, word: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane of a row, `then` if the word has that lane's bit."""
+
+    def select(builder: Any, bits: Any, *values: Any) -> Any:
+        return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), ROW)), *values)
+
+    row = _signature(then, otherwise)
+    return row.return_type(types.uint32, *row.args), _emitter(select)
+
+
+@_primitive
+def bit_column(typing: Any, words: Any, row: Any, column: Any, bit: Any) -> Any:
+    """One bit from each of a row of 32-bit words, as a word."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, mask = ir.VectorType(ir.IntType(32), ROW), builder.shl(ir.IntType(32)(1), values[3])
+        loaded = builder.load(
+            _address(context, builder, words, values[0], values[1:3], ROW), typ=kind, align=4
+        )
+        bits = builder.icmp_unsigned("!=", builder.and_(loaded, _repeated(builder, mask, ROW)), kind(None))
+        return builder.bitcast(bits, ir.IntType(32))
+
+    return types.uint32(words, types.intp, types.intp, types.uint32), emit
 
 
 @_primitive

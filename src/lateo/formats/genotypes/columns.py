@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from lateo.arrays import Ints
 from lateo.formats.genotypes.calls import Locus, distinct_codes
@@ -56,7 +57,7 @@ def from_dosages(
             )
         return dosage_typings(*alleles)[int(cell[0])]
 
-    return _parsed(sheet, locus, column, *_cells(sheet, column), parse, missing)
+    return _parsed(sheet, replace(locus, alleles=alleles), column, *_cells(sheet, column), parse, missing)
 
 
 def dosage_typings(other: str, counted: str) -> list[Typing]:

@@ -26,6 +26,13 @@ class Reference:
 
 _JRSS = "Journal of the Royal Statistical Society, Series B"
 
+ALEXANDER = Reference(
+    "Alexander DH, Novembre J, Lange K",
+    2009,
+    "Fast model-based estimation of ancestry in unrelated individuals",
+    "Genome Research 19:1655–1664",
+    "10.1101/gr.094052.109",
+)
 BAUM = Reference(
     "Baum LE, Petrie T, Soules G, Weiss N",
     1970,
@@ -110,6 +117,13 @@ FEARNHEAD = Reference(
     "On-line inference for hidden Markov models via particle filters",
     f"{_JRSS} 65:887–899",
     "10.1111/1467-9868.00421",
+)
+GARCIA_ERILL = Reference(
+    "Garcia-Erill G, Albrechtsen A",
+    2020,
+    "Evaluation of model fit of inferred admixture proportions",
+    "Molecular Ecology Resources 20:936–949",
+    "10.1111/1755-0998.13171",
 )
 GUO = Reference(
     "Guo SW, Thompson EA",
@@ -197,6 +211,13 @@ SCHWARZ = Reference(
     "Estimating the dimension of a model",
     "Annals of Statistics 6:461–464",
     "10.1214/aos/1176344136",
+)
+TANG = Reference(
+    "Tang H, Peng J, Wang P, Risch NJ",
+    2005,
+    "Estimation of individual admixture: analytical and study design considerations",
+    "Genetic Epidemiology 28:289–301",
+    "10.1002/gepi.20064",
 )
 THOMSON = Reference(
     "Thomson G, Single RM",

@@ -1,0 +1,147 @@
+"""The number of components that best predicts genotypes which were hidden from the fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lateo.arrays import Floats
+from lateo.compiled.simd import ROW
+from lateo.em.cost import TYPICAL_PASSES
+from lateo.em.fit import Optimum
+from lateo.em.runner import Runner
+from lateo.em.search import search
+from lateo.em.settings import Draw, Settings
+from lateo.kinds.ancestry.matrix import Matrix
+from lateo.kinds.ancestry.model import Admixture, step_seconds
+from lateo.kinds.ancestry.starts import COMMON, noise_edge
+from lateo.kinds.ancestry.steps import within_bounds
+from lateo.present.prose.words import listed
+from lateo.records import Notice
+
+Builder: TypeAlias = Callable[[Matrix, int], Admixture]
+
+FOLDS = 10
+# Folds are hidden in turn until so many genotypes have been. More would seldom change a choice.
+_ENOUGH_HIDDEN = 300_000
+# A surplus component creeps uphill for ever, and costs a log unit a parameter. So a fit stops this share
+# short.
+_ROUGH = 1e-4
+# An open search ends when so many numbers in a row have predicted no better.
+_PATIENCE = 2
+_FEWEST_CARRIERS = 8  # a contrast that rests on fewer people may be a family's
+_CLOSE_CALL = 2  # standard errors
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One number of components. It holds no genotypes, so a part may return it."""
+
+    components: int
+    errors: Floats
+    """By person: −2 × the log-likelihood of the hidden genotypes, over the mean number that a person has."""
+    optimum: Optimum
+    """A rough fit to all the genotypes, whose `parameters` are only the (person, component) proportions."""
+    tolerance: float
+
+    @property
+    def error(self) -> float:
+        return float(self.errors.mean())
+
+    def excess_se(self, best: "Trial") -> float:
+        return float((self.errors - best.errors).std() / np.sqrt(len(self.errors)))
+
+
+def try_counts(
+    build: Builder, matrix: Matrix, counts: Sequence[int], is_open: bool, settings: Settings, runner: Runner
+) -> list[Trial]:
+    """Unless the search `is_open`, every count is tried."""
+    trials: list[Trial] = []
+    tolerance = max(settings.tolerance, _ROUGH * (matrix.people + matrix.sites))
+    for number, count in enumerate(counts, 1):
+        rough = replace(settings, restarts=1, tolerance=tolerance, first_fit=number)
+        trials.append(_trial(build, matrix, count, rough, runner))
+        if is_open and count - best_of(trials).components >= _PATIENCE:
+            break
+    return trials
+
+
+def best_of(trials: Sequence[Trial]) -> Trial:
+    return min(trials, key=lambda each: each.error)
+
+
+def doubts(trials: Sequence[Trial]) -> list[Notice]:
+    best, warnings = best_of(trials), []
+    if len(trials) > 1 and best is trials[-1]:
+        message = (
+            f"The largest number that was tried, {best.components}, fits best, so more may fit better still."
+        )
+        warnings.append(Notice(code="largest_model_chosen", message=message))
+    if close := [
+        str(each.components)
+        for each in trials
+        if each.error - best.error < _CLOSE_CALL * each.excess_se(best)
+    ]:
+        message = f"K = {listed(close)} predicts the held-out genotypes nearly as well. See `models`."
+        warnings.append(Notice(code="close_choice", message=message))
+    return warnings
+
+
+def _trial(build: Builder, matrix: Matrix, count: int, settings: Settings, runner: Runner) -> Trial:
+    folds = min(FOLDS, -(-_ENOUGH_HIDDEN * FOLDS // (matrix.people * matrix.sites)))
+
+    def part(fold: int) -> Any:
+        if fold == folds:
+            fit = search(model := build(matrix, count), settings, runner)
+            return replace(fit.without_model(), parameters=model.split(fit.parameters[0])[0].copy())
+        model = build(shown := _without_fold(matrix, fold, settings.rng(Draw.PERMUTATION)), count)
+        proportions, frequencies = model.split(search(model, settings.aside(), runner).parameters[0])
+        point = proportions, _for_prediction(shown, proportions, frequencies)
+        hidden = matrix.calls_by_person - shown.calls_by_person
+        return matrix.log_likelihoods(*point) - shown.log_likelihoods(*point), hidden
+
+    seconds = (folds + 1) * TYPICAL_PASSES * step_seconds(matrix, count)
+    *scores, optimum = runner.round(f"trying K = {count}", part, folds + 1, seconds)
+    log_likelihoods, hidden = np.sum(scores, axis=0)
+    return Trial(count, -2 * log_likelihoods / hidden.mean(), optimum, settings.tolerance)
+
+
+def _without_fold(matrix: Matrix, fold: int, rng: np.random.Generator) -> Matrix:
+    """A person's whole blocks are hidden, or linked neighbours would give the hidden genotypes away."""
+    units = np.arange(matrix.sites)
+    if matrix.has_enough_blocks:
+        units = np.arange(len(matrix.blocks)).repeat(
+            [ROW * (each.stop - each.start) for each in matrix.blocks]
+        )
+    folds = (np.arange(units[-1] + 1)[:, None] + np.arange(matrix.people) % FOLDS) % FOLDS
+    return matrix.without(rng.permuted(folds, axis=0) == fold, units)
+
+
+def _for_prediction(matrix: Matrix, proportions: Floats, frequencies: Floats) -> Floats:
+    """Frequencies with the share of each contrast that is noise taken off, and none at 0 or 1.
+
+    Unshrunk, a contrast predicts worse than none until its signal exceeds its noise, long after it is plain
+    to see. One that could be noise alone is left to pay in full, so that the error has a clear minimum.
+    """
+    calls, copies = matrix.counts
+    means = ((copies + 0.5) / (2 * calls + 1))[:, None]
+    frequencies = frequencies + (means - frequencies) / (2 * proportions.sum(axis=0) + 1)
+    common = (calls > 0) & (np.abs(means[:, 0] - 0.5) < 0.5 - COMMON)
+    if proportions.shape[1] == 1 or not common.any():
+        return within_bounds(frequencies)
+    shares, used = proportions.mean(axis=0), frequencies[common]
+    variances = (means * (1 - means) / (2 * calls[:, None].clip(1)) * matrix.people)[common]
+    noise = np.mean(used * (1 - used) @ shares / (means * (1 - means))[common, 0])
+    people_axes, sizes, turn = np.linalg.svd(proportions - shares, full_matrices=False)
+    scaled = (used / np.sqrt(noise * variances)) @ (turn.T * sizes)
+    strengths, contrasts = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+    carriers = 1 / ((people_axes @ contrasts) ** 4).sum(axis=0)
+    is_clear = strengths > noise_edge(matrix.people, len(scaled))
+    shrunk = is_clear & (carriers >= _FEWEST_CARRIERS)
+    spurious = (
+        people_axes @ contrasts[:, shrunk] / strengths[shrunk] @ (contrasts[:, shrunk].T * sizes @ turn)
+    )
+    smoothed = frequencies - frequencies @ (np.linalg.pinv(proportions) @ spurious).T
+    least = 1 / (2 * proportions.sum(axis=0) + 1)
+    return within_bounds(smoothed.clip(least * means, 1 - least * (1 - means)))

@@ -1,0 +1,136 @@
+"""From a cohort to its outcome: choose the number of components, fit it in full, check it."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from lateo.arrays import Floats
+from lateo.columns import Table
+from lateo.em.driver import fit_model
+from lateo.em.report import Account, report
+from lateo.em.runner import Runner
+from lateo.em.settings import Draw
+from lateo.formats.tables.cells import listed
+from lateo.kinds.ancestry import tables
+from lateo.kinds.ancestry.choice import Trial, best_of, doubts, try_counts
+from lateo.kinds.ancestry.matrix import Matrix
+from lateo.kinds.ancestry.model import Admixture
+from lateo.kinds.ancestry.order import known_first, matching
+from lateo.kinds.ancestry.read import RESTARTS, Cohort
+from lateo.kinds.ancestry.reference import About, Reference
+from lateo.kinds.ancestry.residuals import check_residuals
+from lateo.kinds.ancestry.schema import AncestryOptions
+from lateo.kinds.ancestry.starts import principal_axes
+from lateo.kinds.ancestry.uncertainty import ProportionErrors
+from lateo.kinds.fitting import conclude, settings_for, tolerance_for
+from lateo.kinds.kind import Outcome
+from lateo.present.prose.words import counted
+from lateo.records import Notice
+
+# Genotypes, and log units. The loosest leaves a proportion about a tenth of its standard error short.
+_TIGHT_UP_TO, _TIGHTEST, _LOOSEST = 1e5, 1e-4, 0.1
+# A bias in the proportions that would show in a bar chart.
+_NOTABLE_BIAS = 0.1
+
+
+def estimate(cohort: Cohort, options: AncestryOptions, runner: Runner) -> Outcome:
+    matrix, reference = cohort.matrix, cohort.reference
+    tolerance = tolerance_for(matrix.people * matrix.sites, _TIGHT_UP_TO, _TIGHTEST, _LOOSEST)
+    # With the frequencies given, or one component, there is a single optimum.
+    settings = settings_for(options, 1 if reference or cohort.counts == [1] else RESTARTS, tolerance)
+
+    def build(genotypes: Matrix, count: int) -> Admixture:
+        model = Admixture(genotypes, count, cohort.labels, textbook=not settings.accelerate)
+        if reference:
+            return replace(model, given=np.resize(reference.frequencies, (genotypes.sites, count)))
+        return replace(model, axes=principal_axes(genotypes, count, settings.rng(Draw.SUBSAMPLE)))
+
+    trials: list[Trial] = []
+    if len(cohort.counts) > 1 or isinstance(options.components, list):
+        trials = try_counts(build, matrix, cohort.counts, options.components is None, settings, runner)
+    counts = [each.components for each in trials] or cohort.counts
+    best = counts.index(best_of(trials).components) if trials else 0
+    candidates = [each.optimum.parameters for each in trials]
+
+    def match(places: range) -> None:
+        for at in places:
+            order = known_first(matching(candidates[at], candidates[at - 1]), cohort.labels)
+            candidates[at] = candidates[at][:, order]
+
+    match(range(1, best))
+    runner.report("finding starts")
+    model = replace(build(matrix, counts[best]), guide=candidates[best - 1] if best else None)
+    found = fit_model(
+        model, replace(settings, first_fit=best + 1), runner, partial(ProportionErrors, reference=reference)
+    )
+    proportions, frequencies = model.split(found.fit.parameters[0])
+    candidates[best : best + 1] = [proportions]
+    match(range(best + 1, len(counts)))
+
+    runner.report("checking the fit")
+    checks, pairs = check_residuals(matrix, proportions, frequencies, cohort.ids)
+    errors, frequencies = found.uncertainty, frequencies[: cohort.sites.height]
+    warnings = (doubts(trials) if trials else []) + _cautions(cohort, proportions, errors)
+    accounts = [Account(each.optimum) for each in trials]
+    accounts[best : best + 1] = [found.account(checks)]
+    chosen = np.arange(len(counts)) == best
+    summary = report(accounts, {"components": counts}, chosen=chosen, notable=chosen)
+    own: dict[str, Table] = {
+        "proportions": tables.proportions(cohort, proportions, errors.intervals),
+        "components": tables.components(cohort, proportions),
+        "groups": tables.groups(cohort, proportions),
+        "frequencies": tables.frequencies(cohort, frequencies),
+        "models": tables.models(summary.tables["fits"], trials, settings.tolerance),
+        "candidates": tables.candidates(cohort, candidates),
+        "relatives": tables.relatives(cohort, pairs),
+        "left_out": dict(cohort.left_out.to_dict()),
+    }
+    if reference:
+        return conclude(summary, settings, own, warnings)
+    tilts, covariances = errors.faces if errors.method != "none" else np.zeros((2, 0))
+    about = About(
+        labels=cohort.label_names,
+        noise=errors.noise.shape.tolist(),
+        tilts=tilts.tolist(),
+        tilt_covariances=covariances.tolist(),
+    )
+    state = Reference(
+        cohort.sites.with_columns(typed=errors.noise.typed[: len(frequencies)]), frequencies, about
+    )
+    return conclude(
+        summary,
+        settings,
+        own,
+        warnings,
+        {"state": state.artifact()},
+        components=counts if trials else counts[0],
+    )
+
+
+def _cautions(cohort: Cohort, proportions: Floats, errors: ProportionErrors) -> list[Notice]:
+    cautions, is_typed = {}, cohort.matrix.calls_by_person > 0
+    if not is_typed.all():
+        untyped = listed(compress(cohort.ids, ~is_typed))
+        cautions["untyped_samples"] = (
+            f"Some people have no call at any site, and so no proportions: {untyped}."
+        )
+    if errors.method != "none" and proportions.shape[1] > 1:
+        biases = np.abs(errors.intervals.corrected - proportions).max(axis=1)
+        if not cohort.reference and errors.regression.weakest < 1:
+            cautions["not_identified"] = (
+                "Some components differ no more than chance would make them, so their proportions and "
+                "intervals mean nothing. Use fewer `components`."
+            )
+        elif (biased := np.count_nonzero(biases > _NOTABLE_BIAS)) > len(biases) / 10:
+            cautions["drawn_to_middle"] = (
+                f"The components are close, so noise makes people look more mixed than they are: for "
+                f"{biased:,} of them, by over {_NOTABLE_BIAS}. The intervals and `corrected` allow for that."
+            )
+        if undetermined := int(is_typed.sum()) - len(errors.regression.people):
+            cautions["errors_omitted"] = (
+                f"The calls of {counted(undetermined, 'person', 'people')} cannot tell all the components "
+                "apart, so their proportions have no errors and should not be quoted."
+            )
+    return [Notice(code=code, message=message) for code, message in cautions.items()]

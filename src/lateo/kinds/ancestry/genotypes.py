@@ -1,0 +1,188 @@
+"""A file of any format as packed genotypes, with the sites that the model cannot use set aside."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lateo.em.runner import tick
+from lateo.formats.genotypes.calls import ABSENT, Locus
+from lateo.formats.genotypes.numbering import Calls, number_calls
+from lateo.formats.genotypes.options import GenotypeOptions
+from lateo.formats.genotypes.plink import BED_HEADER, Variants, open_bed
+from lateo.formats.genotypes.ploidy import may_be_haploid
+from lateo.formats.genotypes.read import checked_format, read_typings
+from lateo.formats.genotypes.samples import UNKNOWN_SEX, sample_ids
+from lateo.formats.genotypes.selection import Selection, bare_chromosome
+from lateo.formats.genotypes.vcf import Site, open_sites
+from lateo.formats.source import Source, Sources
+from lateo.formats.tables.cells import quoted
+from lateo.formats.tables.sheet import Sheet
+from lateo.kinds.ancestry.matrix import Words, allele_counts
+from lateo.kinds.ancestry.packing import CODES, planes_of_bed, planes_of_codes
+from lateo.kinds.ancestry.schema import LIMITS, AncestryOptions
+
+_PIECE_CALLS = 1 << 20  # which stay in cache while they are packed
+_NO_CALL = 3
+_SEX_CHROMOSOMES = {"X", "Y", "XY", "PAR1", "PAR2", "Z", "W", "MT"}
+_SITE_COLUMNS = ["locus", "chromosome", "allele", "other_allele"]
+_SITE_SCHEMA = {**dict.fromkeys(_SITE_COLUMNS, str), "position": int, "multiallelic": bool, "haploid": bool}
+
+
+@dataclass(frozen=True)
+class Genotypes:
+    ids: list[str]
+    sheet: Sheet | None
+    """The table that has a row for each sample, if there is one."""
+    sites: pl.DataFrame
+    """`locus`, the counted `allele`, the `other_allele`, and any `reason` to leave the site out."""
+    pieces: list[Words]
+    """Runs of those sites, as ([low, high], site, word of people)."""
+
+
+class _Coded(NamedTuple):
+    """One site."""
+
+    locus: Locus
+    """With the counted allele second."""
+    codes: NDArray[np.uint8]
+    """PLINK's, by person."""
+    has_haploid_calls: bool
+
+
+def read_genotypes(sources: Sources, options: AncestryOptions) -> Genotypes:
+    source, reading = sources["genotypes"], options.for_reading()
+    selection = Selection(reading, source, LIMITS["loci"])
+    sheet = None
+    match checked_format(source, sources, reading):
+        case "BED":
+            path, sheet, variants = open_bed(source, sources["bim"], sources["fam"], selection)
+            ids = sample_ids(sheet, 1)
+            _check_size(len(ids), len(variants.names), source)
+            described = [variants.names, variants.chromosomes, *variants.alleles[::-1]]
+            sites = pl.DataFrame(dict(zip(_SITE_COLUMNS, described, strict=True)))
+            sites = sites.with_columns(multiallelic=False, haploid=False)
+            pieces = list(_pieces_of_bed(path, variants, len(ids)))
+        case "VCF":
+            with open_sites(source, selection, tick) as (ids, found):
+                sites, pieces = _gathered(map(_vcf_coder(source), found), len(ids), source)
+            sites = sites.with_columns(locus=_named(sites, selection))
+        case _:
+            typed = read_typings(source, sources, reading, selection, tick)
+            ids, sheet = typed.ids, typed.sheet
+            written = (each.locus.alleles for each in typed.loci)
+            coded = map(_coded_calls, number_calls(typed, reading, source, None), written)
+            sites, pieces = _gathered(coded, len(ids), source)
+    return Genotypes(ids, sheet, _with_reasons(sites, pieces, options, source), pieces)
+
+
+def _check_size(people: int, sites: int, source: Source) -> None:
+    source.check_limit(people, LIMITS["samples"], "samples")
+    advice = "Thin the sites first, as with PLINK's --indep-pairwise."
+    source.check_limit(sites, min(LIMITS["loci"], LIMITS["calls"] // people), "sites or more", advice)
+
+
+def _pieces_of_bed(path: Path, variants: Variants, people: int) -> Iterator[Words]:
+    width, together = -(-people // 4), max(1, _PIECE_CALLS // people)
+    with path.open("rb") as file:
+        for first in range(0, len(variants.places), together):
+            places, rows = variants.places[first : first + together], []
+            for run in np.split(places, np.flatnonzero(np.diff(places) != 1) + 1):
+                file.seek(len(BED_HEADER) + run[0] * width)
+                rows.append(file.read(len(run) * width))
+            yield planes_of_bed(np.frombuffer(b"".join(rows), np.uint8).reshape(-1, width), people)
+            tick()
+
+
+def _vcf_coder(source: Source) -> Callable[[Site], _Coded]:
+    known: dict[Hashable, tuple[NDArray[np.uint8], bool]] = {}
+
+    def coded(site: Site) -> _Coded:
+        if site.scale is not None:
+            name = quoted(site.locus.name)
+            raise source.error(f"{name} has genotype likelihoods and no genotypes. Call them first.")
+        if (key := (len(site.locus.alleles), *site.cells)) not in known:
+            calls = [typing[0] for typing in site.typings().distinct]
+            copies = [
+                _NO_CALL
+                if "" in call
+                else sum(each != site.locus.alleles[0] for each in (call[0], call[1] or call[0]))
+                for call in calls
+            ]
+            known[key] = CODES[copies], any(one and other is None for one, other in calls)
+        codes, has_haploid_calls = known[key]
+        return _Coded(site.locus, codes[site.by_sample], has_haploid_calls)
+
+    return coded
+
+
+def _coded_calls(calls: Calls, written: Sequence[str]) -> _Coded:
+    """`written` are the alleles as the file gives them, if it does."""
+    seen = calls.locus.alleles
+    alleles = written or seen
+    counted = [False, *(name in alleles[1:] for name in seen)]
+    pairs = [call[0] if len(call) == 1 else None for call in calls.distinct]
+    copies = [counted[pair[0]] + counted[pair[1] or pair[0]] if pair else _NO_CALL for pair in pairs]
+    locus = Locus(calls.locus.name, alleles, calls.locus.chromosome)
+    return _Coded(locus, CODES[copies][calls.by_sample], any(pair[1] == ABSENT for pair in pairs if pair))
+
+
+def _gathered(coded: Iterable[_Coded], people: int, source: Source) -> tuple[pl.DataFrame, list[Words]]:
+    frames, pieces, count, waiting = [pl.DataFrame(schema=_SITE_SCHEMA)], [], 0, iter(coded)
+    while run := list(islice(waiting, max(1, _PIECE_CALLS // people))):
+        _check_size(people, count := count + len(run), source)
+        pieces.append(planes_of_codes(np.array([each.codes for each in run])))
+        rows = []
+        for locus, _, is_haploid in run:
+            other, counted, third = [*locus.alleles, None, None, None][:3]
+            rows.append(
+                (locus.name, locus.chromosome, counted, other, locus.position, bool(third), is_haploid)
+            )
+        frames.append(pl.DataFrame(rows, _SITE_SCHEMA, orient="row"))
+        tick()
+    return pl.concat(frames), pieces
+
+
+def _named(sites: pl.DataFrame, selection: Selection) -> pl.Series:
+    """A name of its own for each site that the selection keeps, and null for any other."""
+    places, names = selection.choose(*(sites[each].to_list() for each in ("locus", "chromosome", "position")))
+    order = np.argsort(places)
+    return sites["locus"].clear(sites.height).scatter(np.array(places)[order], pl.Series(names).gather(order))
+
+
+def _with_reasons(
+    sites: pl.DataFrame, pieces: list[Words], options: AncestryOptions, source: Source
+) -> pl.DataFrame:
+    calls, copies = np.concatenate([allele_counts(*piece) for piece in pieces], axis=1)
+    # New people are compared with the model's alleles, so they need not vary among themselves.
+    is_monomorphic = ((copies == 0) | (copies == 2 * calls)) & (options.model_from is None)
+    chromosomes = sites["chromosome"].drop_nulls().unique().to_list()
+    sites = sites.with_columns(
+        reason=pl.when(pl.col("locus").is_null())
+        .then(pl.lit("not_chosen"))
+        .when(pl.col("chromosome").is_in(_sex_chromosomes(chromosomes, options)))
+        .then(pl.lit("sex_chromosome"))
+        .when("multiallelic")
+        .then(pl.lit("multiallelic"))
+        .when(pl.Series(calls == 0))
+        .then(pl.lit("untyped"))
+        .when(pl.Series(is_monomorphic))
+        .then(pl.lit("monomorphic"))
+    )
+    if haploid := sites.filter(pl.col("reason").is_null())["haploid"].sum():
+        source.warn("haploid_calls", f"Calls of one allele count as homozygous. {haploid:,} sites have some.")
+    return sites.select("locus", "allele", "other_allele", "reason")
+
+
+def _sex_chromosomes(names: list[str], options: AncestryOptions) -> list[str]:
+    if options.sex_chromosomes is not None:
+        unwanted = set(map(bare_chromosome, options.sex_chromosomes))
+    else:
+        is_numbered_as_human = may_be_haploid([*names, "23"], GenotypeOptions(), np.array([UNKNOWN_SEX]))[-1]
+        unwanted = _SEX_CHROMOSOMES | ({"23", "24", "25", "26"} if is_numbered_as_human else set())
+    return [name for name in names if bare_chromosome(name) in unwanted]

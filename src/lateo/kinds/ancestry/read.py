@@ -1,0 +1,160 @@
+"""A request's input, read and checked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lateo.arrays import Ints
+from lateo.em.cost import TYPICAL_PASSES
+from lateo.em.runner import Runner
+from lateo.errors import InputError, LimitError
+from lateo.formats.genotypes.names import is_missing
+from lateo.formats.genotypes.samples import Attributes
+from lateo.formats.source import Source, Sources
+from lateo.formats.tables.cells import natural_order
+from lateo.formats.tables.sheet import Sheet
+from lateo.kinds.ancestry.genotypes import read_genotypes
+from lateo.kinds.ancestry.matrix import Matrix
+from lateo.kinds.ancestry.model import step_seconds
+from lateo.kinds.ancestry.packing import tiled
+from lateo.kinds.ancestry.reference import Reference
+from lateo.kinds.ancestry.schema import LIMITS, AncestryOptions
+
+RESTARTS = 4
+"""Enough to show whether starts agree. Each begins near an optimum, and costs a whole fit."""
+_FEWEST_SITES = 10  # as in the smallest panels of markers of ancestry
+_MANY_SITES = 100  # beyond what haplotypes are estimated from
+# The default search goes no further, and gives each component at least so many people and sites.
+_MOST_BY_DEFAULT, _SUPPORT = 15, 3
+_USUAL_SEARCH = range(1, 8)
+_UNKNOWN = "unknown"
+_REASONS = {
+    "monomorphic": "monomorphic",
+    "multiallelic": "multiallelic",
+    "sex_chromosome": "on sex chromosomes or mitochondria",
+    "untyped": "without any call",
+    "not_in_model": "not in the model",
+}
+
+
+@dataclass(frozen=True)
+class Cohort:
+    ids: list[str]
+    groups: list[str]
+    """Each person's."""
+    labels: Ints
+    """Each person's known component, or −1."""
+    label_names: list[str]
+    sites: pl.DataFrame
+    """`locus`, `allele` and `other_allele` of the matrix's sites."""
+    left_out: pl.DataFrame
+    matrix: Matrix
+    counts: list[int]
+    """The numbers of components that may be tried."""
+    reference: Reference | None
+    seconds: float
+
+
+def read(sources: Sources, options: AncestryOptions, runner: Runner) -> Cohort:
+    source, genotypes = sources["genotypes"], read_genotypes(sources, options)
+    ids, sites, reference = genotypes.ids, genotypes.sites, None
+    groups, label_names, labels = _about_people(
+        Attributes(ids, genotypes.sheet, sources.get("samples"), options.for_reading()), options, len(ids)
+    )
+    if "model_from" in sources:
+        reference, sites = Reference.read(sources["model_from"]).matched(sites, source)
+        label_names = reference.about.labels
+    is_used = sites["reason"].is_null()
+    left_out = sites.filter(~is_used).select("locus", "reason").drop_nulls()
+    _account_for_sites(int(is_used.sum()), left_out, source)
+    sites, matrix = (
+        sites.filter(is_used).drop("reason"),
+        tiled(genotypes.pieces, is_used.to_numpy(), len(ids)),
+    )
+
+    counts = (
+        [reference.components] if reference else _counts(options, len(ids), sites.height, len(label_names))
+    )
+    fitted = counts if options.components else counts[: len(_USUAL_SEARCH)]
+    fits = [
+        *fitted * (len(counts) > 1),
+        *fitted[-1:] * ((options.restarts or RESTARTS) + options.replicates()),
+    ]
+    seconds = 0.05 + TYPICAL_PASSES * sum(step_seconds(matrix, count) for count in fits)
+    return Cohort(ids, groups, labels, label_names, sites, left_out, matrix, counts, reference, seconds)
+
+
+def has_many_sites(cohort: Cohort) -> bool:
+    return cohort.sites.height >= _MANY_SITES
+
+
+def _about_people(
+    attributes: Attributes, options: AncestryOptions, people: int
+) -> tuple[list[str], list[str], Ints]:
+    """Each person's group, the known ancestries' names, and each person's place among those, or −1."""
+    names, labels, labelled = list[str](), np.full(people, -1), None
+    if options.label_column:
+        labelled = attributes.find(options.label_column, "label_column")
+        names, labels = _named(*labelled, "label")
+        if not names:
+            raise labelled[0].error("Nobody's ancestry is given.", None, labelled[2])
+    grouped = attributes.look_for("group", "population", "pop") or labelled
+    if options.group_column:
+        grouped = attributes.find(options.group_column, "group_column")
+    group_names, groups = (
+        _named(*grouped, "label" if grouped is labelled else "group") if grouped else attributes.groups()
+    )
+    return np.array([*group_names, _UNKNOWN], object)[groups].tolist(), names, labels
+
+
+def _named(sheet: Sheet, rows: Ints, column: int, role: str) -> tuple[list[str], Ints]:
+    """The sorted names, and each person's place among them. ADMIXTURE writes a dash for none."""
+    sheet.assign(role, f"It holds each sample's {role}.", column)
+    codes, written = sheet.groups(column, missing=True)
+    used = (written[code] for code in np.unique(codes[rows]).tolist() if code >= 0)
+    names = sorted(
+        (name for name in used if not (is_missing(name) or name.lower() in ("-", _UNKNOWN))),
+        key=natural_order,
+    )
+    places = {name: place for place, name in enumerate(names)}
+    return names, np.array([*(places.get(name, -1) for name in written), -1])[codes[rows]]
+
+
+def _account_for_sites(used: int, left_out: pl.DataFrame, source: Source) -> None:
+    counts = dict(left_out["reason"].value_counts().rows())
+    why = ", ".join(f"{counts[reason]:,} {words}" for reason, words in _REASONS.items() if reason in counts)
+    if used < _FEWEST_SITES:
+        if source.glance:
+            # So that a preview does not suggest this kind
+            source.glance.roles, source.glance.has_own_format = {}, False
+        raise source.error(
+            f"Ancestry needs at least {_FEWEST_SITES} sites with two alleles, and usually thousands, but "
+            f"there are {used}." + f" Others were left out: {why}." * bool(why)
+        )
+    if why:
+        source.warn("sites_left_out", f"Some sites were left out: {why}. The table `left_out` lists them.")
+
+
+def _counts(options: AncestryOptions, people: int, sites: int, labels: int) -> list[int]:
+    most = min(LIMITS["components"], LIMITS["loci_times_components"] // sites)
+    if options.components is not None:
+        counts = sorted(
+            {options.components} if isinstance(options.components, int) else {*options.components}
+        )
+    elif labels > 1:
+        counts = [labels]
+    else:
+        counts = list(range(1, max(1, min(_MOST_BY_DEFAULT, most, min(people, sites) // _SUPPORT)) + 1))
+    pointer = "/options/components"
+    if counts[-1] > most:
+        message = f"components: With {sites:,} sites there may be {most} components, not {counts[-1]}."
+        raise LimitError(message, pointer)
+    if counts[-1] > min(people, sites):
+        raise InputError(
+            f"components: {counts[-1]} is too many for {people:,} people at {sites:,} sites.", pointer
+        )
+    if counts[0] < labels:
+        message = f"components: `label_column` names {labels} ancestries, so {counts[0]} is too few."
+        raise InputError(message, pointer)
+    return counts
