@@ -31,7 +31,7 @@ def random_chain(rng, states, length, zeros, spread, restarts=0.2):
     matrices = rng.dirichlet(np.ones(states), (3, states))
     matrices *= (rng.random(matrices.shape) >= zeros) | np.eye(states, dtype=bool)
     matrices[chain.RESTART] = matrices[chain.RESTART, 0]
-    moves = np.where(rng.random(length) < restarts, 0, rng.integers(1, 3, length)).astype(np.uint8)
+    moves = np.where(rng.random(length) < restarts, 0, rng.integers(1, 3, length)).astype(np.uint32)
     moves[0] = chain.RESTART
     return (
         moves,
@@ -90,21 +90,21 @@ def test_a_state_that_underflows_can_still_win():
     # Neither state leads to the other. The first leads by 1,000 log units at both ends, but the second wins.
     matrices = np.array([np.full((2, 2), 0.5), np.eye(2)])
     logs = np.array([np.zeros(50), np.repeat([-100.0, 100, -100], [10, 30, 10])])
-    log_likelihood, posteriors, _ = smoothed(np.minimum(np.arange(50), 1).astype(np.uint8), matrices, logs)
+    log_likelihood, posteriors, _ = smoothed(np.minimum(np.arange(50), 1).astype(np.uint32), matrices, logs)
     assert log_likelihood == pytest.approx(1000 + np.log(0.5))
     np.testing.assert_allclose(posteriors[1], 1)
 
 
 def test_an_outlier_that_suits_only_an_unreachable_state():
     matrices = np.array([[[0.5, 0.5, 0]] * 3, [[0.9, 0.1, 0], [0.2, 0.8, 0], [0, 0, 1]]])
-    moves, logs = np.array([0, 1, 1], np.uint8), np.array([[0, -1e18, 0], [-1, -1e18, -1], [0, 0, 0]])
+    moves, logs = np.array([0, 1, 1], np.uint32), np.array([[0, -1e18, 0], [-1, -1e18, -1], [0, 0, 0]])
     without = np.where(logs == -1e18, 0, logs)
     np.testing.assert_allclose(smoothed(moves, matrices, logs)[1], smoothed(moves, matrices, without)[1])
 
 
 def test_impossible_rows_have_no_likelihood():
     matrices = np.array([[[1.0, 0]] * 2, np.eye(2)])
-    assert np.isnan(smoothed(np.array([0, 1], np.uint8), matrices, np.array([[0, -np.inf], [0, 0]]))[0])
+    assert np.isnan(smoothed(np.array([0, 1], np.uint32), matrices, np.array([[0, -np.inf], [0, 0]]))[0])
 
 
 def long_chain(memory):
@@ -141,7 +141,7 @@ def test_one_long_sequence_is_shared_between_threads():
 
 def test_random_paths_follow_the_matrices():
     matrices = np.array([[[0, 1.0]] * 2, [[0.9, 0.1], [0.3, 0.7]]])
-    moves = (np.arange(60_000) % 100 > 0).astype(np.uint8)
+    moves = (np.arange(60_000) % 100 > 0).astype(np.uint32)
     path = chain.random_path(np.random.default_rng(0), moves, matrices)
     assert path[::100].all()
     steps = moves[1:] == 1

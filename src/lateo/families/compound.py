@@ -139,6 +139,9 @@ class Product(Compound):
     def take(self, rows: Ints) -> Self:
         return type(self)([member.take(rows) for member in self.members])
 
+    def simulate(self, rng: np.random.Generator, parameters: Floats, labels: Ints) -> Self:
+        return type(self)([member.simulate(rng, own, labels) for member, own in self.each(parameters)])
+
     def cumulative(self, parameters: Floats, labels: Ints) -> Floats:
         return np.concatenate(
             [member.cumulative(own, labels) for member, own in self.each(parameters)], axis=1

@@ -146,19 +146,29 @@ class Gaussian(Family):
         return self.on(self.data.take(rows))
 
     def simulate(self, rng: np.random.Generator, parameters: Floats, labels: Ints) -> Self:
-        values, d = rng.standard_normal(self.data.values.shape), self.data.dimensions
-        for k, matrix in enumerate(parameters[self.covariance.entries]):
-            noise = values[:, labels == k]
-            noise = np.linalg.cholesky(matrix) @ noise if self.covariance.full else np.sqrt(matrix.T) * noise
-            values[:, labels == k] = parameters[k * d : (k + 1) * d, None] + noise
-        values[np.isnan(self.data.values)] = np.nan
+        values = self.noise(rng, parameters, labels)
+        values += self.means(parameters, labels)
         return self.on(replace(self.data, values=values))
+
+    def means(self, parameters: Floats, labels: Ints) -> Floats:
+        """(column, row): those of each row's labelled component."""
+        return np.asarray(parameters[self.places[:, : self.data.dimensions]][labels].T)
+
+    def noise(self, rng: np.random.Generator, parameters: Floats, labels: Ints) -> Floats:
+        """(column, row): random departures from the `means`, or NaN where the cell is missing."""
+        noise = rng.standard_normal(self.data.values.shape)
+        for k, matrix in enumerate(parameters[self.covariance.entries]):
+            own = noise[:, labels == k]
+            noise[:, labels == k] = (
+                np.linalg.cholesky(matrix) @ own if self.covariance.full else np.sqrt(matrix.T) * own
+            )
+        noise[np.isnan(self.data.values)] = np.nan
+        return noise
 
     def standardised(self, parameters: Floats, labels: Ints) -> Floats:
         """(column, row): each cell's distance from its labelled component's mean, in that one's SDs."""
-        means = parameters[self.places[:, : self.data.dimensions]]
-        variances = parameters[self.covariance.variances]
-        return np.asarray((self.data.values - means[labels].T) / np.sqrt(variances)[labels].T)
+        deviations = np.sqrt(parameters[self.covariance.variances])[labels].T
+        return np.asarray((self.data.values - self.means(parameters, labels)) / deviations)
 
     def cumulative(self, parameters: Floats, labels: Ints) -> Floats:
         return np.array([ndtr(self.standardised(parameters, labels))] * 2)

@@ -4,6 +4,7 @@ A row is Gaussian with its precision multiplied by a hidden gamma variable u. Di
 sum of u, as the Gaussian's M-step then does, is the quicker EM of Kent, Tyler and Vardi (1994).
 """
 
+from dataclasses import replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -80,6 +81,12 @@ class HeavyTailed(Compound):
 
     def take(self, rows: Ints) -> Self:
         return type(self)(self.gaussian.take(rows))
+
+    def simulate(self, rng: np.random.Generator, parameters: Floats, labels: Ints) -> Self:
+        gaussian, own, freedom = self.gaussian, parameters[:-1], parameters[-1]
+        values = gaussian.noise(rng, own, labels) / np.sqrt(rng.chisquare(freedom, self.rows) / freedom)
+        values += gaussian.means(own, labels)
+        return type(self)(gaussian.on(replace(gaussian.data, values=values)))
 
     def at_limit(self, parameters: Floats) -> Bools:
         return np.append(super().at_limit(parameters)[:-1], parameters[-1] in (LEAST_FREEDOM, MOST_FREEDOM))

@@ -32,9 +32,9 @@ class Regression(Gaussian):
             (covariance.components, data.dimensions, predictors.dimensions),
         )
         self.segments = [*covariance.segments, Segment("real", int(np.prod(self._shape)))]
-        self._slopes = covariance.size + np.arange(self.segments[-1].size).reshape(self._shape)
+        self.slopes = covariance.size + np.arange(self.segments[-1].size).reshape(self._shape)
         # An intercept is the mean where the user's predictors are 0.
-        self._zero = -predictors.centre / predictors.scale
+        self.zero = -predictors.centre / predictors.scale
         self.seconds_per_row *= 1 + predictors.dimensions / data.dimensions
 
     def on(self, data: Measurements) -> Self:
@@ -49,17 +49,17 @@ class Regression(Gaussian):
             self.predictors.names + self.data.names,
             np.vstack([self.predictors.values, self.data.values]),
         )
-        return replace(self.data, names=names, values=values)
+        return replace(self.data, names=names, values=values, given=self.predictors.dimensions)
 
     @cached_property
     def places(self) -> Ints:  # type: ignore[override]
-        return np.hstack([self.covariance.places, self._slopes.reshape(self.components, -1)])
+        return np.hstack([self.covariance.places, self.slopes.reshape(self.components, -1)])
 
     def prepare(self, parameters: Floats) -> kernels.Terms:
-        own, slopes = self.covariance.factorise(parameters), parameters[:, self._slopes]
+        own, slopes = self.covariance.factorise(parameters), parameters[:, self.slopes]
         p, width = self.predictors.dimensions, self.table.dimensions
         means, whiteners = np.zeros((*slopes.shape[:2], width)), np.zeros((*slopes.shape[:2], width, width))
-        means[:, :, p:] = own.means - slopes @ self._zero
+        means[:, :, p:] = own.means - slopes @ self.zero
         whiteners[:, :, p:] = self.covariance.dense(own.whiteners) @ _to_residuals(slopes)
         return kernels.Terms(means, whiteners, whiteners.mT @ whiteners, own.constants)
 
@@ -67,34 +67,32 @@ class Regression(Gaussian):
         return self._least_squares(statistics, parameters[:, : self.covariance.size])
 
     def score(self, statistics: Floats, parameters: Floats) -> Floats:
-        (counts, means, scatters), slopes = kernels.moments(statistics), parameters[:, self._slopes]
+        (counts, means, scatters), slopes = kernels.moments(statistics), parameters[:, self.slopes]
         own, p = self.covariance.factorise(parameters), self.predictors.dimensions
         intercepts, left = self._residual_moments(means, scatters, slopes)
         gradient = self.score_at(counts, intercepts, left, parameters)
         shifts = (counts[:, :, None] * (intercepts - own.means))[..., None] * (
-            means[:, :, None, :p] - self._zero
+            means[:, :, None, :p] - self.zero
         )
         crossed = _to_residuals(slopes) @ scatters[..., :p] + shifts
-        gradient[:, self._slopes] = self.covariance.dense(own.precisions) @ crossed
+        gradient[:, self.slopes] = self.covariance.dense(own.precisions) @ crossed
         return gradient
 
     def directions(self, parameters: Floats, fixed: Bools) -> Floats:
         """A slope turns about the middle of the data, since zero may be far outside them."""
-        size, count = self.covariance.size, self._slopes.size
+        size, count = self.covariance.size, self.slopes.size
         directions = block_diag(
             self.covariance.directions(parameters[:, :size], fixed[:size])[0], np.eye(count)
         )
-        directions[: count // len(self._zero), -count:] = np.kron(
-            np.eye(count // len(self._zero)), self._zero
-        )
+        directions[: count // len(self.zero), -count:] = np.kron(np.eye(count // len(self.zero)), self.zero)
         return np.asarray(directions[None])
 
     def curvature(self, parameters: Floats, gradient: Floats, fixed: Bools) -> Floats | None:
         bend = super().curvature(parameters, gradient, fixed)
-        return None if bend is None else np.pad(bend, (0, self._slopes.size))
+        return None if bend is None else np.pad(bend, (0, self.slopes.size))
 
     def parameter_count(self, fixed: Bools) -> int:
-        return super().parameter_count(fixed) + self._slopes.size
+        return super().parameter_count(fixed) + self.slopes.size
 
     def start(self, rng: np.random.Generator, restart: int) -> tuple[Floats, Floats]:
         return Family.start(self, rng, restart)
@@ -109,20 +107,19 @@ class Regression(Gaussian):
         return np.asarray((residuals[:, None] * design).reshape(-1, self.rows))
 
     def from_members(self, members: Floats) -> Floats:
-        flat = np.pad(self.covariance.identity, ((0, 0), (0, self._slopes.size))).repeat(len(members), axis=0)
+        flat = np.pad(self.covariance.identity, ((0, 0), (0, self.slopes.size))).repeat(len(members), axis=0)
         return self._least_squares(self.gather(self.prepare(flat), 0, members), None)
 
-    def standardised(self, parameters: Floats, labels: Ints) -> Floats:
+    def means(self, parameters: Floats, labels: Ints) -> Floats:
         shifts = np.einsum(
-            "nap,np->an", parameters[self._slopes][labels], self.predictors.values.T - self._zero
+            "nap,np->an", parameters[self.slopes][labels], self.predictors.values.T - self.zero
         )
-        deviations = np.sqrt(parameters[self.covariance.variances])[labels].T
-        return np.asarray(super().standardised(parameters, labels) - shifts / deviations)
+        return np.asarray(super().means(parameters, labels) + shifts)
 
     @cached_property
     def units(self) -> tuple[Floats, Floats]:
         offset, factor = super().units
-        factor[self._slopes] = self.data.scale[:, None] / self.predictors.scale
+        factor[self.slopes] = self.data.scale[:, None] / self.predictors.scale
         return offset, factor
 
     def quantities(self) -> list[Quantity]:
@@ -132,7 +129,7 @@ class Regression(Gaussian):
         ]
         slopes = [
             Quantity("slope", int(place), k, self.data.names[a], self.predictors.names[b])
-            for (k, a, b), place in np.ndenumerate(self._slopes)
+            for (k, a, b), place in np.ndenumerate(self.slopes)
         ]
         means = self.components * self.data.dimensions
         return own[:means] + slopes + own[means:]
@@ -150,7 +147,7 @@ class Regression(Gaussian):
 
     def _residual_moments(self, means: Floats, scatters: Floats, slopes: Floats) -> tuple[Floats, Floats]:
         to_residuals = _to_residuals(slopes)
-        intercepts = (to_residuals @ means[..., None])[..., 0] + slopes @ self._zero
+        intercepts = (to_residuals @ means[..., None])[..., 0] + slopes @ self.zero
         return intercepts, np.ascontiguousarray(
             self.covariance.shaped(to_residuals @ scatters @ to_residuals.mT)
         )

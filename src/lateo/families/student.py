@@ -73,11 +73,16 @@ class Student(Univariate):
         # Far values are drawn in, or each would be given a component of its own.
         values = self.values if restart % 3 == 2 else self.values.clip(-_FARTHEST, _FARTHEST)
         rows, members = deal(values, self.components, rng, restart)
-        counts = members.sum(axis=1)
-        locations = members @ values[rows] / counts
-        scales = (members * np.abs(values[rows] - locations[:, None])).sum(axis=1) / counts
-        freedom = np.full(self.components, FIRST_FREEDOM)
-        return counts / counts.sum(), np.concatenate([locations, np.maximum(scales, _NARROWEST), freedom])
+        return members.sum(axis=1) / members.sum(), _from_groups(values[rows], members)
+
+    @property
+    def points(self) -> Floats:
+        """The SD of a Gaussian is 1.5 times the spread that these values are scaled by."""
+        return np.asarray(np.nan_to_num(self.data.values.clip(-_FARTHEST, _FARTHEST)) / 1.5)
+
+    def from_members(self, members: Floats) -> Floats:
+        values = self.values.clip(-_FARTHEST, _FARTHEST)
+        return _from_groups(np.nan_to_num(values), members * (values == values))
 
     def take(self, rows: Ints) -> Self:
         return type(self)(self.data.take(rows), self.components)
@@ -116,6 +121,14 @@ class Student(Univariate):
         centre, scale = self.data.centre[0], self.data.scale[0]
         offset, factor = np.repeat([[centre, 0, 0], [scale, scale, 1]], self.components, axis=1)
         return offset, factor
+
+
+def _from_groups(values: Floats, members: Floats) -> Floats:
+    counts = members.sum(axis=-1)
+    locations = members @ values / counts
+    scales = (members * np.abs(values - locations[..., None])).sum(axis=-1) / counts
+    freedom = np.full(counts.shape, FIRST_FREEDOM)
+    return np.concatenate([locations, np.maximum(scales, _NARROWEST), freedom], axis=-1)
 
 
 def _scatter(statistics: Floats, location: Floats) -> Floats:

@@ -1,4 +1,6 @@
-"""Von Mises emissions, for angles in radians."""
+"""Von Mises emissions, for angles in radians or degrees."""
+
+from functools import cached_property
 
 import numpy as np
 from scipy.special import i0e, i1e
@@ -55,6 +57,17 @@ class VonMises(Summed):
 
     def draw(self, rng: np.random.Generator, by_row: Floats) -> Floats:
         return np.asarray(rng.vonmises(*by_row))
+
+
+class InDegrees(VonMises):
+    """Its values are radians, and the user's were degrees."""
+
+    def log_jacobian(self, row_weights: Floats | None = None) -> float:
+        return float(np.log(np.radians(1)) * np.count_nonzero(self.values == self.values))
+
+    @cached_property
+    def units(self) -> tuple[Floats, Floats]:
+        return np.zeros(self.size), np.repeat([np.degrees(1), 1], self.components)
 
 
 def _wrapped(angles: Floats) -> Floats:

@@ -54,6 +54,11 @@ class ZeroInflated(Compound):
     def take(self, rows: Ints) -> Self:
         return type(self)(self.counts.take(rows))
 
+    def simulate(self, rng: np.random.Generator, parameters: Floats, labels: Ints) -> Self:
+        counts = self.counts.simulate(rng, parameters[: self.counts.size], labels)
+        is_counted = rng.random(self.rows) >= parameters[self.places[labels, -2]]
+        return type(self)(type(counts)(counts.column, counts.values * is_counted, self.components))
+
     def quantities(self) -> list[Quantity]:
         places = enumerate(self.places[:, -2].tolist())
         return super().quantities() + [

@@ -28,6 +28,8 @@ class Measurements:
     """By column: what the values were rounded to, where a density must not be narrower than that."""
     log_slopes: Floats | None = None
     """By row, if the values were transformed: what that adds to the log density of the user's own."""
+    given: int = 0
+    """So many of the first columns are predictors, which are never missing and are no observations."""
 
     @classmethod
     def of(cls, names: list[str], values: Floats, weights: Floats | None = None) -> Self:
@@ -51,7 +53,7 @@ class Measurements:
     @cached_property
     def patterns(self) -> Ints:
         """A number for each row's set of missing cells, 0 for the empty set. Empty if no cell is missing."""
-        missing = np.isnan(self.values)
+        missing = np.isnan(self.values[self.given :])
         incomplete = np.flatnonzero(missing.any(axis=0))
         if not len(incomplete):
             return incomplete

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from lateo.arrays import Floats
+from lateo.arrays import Floats, Ints
 from lateo.formats.tables.cells import as_number, name_key, quoted
 from lateo.formats.tables.sheet import Sheet
 
 DAY = 86_400.0
+_EPOCH = datetime(1970, 1, 1).toordinal()
 SECONDS = {
     "year": 365.25 * DAY,
     "month": 365.25 * DAY / 12,
@@ -38,13 +39,14 @@ _DATE_FORMATS = (
         for year in ("%Y", "%y")
     ),
 )
+_ISO = "%Y-%m-%d %H:%M:%S%.f"
+_YEAR_1000 = -3e16  # in microseconds. An earlier year was written with two digits, and may be a day.
+_QUARTER = re.compile(r"(?i)(\d{4})[- ]?Q([1-4])")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 _ROWS_TO_TELL = 20
 # Times are even if this share of the gaps lie within a fifth of a whole number of steps, and this share are
 # one step. A fifth takes in the lengths of months, and a logger that fires a little early or late.
 _MOST_GAPS, _JITTER, _SINGLE_GAPS = 0.95, 0.2, 0.1
-# Uneven times are rounded to a step so short that the median gap has this many.
-_FINE_STEPS = 10
 _NEAR_UNIT = 0.02  # the mean of a few months is this near a twelfth of a year
 
 
@@ -53,6 +55,8 @@ class Times(NamedTuple):
     """Seconds, for dates and times of day."""
     has_dates: bool = False
     has_clock: bool = False
+    origin: float = 0
+    """For dates: the seconds from 1970 at which the values are 0."""
 
     @property
     def in_seconds(self) -> bool:
@@ -84,6 +88,13 @@ def read_times(sheet: Sheet, position: int) -> Times:
             raise sheet.error(problem, 0, position)
         return Times(sheet.numbers(position))
     text = as_written(sheet, position)
+    # Loggers write long columns this way, and it is read thirty times as fast as by the pattern.
+    stamps = text.str.replace("T", " ", literal=True).str.to_datetime(_ISO, time_unit="us", strict=False)
+    if not stamps.has_nulls() and (micros := stamps.to_physical().to_numpy()).min() > _YEAR_1000:
+        origin = micros.min() // 10**6
+        return Times(
+            (micros - origin * 10**6) / 1e6, True, bool((micros % int(DAY * 1e6)).any()), float(origin)
+        )
     parts = text.str.extract_groups(_STAMP).struct.unnest()
     hour, minute, second, east, east_minute = (
         parts[name].cast(pl.Float64).fill_null(0).to_numpy()
@@ -95,7 +106,8 @@ def read_times(sheet: Sheet, position: int) -> Times:
     seconds, dates = 3600 * hour + 60 * minute + second - offset, parts["date"].fill_null("?")
     if (dates == "").all():
         return Times(seconds, has_clock=True)
-    return Times(_instants(sheet, position, dates, seconds), True, bool(seconds.any()))
+    instants, origin = _instants(sheet, position, dates, seconds)
+    return Times(instants, True, bool(seconds.any()), origin)
 
 
 def calendar(sheet: Sheet, positions: list[int]) -> tuple[Times, list[int]] | None:
@@ -115,19 +127,19 @@ def calendar(sheet: Sheet, positions: list[int]) -> tuple[Times, list[int]] | No
     }
     if dates:
         times, position = max(dates, key=lambda each: len(np.unique(each[0].values)))
-        seconds, used, finer = times.values, [position], list(_LARGEST_FIELD)[3:]
+        seconds, used, finer, origin = times.values, [position], list(_LARGEST_FIELD)[3:], times.origin
     elif "year" in named and "month" in named:
         months = 12 * (sheet.numbers(named["year"]) - 1970) + sheet.numbers(named["month"]) - 1
         days = months.astype(np.int64).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
         seconds, used = np.asarray(DAY * days, np.float64), [named["year"], named["month"]]
-        finer = list(_LARGEST_FIELD)[2:]
+        finer, origin = list(_LARGEST_FIELD)[2:], -DAY * ("day" in named)
     else:
         return None
     for name in takewhile(named.__contains__, finer):
         seconds, used = seconds + SECONDS[name] * sheet.numbers(named[name]), [*used, named[name]]
     if clocks and named.get("hour") not in used:
         seconds, used = seconds + clocks[0][0].values, [*used, clocks[0][1]]
-    return (Times(seconds, True, True), used) if len(used) > 1 else None
+    return (Times(seconds, True, True, origin), used) if len(used) > 1 else None
 
 
 def even_step(gaps: Floats, in_seconds: bool) -> float | None:
@@ -135,18 +147,41 @@ def even_step(gaps: Floats, in_seconds: bool) -> float | None:
     for guess in np.quantile(gaps, [0.5, _SINGLE_GAPS], method="lower"):
         single = gaps[np.abs(gaps / guess - 1) <= _JITTER]
         step = _tidy(float(single.mean()), in_seconds, is_exact=np.ptp(single) < 1e-4 * guess)
-        ratios = gaps / step
-        if np.mean(np.abs(ratios - np.maximum(ratios.round(), 1)) <= _JITTER) >= _MOST_GAPS:
+        if divides(step, gaps):
             return step
     return None
 
 
-def fine_step(gaps: Floats, in_seconds: bool) -> float:
-    """For uneven times: a round unit that is short beside the `gaps`, or that divides them all."""
-    longest = float(np.median(gaps)) / _FINE_STEPS
-    units = [DAY, 3600.0, 60.0] if in_seconds else []
-    units += [10.0**power for power in range(0 if in_seconds else 300, -300, -1) if 10.0**power <= gaps.max()]
-    return next(unit for unit in units if unit <= longest or _are_whole(gaps / unit))
+def divides(step: float, gaps: Floats) -> bool:
+    """Whether nearly all the `gaps` are nearly whole numbers of steps."""
+    ratios = gaps / step
+    return bool(np.mean(np.abs(ratios - np.maximum(ratios.round(), 1)) <= _JITTER) >= _MOST_GAPS)
+
+
+def plain_unit(gaps: Floats, in_seconds: bool) -> float:
+    """For uneven times: the column's own unit, or the longest up to a day that the usual gap fills."""
+    usual = np.median(gaps)
+    return next((unit for unit in SECONDS.values() if unit <= min(usual, DAY)), 1.0) if in_seconds else 1.0
+
+
+def later(times: Times, rows: Ints, step: float | str, counts: Ints) -> pl.Series:
+    """The times so many steps after those of these rows. Months and years follow the calendar."""
+    if not isinstance(step, str):
+        return as_numbers(times.values[rows] + counts * step)
+    stamps = (
+        pl.Series(((times.values[rows] + times.origin) * 1e6).round()).cast(pl.Int64).cast(pl.Datetime("us"))
+    )
+    months, length = seconds_in(step) / SECONDS["month"], seconds_in(step)
+    size, unit = (round(months), "mo") if _are_whole(np.array(months)) else (round(length * 1e6), "us")
+    stamps = stamps.dt.offset_by(pl.Series(counts * size).cast(pl.String) + unit)
+    has_clock = (stamps.dt.truncate("1d") != stamps).any() or not times.has_dates
+    return stamps.dt.to_string(" ".join(["%Y-%m-%d"] * times.has_dates + ["%H:%M:%S%.f"] * has_clock))
+
+
+def as_numbers(values: Floats) -> pl.Series:
+    """Whole ones as integers."""
+    are_whole = np.abs(values).max() < 2**53 and (values == np.floor(values)).all()
+    return pl.Series(values.astype(np.int64) if are_whole else values)
 
 
 def describe(step: float, in_seconds: bool) -> str:
@@ -177,6 +212,8 @@ def _tidy(step: float, in_seconds: bool, is_exact: bool) -> float:
 
 
 def _day(date: str, form: str) -> int | None:
+    if quarter := _QUARTER.fullmatch(date):
+        date = f"{quarter[1]} {3 * int(quarter[2]) - 2} 1"
     with suppress(ValueError):
         return datetime.strptime(re.sub(r"[-/., ]+", " ", date), form).toordinal()
     return None
@@ -196,8 +233,8 @@ def _readings(dates: list[str]) -> list[list[int]]:
     return found
 
 
-def _instants(sheet: Sheet, position: int, dates: pl.Series, seconds: Floats) -> Floats:
-    """Dates that can be read in several ways are read in the one way that spaces them evenly."""
+def _instants(sheet: Sheet, position: int, dates: pl.Series, seconds: Floats) -> tuple[Floats, float]:
+    """With their origin. Of several ways to read the dates, the one that spaces them evenly is taken."""
     distinct = dates.unique(maintain_order=True).to_list()
     if not (readings := _readings(distinct)):
         forms = [form for form in _DATE_FORMATS if _day(distinct[0], form)] or _DATE_FORMATS[:1]
@@ -206,16 +243,18 @@ def _instants(sheet: Sheet, position: int, dates: pl.Series, seconds: Floats) ->
         raise sheet.error(problem, (dates == odd).arg_max(), position)
     codes = dates.cast(pl.Enum(distinct)).to_physical().to_numpy()
     # Counted from the first day, so that fractions of a second keep their digits.
-    instants = [DAY * (np.array(days) - min(days))[codes] + seconds for days in readings]
+    instants = [
+        (DAY * (np.array(days) - min(days))[codes] + seconds, DAY * (min(days) - _EPOCH)) for days in readings
+    ]
     if len(instants) > 1 and len(distinct) > 1:
         # A logger that rests at night is still even in its days.
-        instants = [each for each in instants if _is_even(each)] or [
-            each for each in instants if _is_even(each - seconds)
+        instants = [each for each in instants if _is_even(each[0])] or [
+            each for each in instants if _is_even(each[0] - seconds)
         ]
         if len(instants) != 1:
             problem = "These dates could have the day or the month first. Write them as 2024-03-01."
             raise sheet.error(problem, 0, position)
-    return np.asarray(instants[0])
+    return instants[0]
 
 
 def _is_even(instants: Floats) -> bool:

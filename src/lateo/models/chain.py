@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.model import Screening
 from lateo.em.runner import tick
+from lateo.families.family import Family
 from lateo.families.part import Part, Quantity
 from lateo.families.proportions import Proportions
 from lateo.models import smoothing
 from lateo.models.chain_starts import draw_start
 from lateo.models.composite import Composite, Statistics
-from lateo.models.filtering import Filtered, filter_forward
 from lateo.models.smoothing import RESTART, Emit, Moves
 from lateo.models.stretches import STRETCH_ROWS, subsample
 from lateo.models.transitions import Transitions
@@ -30,6 +30,7 @@ _TRIAL_STEPS, _FEWEST_TRIAL_ROWS, _TRIAL_ROWS_PER_PARAMETER = 40, 12_000, 100
 _STARTS_PER_STATE, _BUDGET = 18, 20_000_000
 # They keep trials off the boundary, where EM would stick to its first guess of a zero.
 _TRIAL_PSEUDOCOUNT = 0.1
+_REOPENED_RATE = 1e-4  # for a usual gap, as for a probability
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,24 +115,32 @@ class MarkovChain(Composite):
     def trial(self, rng: np.random.Generator, rows: int | None) -> Self:
         smoothed = replace(self, pseudocount=_TRIAL_PSEUDOCOUNT)
         if rows is None:
-            return smoothed
+            return smoothed._led_by(self.moves)
         taken, representative = subsample(self.family, rng, rows)
-        family, moves, stands_for = self.family.take(taken), self.moves_in(taken), self.rows / len(taken)
-        return replace(
-            smoothed, family=family, moves=moves, stands_for=stands_for, representative=representative
-        )
+        sample = smoothed.on_stretches(taken, self.family.take(taken))
+        return replace(sample, stands_for=self.rows / len(taken), representative=representative)
 
-    def moves_in(self, stretches: Ints) -> Moves:
-        """For the rows of whole stretches, laid end to end."""
-        moves, resume = self.moves[stretches], self.transitions.kinds + 1
-        moves[::STRETCH_ROWS] = np.where(moves[::STRETCH_ROWS] == RESTART, RESTART, resume)
-        return moves
+    def on_stretches(self, rows: Ints, family: Family) -> Self:
+        """This model of whole stretches, laid end to end. `family` is of their rows."""
+        model = replace(self, family=family)._led_by(self.moves[rows])
+        firsts = model.moves[::STRETCH_ROWS]
+        firsts[firsts != RESTART] = model.transitions.kinds + 1
+        return model
 
-    def filtered(self, parameters: Floats) -> Filtered:
-        """What one vector says of each row, from the rows up to it."""
-        logs = np.empty((1, self.family.components, self.rows))
-        self.family.log_densities(self._terms(parameters[None]), 0, logs)
-        return Filtered(*filter_forward(logs[0], self._matrices(parameters[None])[0], self.moves), logs[0])
+    def predictions(self, parameters: Floats) -> Floats:
+        """The (state, row) probabilities under one vector, given only the rows before each."""
+        emit = self._emitter(self._terms(parameters[None]), in_logs=True)
+        return smoothing.predictions(self.moves, self._matrices(parameters[None])[0], emit)
+
+    def reopened(self, parameters: Floats) -> Floats:
+        return super().reopened(np.where(self.may_vanish & (parameters == 0), _REOPENED_RATE, parameters))
+
+    @cached_property
+    def may_vanish(self) -> Bools:
+        """So may a rate of transition."""
+        marks = self.probabilities.copy()
+        self.split(marks)[1][:] = self.split(self.non_negative)[1] & (not self.variational)
+        return marks
 
     @cached_property
     def observations(self) -> float:  # type: ignore[override]
@@ -176,6 +185,15 @@ class MarkovChain(Composite):
     @cached_property
     def _latest(self) -> list[tuple[bytes, tuple[Statistics, Floats]] | None]:
         return [None]
+
+    def _led_by(self, moves: Moves) -> Self:
+        """For a trial, on rows that these of its moves lead to."""
+        transitions, kinds = self.transitions.among(np.maximum(moves, 1).astype(np.int64) - 1)
+        return replace(
+            self,
+            transitions=transitions,
+            moves=np.where(moves == RESTART, RESTART, kinds + 1).astype(np.uint32),
+        )
 
     def _terms(self, parameters: Floats) -> Any:
         return self.family.prepare(self.split(parameters)[-1])

@@ -38,7 +38,7 @@ class _Window(NamedTuple):
     """Rows to run over. Those from `first` to `last` count, and the rest are margins."""
 
     emissions: Floats
-    moves: NDArray[np.uint8]
+    moves: NDArray[np.uint32]
     first: int
     last: int
 
@@ -98,7 +98,7 @@ def exponentiate(emissions: Floats, first: int, last: int) -> Floats:
 def forward_backward(
     emissions: Floats,
     matrices: Floats,
-    moves: NDArray[np.uint8],
+    moves: NDArray[np.uint32],
     first: int,
     messages: Floats,
     posteriors: Floats,

@@ -12,7 +12,7 @@ from lateo.models.chain_kernels import BACKWARD_IN, BACKWARD_OUT, FORWARD_IN, FO
 def forward_backward_in_logs(
     log_emissions: Floats,
     matrices: Floats,
-    moves: NDArray[np.uint8],
+    moves: NDArray[np.uint32],
     first: int,
     messages: Floats,
     posteriors: Floats,

@@ -1,4 +1,4 @@
-"""Paths through a chain, compiled: the most probable one (Viterbi 1967), and random ones."""
+"""Single passes along a chain: the most probable path (Viterbi 1967), predictions, and random paths."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,12 +6,14 @@ from numpy.typing import NDArray
 from lateo.arrays import Floats
 from lateo.compiled.jit import kernel
 
+_LEAST = 1e-300  # keeps a row that the model all but rules out from ending the predictions
+
 
 @kernel
 def viterbi_forward(
     log_emissions: Floats,
     log_matrices: Floats,
-    moves: NDArray[np.uint8],
+    moves: NDArray[np.uint32],
     scores: Floats,
     pointers: NDArray[np.uint8],
 ) -> float:
@@ -51,7 +53,27 @@ def viterbi_back(pointers: NDArray[np.uint8], state: int) -> NDArray[np.uint8]:
 
 
 @kernel
-def walk(cumulative: Floats, moves: NDArray[np.uint8], uniforms: Floats) -> NDArray[np.uint8]:
+def predict(emissions: Floats, matrices: Floats, moves: NDArray[np.uint32], filtered: Floats) -> None:
+    """Overwrite (state, row) emissions with the states' probabilities given the rows before.
+
+    `filtered` comes holding those of the row before the first, and leaves with the last row's.
+    """
+    states, length = emissions.shape
+    joint = np.empty(states)
+    for t in range(length):
+        move, total = moves[t], 0.0
+        for j in range(states):
+            predicted = _LEAST
+            for i in range(states):
+                predicted += filtered[i] * matrices[move, i, j]
+            joint[j], emissions[j, t] = predicted * emissions[j, t], predicted
+            total += joint[j]
+        for j in range(states):
+            filtered[j] = joint[j] / total
+
+
+@kernel
+def walk(cumulative: Floats, moves: NDArray[np.uint32], uniforms: Floats) -> NDArray[np.uint8]:
     """A random path, from matrices summed along their rows."""
     path, state = np.empty(len(moves), np.uint8), 0
     for t in range(len(moves)):

@@ -28,10 +28,10 @@ from lateo.models.chain_kernels import (
     work_size,
 )
 from lateo.models.chain_log_kernels import forward_backward_in_logs
-from lateo.models.path_kernels import viterbi_back, viterbi_forward, walk
+from lateo.models.path_kernels import predict, viterbi_back, viterbi_forward, walk
 
 Collected = TypeVar("Collected")
-Moves: TypeAlias = NDArray[np.uint8]
+Moves: TypeAlias = NDArray[np.uint32]
 Emit: TypeAlias = Callable[[int, Floats], None]
 """(first, out): fills `out`, which is (vector, state, row), with log emissions from `first` on."""
 
@@ -39,6 +39,7 @@ RESTART = 0
 
 # A chunk's arrays stay in cache, and its margins add 5% to the work.
 CHUNK_ROWS, MARGIN_ROWS, MOST_ROWS_WHOLE = 16_384, 384, 65_536
+_MOST_MOVES_SHARED = 2000  # with more matrices, a chunk takes only those that its rows use
 _AGREEMENT = 1e-12  # of log messages, which is all that rounding leaves of equality
 
 
@@ -56,6 +57,8 @@ class Smoothed(Generic[Collected]):
 class _Chunk(Generic[Collected]):
     log_likelihood: Floats
     pairs: Floats
+    used: Moves | slice
+    """The moves that `pairs` are for."""
     collected: Collected
     messages: Floats
 
@@ -86,11 +89,16 @@ def smooth(
         room = np.empty(emitted + smoothed + work_size(states, high - low))
         emissions = room[:emitted].reshape(vectors, states, -1)
         posteriors = room[-smoothed:].reshape(vectors, states, -1)
-        pairs, window = np.zeros(matrices.shape), (moves[low:high], first - low)
+        used: Moves | slice = slice(None)
+        own, window = matrices, (moves[low:high], first - low)
+        if len(edges) > 2 and matrices.shape[1] > _MOST_MOVES_SHARED:
+            used, renumbered = np.unique(window[0], return_inverse=True)
+            own, window = matrices.take(used, axis=1), (renumbered.astype(np.uint32), window[1])
+        pairs = np.zeros(own.shape)
         emit(low, emissions)
         log_likelihood = exponentiate(emissions, first - low, last - low) if in_logs else np.zeros(vectors)
         log_likelihood += forward_backward(
-            emissions, matrices, *window, messages, posteriors, pairs, room[emitted:]
+            emissions, own, *window, messages, posteriors, pairs, room[emitted:]
         )
         if len(unsafe := np.isnan(log_likelihood).nonzero()[0]):
             emit(low, emissions)
@@ -99,18 +107,21 @@ def smooth(
             for vector in unsafe[~np.isnan(logs[unsafe]).any(axis=(1, 2))]:
                 outputs = messages[vector], posteriors[vector], pairs[vector]
                 log_likelihood[vector] = forward_backward_in_logs(
-                    logs[vector], matrices[vector], *window, *outputs
+                    logs[vector], own[vector], *window, *outputs
                 )
-        return _Chunk(log_likelihood, pairs, collect(first, last, posteriors), messages)
+        return _Chunk(log_likelihood, pairs, used, collect(first, last, posteriors), messages)
 
     if len(edges) == 2:
         whole = run(0, flat)
         return Smoothed(whole.log_likelihood, whole.pairs, [whole.collected])
     chunks = spread(lambda index: run(index, flat.copy(), MARGIN_ROWS), len(edges) - 1)
     _reconcile(chunks, run)
+    pairs = np.zeros(matrices.shape)
+    for chunk in chunks:
+        pairs[:, chunk.used] += chunk.pairs
     return Smoothed(
         np.sum([chunk.log_likelihood for chunk in chunks], axis=0),
-        np.sum([chunk.pairs for chunk in chunks], axis=0),
+        pairs,
         [chunk.collected for chunk in chunks],
     )
 
@@ -138,6 +149,18 @@ def viterbi(moves: Moves, matrices: Floats, emit: Emit) -> tuple[NDArray[np.uint
         emit(first, logs := np.empty((1, len(scores), last - first)))
         log_joint += viterbi_forward(logs[0], log_matrices, moves[first:last], scores, pointers[first:last])
     return viterbi_back(pointers, int(scores.argmax())), log_joint
+
+
+def predictions(moves: Moves, matrices: Floats, emit: Emit) -> Floats:
+    """(state, row): the probabilities given only the rows before, for one vector's `matrices`."""
+    states = matrices.shape[1]
+    predicted, filtered = np.empty((states, len(moves))), np.full(states, 1 / states)
+    for first, last in pairwise(_edges(len(moves))):
+        emit(first, emissions := np.empty((1, states, last - first)))
+        exponentiate(emissions, 0, 0)
+        predict(emissions[0], matrices, moves[first:last], filtered)
+        predicted[:, first:last] = emissions[0]
+    return predicted
 
 
 def random_path(rng: np.random.Generator, moves: Moves, matrices: Floats) -> NDArray[np.uint8]:

@@ -1,12 +1,15 @@
 """How a Markov chain passes from one row's state to the next one's."""
 
 from abc import abstractmethod
+from typing import Self
 
 import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.families.part import Part, Quantity
 from lateo.families.proportions import Dirichlet, Proportions
+from lateo.models.power_kernels import powers
+from lateo.models.steps import Steps, kind_last, normalised
 
 _STRIDE = 3  # the ratio of each longer M-step that is tried to the one before
 
@@ -28,6 +31,18 @@ class Transitions(Part):
         """The parameters after so many steps by this matrix, which is given row by row."""
         raise NotImplementedError
 
+    def one_step(self, parameters: Floats, covariates: Floats) -> Floats:
+        """(vector, point, from, to), at these (covariate, point) values."""
+        raise NotImplementedError
+
+    def leaving(self, parameters: Floats) -> Floats:
+        """(vector, state): one over the mean stay, where the covariates are 0."""
+        raise NotImplementedError
+
+    def among(self, kinds: Ints) -> tuple[Self, Ints]:
+        """Transitions that cost less, for a trial on steps of these kinds; and the steps' new kinds."""
+        return self, kinds
+
 
 class Homogeneous(Proportions, Transitions):
     """One free matrix for every step."""
@@ -38,6 +53,13 @@ class Homogeneous(Proportions, Transitions):
 
     def matrices(self, parameters: Floats) -> Floats:
         return self.probabilities(parameters)[:, None]
+
+    def one_step(self, parameters: Floats, covariates: Floats) -> Floats:
+        """Under a prior, the posterior means."""
+        return normalised(parameters[:, self.places, None]).repeat(covariates.shape[1], axis=1)
+
+    def leaving(self, parameters: Floats) -> Floats:
+        return np.asarray(off_diagonal(self.one_step(parameters, np.empty((0, 1)))[:, 0]).sum(axis=2))
 
     def permuted(self, parameters: Floats, order: Ints) -> Floats:
         sources = self.places[order[:, :, None], order[:, None]].reshape(parameters.shape)
@@ -53,19 +75,17 @@ class Homogeneous(Proportions, Transitions):
 class Gapped(Homogeneous):
     """One free matrix, to the power of the number of steps between two rows."""
 
-    def __init__(self, states: int, gaps: Ints, rows: Ints, prior: Dirichlet | None = None) -> None:
-        """`gaps` ascend from 1, and so many `rows` come after each."""
+    def __init__(self, states: int, steps: Steps, prior: Dirichlet | None = None) -> None:
+        """The first kind of step has a gap of 1."""
         super().__init__(states, prior)
-        self.gaps, self.kinds = gaps, len(gaps)
-        self.usual_gap = float(gaps[np.searchsorted(rows.cumsum(), rows.sum() / 2)])
-        mean_gap = float(gaps @ rows / rows.sum())
+        self.steps, self.kinds, self.usual_gap = steps, len(steps.gaps), steps.usual_gap
+        mean_gap = float(steps.gaps @ steps.rows / steps.rows.sum())
         self._strides = float(_STRIDE) ** np.arange(1 + int(np.log(mean_gap) / np.log(_STRIDE)))
-        self.seconds = int(gaps[-1]).bit_length() * (3e-5 + self.kinds * (5e-7 + 5e-9 * states**3))
+        self.seconds = 3e-5 + int(steps.gaps[-1]).bit_length() * self.kinds * 3e-9 * states**3
 
     def matrices(self, parameters: Floats) -> Floats:
-        powers = _powers(super().matrices(parameters), self.gaps)
-        # Rounding grows with the power.
-        return powers if self.prior else np.asarray(powers / powers.sum(axis=3, keepdims=True))
+        spanned = self.steps.spanned(powers, self.probabilities(parameters)[..., None])
+        return spanned.transpose(0, 3, 1, 2) if self.prior else normalised(spanned)
 
     def maximise(self, statistics: Floats, parameters: Floats, fixed: Bools) -> Floats:
         """The steps within long gaps echo the old matrix and hold EM back, so longer strides are tried."""
@@ -85,21 +105,11 @@ class Gapped(Homogeneous):
         return super().score(self._single_steps(statistics, parameters), parameters)
 
     def _single_steps(self, pairs: Floats, parameters: Floats) -> Floats:
-        """The expected transitions of one step, given those between rows.
-
-        The derivative of a matrix's power is a corner of a block matrix's power (Van Loan 1978).
-        """
-        matrix, powers, states = self.probabilities(parameters), self.matrices(parameters), len(self.places)
-        blocks = np.zeros((*powers.shape[:2], 2 * states, 2 * states))
-        blocks[..., :states, :states] = blocks[..., states:, states:] = matrix.mT[:, None]
-        np.divide(pairs, powers, out=blocks[..., :states, states:], where=powers > 0)
-        return np.asarray(matrix * _powers(blocks, self.gaps)[..., :states, states:].sum(axis=1))
+        """The expected transitions of one step, given those between rows."""
+        matrix = self.probabilities(parameters)
+        return np.asarray(matrix * self.steps.slopes(powers, matrix[..., None], kind_last(pairs)).sum(axis=3))
 
 
-def _powers(matrices: Floats, exponents: Ints) -> Floats:
-    """(vector, exponent, from, to), by repeated squaring. The second axis of `matrices` may be shared."""
-    powers = np.eye(matrices.shape[2])
-    for bit in range(int(exponents[-1]).bit_length()):
-        powers = np.where((exponents >> bit & 1)[:, None, None], powers @ matrices, powers)
-        matrices = matrices @ matrices
-    return powers
+def off_diagonal(matrices: Floats) -> Floats:
+    """With zeros on the diagonal of the last two axes."""
+    return np.asarray(matrices * (1 - np.eye(matrices.shape[-1])))

@@ -41,12 +41,34 @@ def failed(result):
             },
             "gamma + von_mises",
         ),
+        (lambda rng: {"x": rng.lognormal(3 * PATH, 0.8)}, "lognormal"),
+        (lambda rng: {"x": 6 * PATH + rng.standard_t(2, 500)}, "student_t"),
+        (
+            lambda rng: dict(
+                zip("xy", 6 * PATH + stats.multivariate_t([0, 0], df=3).rvs(500, rng).T, strict=True)
+            ),
+            "student_t",
+        ),
+        (lambda rng: {"heading": np.degrees(rng.vonmises(np.pi * PATH, 4)).round() % 360}, "von_mises"),
     ],
-    ids=["binary", "words", "bursts", "off", "dropouts", "mixed", "skewed off", "track"],
+    ids=[
+        "binary",
+        "words",
+        "bursts",
+        "off",
+        "dropouts",
+        "mixed",
+        "skewed off",
+        "track",
+        "logs",
+        "spikes",
+        "tails",
+        "degrees",
+    ],
 )
 def test_two_states_are_found_whatever_they_emit(draw, distribution):
     columns = draw(np.random.default_rng(1))
-    result = fit(columns, bootstraps=3)
+    result = fit(columns, bootstraps=3, forecast=2)
     assert result.tables["models"].filter("chosen").select("states", "distribution").row(0) == (
         2,
         distribution,
@@ -73,10 +95,45 @@ def test_an_off_state_has_the_likelihood_of_its_known_path():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_smooth_drift_fails_a_check(seed):
-    result = fit({"x": signal.lfilter([1], [1, -0.7], np.random.default_rng(seed).normal(size=500))})
-    assert failed(result) & {"autocorrelation", "autoregression"}
-    assert result.headline.startswith("The model does not describe")
+def test_a_smooth_drift_is_one_regime_or_fails_a_check(seed):
+    values = signal.lfilter([1], [1, -0.7], np.random.default_rng(seed).normal(size=500))
+    result = fit({"x": values})
+    assert result.tables["models"].filter("chosen")["states", "distribution"].row(0) == (
+        1,
+        "gaussian + autoregressive",
+    )
+    assert estimates(result, "slope") == pytest.approx(np.polyfit(values[:-1], values[1:], 1)[0])
+    assert result.fit.model_check == "passed"
+    sliced = fit({"x": values}, autoregressive=0)
+    assert failed(sliced) & {"autocorrelation", "autoregression"}
+    assert sliced.headline.startswith("The model does not describe")
+
+
+def test_types_and_a_transform_are_by_column():
+    rng = np.random.default_rng(0)
+    columns = {"a": rng.lognormal(PATH), "b": rng.poisson(20 + 9 * PATH), "c": rng.normal(PATH)}
+    result = fit(columns, states=2, types={"b": "poisson", "c": "gaussian"}, transform={"a": "log"})
+    logged = fit(columns | {"a": np.log(columns["a"])}, states=2, emission="gaussian", types={"b": "poisson"})
+    assert result.tables["columns"]["type"].to_list() == ["lognormal", "poisson", "gaussian"]
+    assert result.fit.log_likelihood == pytest.approx(logged.fit.log_likelihood - np.log(columns["a"]).sum())
+
+
+def test_degrees_are_radians_in_other_units():
+    angles = np.random.default_rng(0).vonmises(2 * PATH, 4)
+    radians, degrees = (
+        fit({"x": each}, states=2, emission="von_mises") for each in (angles, np.degrees(angles))
+    )
+    assert estimates(degrees, "mean") == pytest.approx(np.degrees(estimates(radians, "mean")))
+    assert degrees.fit.log_likelihood == pytest.approx(radians.fit.log_likelihood + 500 * np.log(np.pi / 180))
+
+
+def test_a_limit_of_detection_adds_a_tail_probability():
+    values = np.random.default_rng(0).normal(3 * PATH)
+    result = fit({"x": [f"{each}" if each > 0 else "<0" for each in values]})
+    frozen = stats.norm(estimates(result, "mean"), np.sqrt(estimates(result, "covariance")))
+    logs = np.where(values[:, None] > 0, frozen.logpdf(values[:, None]), frozen.logcdf(0))
+    chain = estimates(result, "initial"), estimates(result, "transition").reshape(2, 2)
+    assert result.fit.log_likelihood == pytest.approx(twin.forward(*chain, logs, np.zeros(500)))
 
 
 def test_independent_overdispersed_counts_are_one_state_or_a_failed_check():
@@ -125,3 +182,13 @@ def test_a_state_that_never_showed_a_symbol_or_a_count_may_yet():
 def test_a_symbol_that_the_model_never_saw_is_refused():
     with pytest.raises(InputError, match=r"row 2.*not among those"):
         lateo.fit("hmm", [{"x": 0}, {"x": 2}], model_from=fit({"x": PATH}, states=2))
+
+
+def test_new_rows_that_the_model_does_not_describe_fail_a_check():
+    model = fit(switch([200, 200], [0, 6]), states=2)
+    assert (
+        lateo.fit("hmm", pl.DataFrame(switch([90, 50], [6, 0])), model_from=model).fit.model_check == "passed"
+    )
+    shifted = lateo.fit("hmm", pl.DataFrame(switch([90, 50], [8, 2])), model_from=model)
+    assert "spread" in failed(shifted)
+    assert "model_misfit" in twin.codes(shifted)

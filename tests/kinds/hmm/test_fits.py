@@ -23,7 +23,9 @@ def fit(table, **options):
 
 def assert_all_known(result):
     assert np.isfinite(result.fit.log_likelihood)
-    assert np.isfinite(result.tables["parameters"]["estimate"].to_numpy()).all()
+    # A state that is never left has no mean stay, and two such leave no stationary distribution.
+    estimated = result.tables["parameters"].filter(~pl.col("parameter").is_in(["mean_stay", "stationary"]))
+    assert np.isfinite(estimated["estimate"].to_numpy()).all()
     np.testing.assert_allclose(result.tables["states"].select(pl.col("^probability_.*$")).sum_horizontal(), 1)
 
 

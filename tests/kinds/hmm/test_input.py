@@ -96,9 +96,13 @@ def test_mistakes_are_named(values, options, message):
 
 
 @pytest.mark.parametrize("emission", ["poisson", "categorical"])
-def test_a_family_of_one_column_does_not_guess_between_two(emission):
-    with pytest.raises(InputError, match="the choices are 'a', 'b'"):
-        lateo.fit("hmm", [{"a": 1, "b": 2}, {"a": 3, "b": 2}], emission=emission)
+def test_an_emission_is_for_every_column(emission):
+    table = twin.simulate(emission, [200])[0].select(a="x", b=pl.col("x").reverse())
+    both, *alone = (
+        lateo.fit("hmm", each, emission=emission, states=1)
+        for each in (table, table["a"].to_frame(), table["b"].to_frame())
+    )
+    assert both.fit.log_likelihood == pytest.approx(sum(each.fit.log_likelihood for each in alone))
 
 
 def test_row_names_are_not_symbols(tmp_path):

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import linalg, stats
 from scipy.special import digamma, gammaln
 
 from lateo.em.runner import Runner
@@ -13,6 +13,7 @@ from lateo.families.counts import NegativeBinomial, Poisson
 from lateo.formats.source import Source
 from lateo.kinds.hmm.read import read
 from lateo.kinds.hmm.schema import HmmOptions
+from lateo.models.power_kernels import exponentials
 from tests.contract import Case, ModelContract
 from tests.kinds.hmm import twin
 
@@ -81,6 +82,75 @@ class TestGaps(ModelContract):
 
         model = model_of(table.filter(kept))
         return Case(model, objective)
+
+
+class TestCovariatesAndContinuousTime(ModelContract):
+    @pytest.fixture(params=["even", "gaps", "uneven", "uneven alone"])
+    def case(self, request):
+        spacing, *alone = request.param.split()
+        table = twin.driven(240, 1, 20, spacing)
+        values, dose, gaps = (
+            table["x"].to_numpy(),
+            table["dose"].to_numpy(),
+            np.diff(table["time"], prepend=0),
+        )
+        model = model_of(table, columns=["x"], covariates=None if alone else ["dose"], emission="gaussian")
+        centred, moves = dose - dose.mean(), ~np.eye(2, dtype=bool)
+
+        def objective(parameters, dataset):
+            initial, own, mean, variance = np.split(model.in_user_units(parameters), [2, -4, -2])
+            slopes, rates = np.zeros((2, 2)), np.zeros((2, 2))
+            slopes[moves], rates[moves] = 0 if alone else own[-2:], own[:2]
+            if spacing == "uneven":
+                matrices = twin.spanned(rates, slopes, centred, gaps)
+            else:
+                matrices = map(
+                    np.linalg.matrix_power, twin.tilted(own[:4].reshape(2, 2), slopes, centred), gaps
+                )
+            logs = twin.log_emissions("gaussian", {"mean": mean, "covariance": variance}, values)
+            return twin.varying_forward(initial, list(matrices), logs, np.arange(240) % 20 == 0)[0]
+
+        return Case(model, objective)
+
+
+class TestRegressions(ModelContract):
+    @pytest.fixture(params=[0, 2])
+    def case(self, request):
+        lags, table = request.param, twin.regressed(240, 1, 20, (0.5, 0.2), (0.3, -0.2))
+        values = np.where(np.arange(240) % 37 == 5, np.nan, table["x"])
+        model = model_of(
+            table.with_columns(x=values), predictors=["heat"], autoregressive=lags, emission="gaussian"
+        )
+        earlier = (
+            np.where(np.arange(240) % 20 >= lag, np.roll(values, lag), np.nan) for lag in range(1, lags + 1)
+        )
+        terms = np.column_stack([table["heat"], *earlier])
+        seen = values[~np.isnan(values)]
+        overall = stats.norm.logpdf(values, np.sort(seen)[len(seen) // 2], seen.std())[:, None]
+
+        def objective(parameters, dataset):
+            initial, transition, intercept, variance, slopes = np.split(
+                model.in_user_units(parameters), [2, 6, 8, 10]
+            )
+            logs = stats.norm.logpdf(
+                values[:, None], intercept + terms @ slopes.reshape(2, -1).T, np.sqrt(variance)
+            )
+            logs = np.nan_to_num(np.where(np.isnan(logs), overall, logs))
+            return twin.forward(initial, transition.reshape(2, 2), logs, table["sequence"].to_numpy())
+
+        return Case(model, objective)
+
+
+@given(st.integers(2, 6), st.integers(0, 1000), st.floats(1e-4, 1e3))
+def test_exponentials_and_their_derivatives_match_scipy(states, seed, scale):
+    rng = np.random.default_rng(seed)
+    rates = rng.exponential(size=(states, states)) * (rng.random((states, states)) < 0.6)
+    generator, direction = rates - np.diag(rates.sum(axis=1)), rng.random((states, states))
+    times = scale * rng.exponential(size=40)
+    found = exponentials(np.array([[generator, direction]])[..., None].repeat(40, axis=4), times)[0]
+    for at in 0, 17, 39:
+        expected = linalg.expm_frechet(generator * times[at], direction * times[at])
+        np.testing.assert_allclose(found[..., at], expected, rtol=1e-9, atol=1e-13)
 
 
 class TestVariational(ModelContract):

@@ -72,6 +72,8 @@ def test_a_column_that_tells_repeated_times_apart_names_the_subjects():
         (stamps("%Y-%m-%dT%H:%M:%S.%f+01:00", timedelta(seconds=0.1)), "0.1 seconds"),
         (stamps("%H:%M", timedelta(minutes=15)), "15 minutes"),
         ([f"01.{row % 12 + 1:02}.{2020 + row // 12}" for row in ROWS], "1 month"),
+        (stamps("%Y-%m-%d %H:%M:%S", timedelta(minutes=1)), "1 minute"),
+        ([f"{1990 + row // 4}Q{row % 4 + 1}" for row in ROWS], "3 months"),
         (list(map(int, stamps("%Y%m%d", timedelta(1)))), "1 day"),
         (
             [datetime(2024, 1, 5) + timedelta(hours=int(row), seconds=int(row) % 7 * 20) for row in ROWS],
@@ -163,8 +165,19 @@ def test_uneven_visits_recover_a_continuous_time_chain():
 
     bounds = [(-9, -3)] * 2 + [(0.1, 0.9), (-1, 1), (2, 4), (0.5, 2), (0.5, 2)]
     best = optimize.minimize(deviance, [-5.5, -6.2, 0.5, 0, 3, 1, 1], bounds=bounds)
-    assert result.fit.log_likelihood == pytest.approx(-best.fun, abs=1e-3)
-    assert estimates(result, "transition")[1:3] == pytest.approx(np.exp(best.x[:2]), rel=0.01)
+    assert result.fit.log_likelihood == pytest.approx(-best.fun, abs=1e-5)
+    up, down = rates = estimates(result, "transition_rate")
+    assert rates == pytest.approx(np.exp(best.x[:2]), rel=1e-3)
+    assert estimates(result, "mean_stay") == pytest.approx(1 / rates)
+    assert estimates(result, "stationary") == pytest.approx(rates[::-1] / rates.sum())
+    assert estimates(result, "transition") == pytest.approx(
+        expm(np.array([[-up, up], [down, -down]])).ravel()
+    )
+    yearly = lateo.fit("hmm", table, time_step="1 year", **QUICK)
+    assert estimates(yearly, "transition_rate") == pytest.approx(365.25 * rates, rel=1e-3)
+    assert lateo.fit("hmm", table, model_from=result).fit.log_likelihood == pytest.approx(-best.fun, abs=1e-5)
+    with pytest.raises(InputError, match="No column of times"):
+        lateo.fit("hmm", table.drop("seen"), model_from=result)
 
 
 def test_a_repeated_time_is_the_next_step():
@@ -183,7 +196,7 @@ def test_a_repeated_time_is_the_next_step():
         (np.random.default_rng(0).random(48), {}, "in no order"),
         (["before", "during", "after"], {}, "neither a number nor a date"),
         (ROWS, {"time_step": "1 day"}, "plain numbers"),
-        (ROWS, {"time_step": 5}, "under half a step"),
+        (ROWS, {"time_step": 5}, "cannot be held"),
     ],
 )
 def test_doubtful_times_are_refused_with_the_cure(times, options, message):
@@ -216,3 +229,11 @@ def test_the_track_runs_in_time():
     plot = track.draw(track.view([0, 0], None))
     assert list(plot.data[0]["y"][::2]) == X.to_list()
     assert plot.layout["xaxis"]["ticktext"][0] == "2000"
+
+
+def test_the_track_leaves_room_for_a_gap():
+    result = lateo.fit("hmm", pl.DataFrame({"day": ROWS + 100 * (ROWS > 9), "x": X}), **HELD)
+    track = next(iter(get_kind("hmm").figures(result)))
+    assert (
+        np.diff(track.draw(track.view([0, 0], None)).data[0]["x"][::2]).tolist() == [1] * 9 + [101] + [1] * 37
+    )

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 from scipy import stats
+from scipy.linalg import expm
 from scipy.special import logsumexp
 
 TRANSITION = np.array([[0.9, 0.1], [0.2, 0.8]])
@@ -85,3 +86,69 @@ def estimates(result, name, column="estimate"):
 
 def codes(result):
     return {warning.code for warning in result.warnings}
+
+
+def varying_forward(initial, matrices, logs, starts):
+    """With a matrix for each row: the log-likelihood, and the predicted and filtered states."""
+    total, predicted, filtered = 0.0, [], []
+    for matrix, own, is_start in zip(matrices, logs, starts, strict=True):
+        predicted.append(np.asarray(initial) if is_start else filtered[-1] @ matrix)
+        joint = predicted[-1] * np.exp(own)
+        total += np.log(joint.sum())
+        filtered.append(joint / joint.sum())
+    return total, np.array(predicted), np.array(filtered)
+
+
+def varying_walk(rng, matrices, starts):
+    path = []
+    for matrix, is_start, uniform in zip(matrices, starts, rng.random(len(starts)), strict=True):
+        path.append(
+            int(uniform * len(matrix)) if is_start else int(matrix[path[-1]].cumsum().searchsorted(uniform))
+        )
+    return np.array(path)
+
+
+def tilted(matrix, slopes, covariate):
+    """Each row's matrix, with the odds of the moves multiplied by exp(slope × the covariate a row before)."""
+    odds = matrix * np.exp(slopes * np.roll(covariate, 1)[:, None, None])
+    return odds / odds.sum(axis=2, keepdims=True)
+
+
+def spanned(rates, slopes, covariate, gaps):
+    """As `tilted`, in continuous time."""
+    generators = rates * np.exp(slopes * np.roll(covariate, 1)[:, None, None])
+    generators -= np.eye(len(rates)) * generators.sum(axis=2, keepdims=True)
+    return expm(generators * gaps[:, None, None])
+
+
+SLOPES, RATES = np.array([[0, 0.8], [-0.5, 0]]), np.array([[0, 0.15], [0.25, 0]])
+
+
+def driven(rows, seed, length=None, spacing="even", slopes=SLOPES):
+    """Two Gaussian states, between which `dose` drives the moves."""
+    rng, places = np.random.default_rng(seed), np.arange(rows)
+    dose, starts = rng.normal(size=rows), places % (length or rows) == 0
+    gaps = {"even": np.ones(rows, int), "gaps": rng.geometric(0.6, rows), "uneven": rng.gamma(2, 0.7, rows)}[
+        spacing
+    ]
+    if spacing == "uneven":
+        matrices = spanned(RATES, slopes, dose, gaps)
+    else:
+        matrices = [
+            np.linalg.matrix_power(*each) for each in zip(tilted(TRANSITION, slopes, dose), gaps, strict=True)
+        ]
+    values = distribution("gaussian", TRUTHS["gaussian"], varying_walk(rng, matrices, starts)).rvs(
+        random_state=rng
+    )
+    return pl.DataFrame({"sequence": starts.cumsum(), "time": gaps.cumsum(), "dose": dose, "x": values})
+
+
+def regressed(rows, seed, length=None, lag=(0.0, 0.0), slope=(0.0, 0.0)):
+    """Two states, in which `x` is linear in `heat` and in its own last value."""
+    rng, length = np.random.default_rng(seed), length or rows
+    path, heat, values = walk(rng, [length] * (rows // length)), rng.normal(20, 2, rows), [0.0]
+    for state, own, noise in zip(path, heat, rng.normal(size=rows), strict=True):
+        values.append(
+            (0, 3)[state] + lag[state] * values[-1] + slope[state] * (own - 20) + (1, 0.5**0.5)[state] * noise
+        )
+    return pl.DataFrame({"sequence": np.arange(rows) // length, "heat": heat, "x": values[1:]})

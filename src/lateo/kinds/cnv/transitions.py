@@ -14,7 +14,7 @@ from lateo.models.transitions import Transitions
 MOST_RATES = np.array([0.05, 0.2])
 # Imagined data: changes into and out of an altered state, in so many spacings.
 _PRIOR_CHANGES, _PRIOR_SPACINGS = np.array([0.1, 2.0]), np.array([100.0, 100.0])
-# Distances are rounded to within 9%, over a range that leaves each move a number under 256.
+# Distances are rounded to within 9%, and kept within these octaves of the typical one.
 _STEPS_PER_OCTAVE, _SHORTEST_OCTAVE, _LONGEST_OCTAVE = 4, -6, 24
 
 
@@ -77,6 +77,6 @@ def moves_between(chromosome: Ints, middles: Floats) -> tuple[Moves, Floats, flo
     octaves = np.log2(np.clip(gaps / spacing, 2.0**_SHORTEST_OCTAVE, 2.0**_LONGEST_OCTAVE)) - _SHORTEST_OCTAVE
     steps = np.rint(octaves * _STEPS_PER_OCTAVE).astype(np.int64)
     used = np.bincount(steps[within], minlength=steps.max() + 1) > 0
-    moves = np.full(len(middles), RESTART, np.uint8)
+    moves = np.full(len(middles), RESTART, np.uint32)
     moves[1:][within] = used.cumsum()[steps[within]]
     return moves, 2.0 ** (np.flatnonzero(used) / _STEPS_PER_OCTAVE + _SHORTEST_OCTAVE), spacing

@@ -38,9 +38,10 @@ KINDS = (
         load_computation=_computation,
         load_presentation=_presentation,
         tables={
-            "parameters": "Each state's emissions and transitions, with errors and 95% intervals",
+            "parameters": "Each state's emissions, transitions and mean stay, with errors and 95% intervals",
             "states": "Each row's state on the Viterbi path, its probabilities and its residual",
             "runs": "The stretches that the Viterbi path spends in one state",
+            "forecast": "With `forecast`: the states and values to come, with 95% intervals",
             "models": "The models that were tried, compared by BIC or by the ELBO",
             "columns": "What each column of the input was taken for, and why",
             **FIT_TABLES,

@@ -4,7 +4,10 @@ import numpy as np
 
 from lateo.arrays import Bools, Floats
 from lateo.em.intervals import Summary
+from lateo.kinds.hmm.parameters import moves_without_slopes
+from lateo.kinds.hmm.state import HmmState
 from lateo.models.chain import MarkovChain
+from lateo.models.transitions import Homogeneous
 from lateo.records import Notice
 
 _UNVISITED = 0.5  # expected rows, which round to none
@@ -13,8 +16,16 @@ _UNVISITED = 0.5  # expected rows, which round to none
 _FEWEST_ROWS, _FEWEST_IF_BLURRED, _BLURRED = 30, 60, 0.5
 
 
-def cautions(model: MarkovChain, parameters: Floats, summary: Summary) -> list[Notice]:
+def cautions(model: MarkovChain, state: HmmState) -> list[Notice]:
+    parameters, summary = np.array([state.parameters]), state.summarised()
     visits, found = model.visits(parameters)[0], {}
+    held = {(each.component, each.to_component) for each in model.quantities() if model.fixed[each.place]}
+    if moot := sorted(moves_without_slopes(model, state) - held):
+        moves = ", ".join(f"{origin + 1}→{(target or 0) + 1}" for origin, target in moot)
+        found["separation"] = (
+            f"These moves have no coefficients: {moves}. They never happen, or a covariate foretells them "
+            "without fail. Use more rows, or fewer covariates or states."
+        )
     if (unvisited := visits < _UNVISITED).any():
         found["unvisited_state"] = (
             f"No row belongs to state {_numbers(unvisited)}, so its parameters say nothing. Fit fewer states."
@@ -42,6 +53,8 @@ def cautions(model: MarkovChain, parameters: Floats, summary: Summary) -> list[N
 
 def _worth_in_rows(model: MarkovChain, summary: Summary) -> Floats:
     """For each state, how many rows of known state would give its chance of staying the same error."""
+    if not isinstance(model.transitions, Homogeneous):
+        return np.full(model.family.components, np.nan)
     stay, error = (
         model.split(each)[1][model.transitions.places.diagonal()] for each in (summary.estimate, summary.se)
     )

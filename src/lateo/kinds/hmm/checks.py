@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, logsumexp, ndtr
@@ -10,27 +11,29 @@ from lateo.arrays import Bools, Floats, Ints
 from lateo.columns import Table
 from lateo.families.categorical import Categorical
 from lateo.families.family import Family
+from lateo.families.gaussian import Gaussian
+from lateo.families.heavy_tailed import HeavyTailed
+from lateo.families.student import Student
 from lateo.formats.tables.cells import quoted
 from lateo.formats.variables import Variable
-from lateo.kinds.hmm.build import Builder, continuous_in
+from lateo.kinds.hmm.build import Builder
 from lateo.kinds.hmm.series import Series
-from lateo.kinds.hmm.state import DENSITIES, HmmState
-from lateo.kinds.latent.residuals import MOST_ROWS, Residuals, Subject
+from lateo.kinds.hmm.state import HmmState
+from lateo.kinds.latent.residuals import MOST_ROWS, Residuals, Subject, unrounded
 from lateo.models.chain import MarkovChain
-from lateo.models.filtering import Filtered
 from lateo.models.smoothing import RESTART
 from lateo.models.stretches import STRETCH_ROWS
 from lateo.records import Check
 
 _ADVICE = {
-    "shape": "For {column}, try more `states`, another `emission`, or its logs.",
+    "shape": "For {column}, try more `states`, another `emission`, or a `transform`.",
     "spread": "For {column}, try more `states`, or `negative_binomial` if it holds counts.",
     "outliers": "Look at the extreme values of {column}, and try `emission: student_t`.",
     "independence": "{column} and {partner} are related within a state. Leave one out, or try more `states`.",
 }
 _DRIFT = (
     "Each value of {column} follows the one before, more than the states explain. The series may drift "
-    "smoothly and have no states: try its differences, fewer rows farther apart, or more `states`."
+    "smoothly: try `autoregressive: 1` or a higher order, fewer rows farther apart, or more `states`."
 )
 _NO_MEMORY = (
     "A row's state says nothing of the next one's, so the states may only imitate the values' distribution. "
@@ -41,20 +44,35 @@ _FALSE_ALARMS, _CORRELATION = 0.01, 0.1
 _FEWEST_PAIRS = 30  # of neighbouring rows, for the normal approximations
 
 
+class Filtered(NamedTuple):
+    probabilities: Floats
+    """(state, row), given the rows up to each."""
+    log_forecasts: Floats
+    """Each row's log density, given the rows before it."""
+    log_emissions: Floats
+    """(state, row)"""
+
+
 def check(
-    series: Series, model: MarkovChain, state: HmmState, is_chosen: bool, rng: np.random.Generator
+    series: Series,
+    model: MarkovChain,
+    state: HmmState,
+    parameters: Floats,
+    rng: np.random.Generator,
+    are_new: bool = False,
+    is_chosen: bool = False,
 ) -> tuple[list[Check], Table]:
-    """The checks, and the residuals' quantiles. `is_chosen` if the data chose the number of states."""
-    form, parameters = state.form, np.array(state.parameters)
-    rows = _stretches(series.rows)
-    sample = [
-        _unrounded(each.take(rows), kind, rng)
-        for each, kind in zip(series.variables, form.types, strict=True)
+    """The checks, and the residuals' quantiles. `is_chosen` if these rows chose the number of states."""
+    form, rows = state.form, _stretches(series.rows)
+    sample = series.on_stretches(rows)
+    variables = [
+        unrounded(_with_step(each), kind, rng)
+        for each, kind in zip(sample.variables, form.types, strict=True)
     ]
-    builder = Builder.like(replace(series, variables=sample), state)
-    moves = model.moves_in(rows) if len(rows) < series.rows else model.moves
-    model = replace(model, family=builder.family(form), moves=moves)
-    family, own = model.family, model.split(parameters)[-1]
+    builder = Builder.like(replace(sample, variables=variables), state)
+    family = builder.family(form)
+    model = model.on_stretches(rows, family) if len(rows) < series.rows else replace(model, family=family)
+    moves, own = model.moves, model.split(parameters)[-1]
     if isinstance(family, Categorical):
         # Variational parameters are concentrations.
         own = (own[family.places] / own[family.places].sum(axis=1, keepdims=True)).ravel()
@@ -63,15 +81,21 @@ def check(
         for variable, kind in builder.others(form)
     ]
 
-    posteriors, filtered = model.posteriors(parameters)[0], model.filtered(parameters)
+    posteriors, filtered = model.posteriors(parameters)[0], _filtered(model, parameters)
     drawn = (posteriors.cumsum(axis=0)[:-1] < rng.random(len(rows))).sum(axis=0)
     residuals = Residuals(subjects, family.cumulative(own, drawn), family.tail_probability(own, drawn), rng)
     checks = residuals.checks(_ADVICE)
     follows = (moves != RESTART) & (moves <= model.transitions.kinds)
     if np.count_nonzero(follows) >= _FEWEST_PAIRS:
         checks += _autocorrelations(family, own, filtered, follows, subjects)
-        if form.states > 1 and family is continuous_in(family):
-            checks += _autoregression(model, filtered, follows, builder.block(form).values, state.columns[0])
+        if (
+            form.states > 1
+            and not (are_new or form.lags or series.predictors)
+            and isinstance(family, Gaussian | Student | HeavyTailed)
+        ):
+            checks += _autoregression(
+                model, filtered, follows, builder.block(form).data.values, state.columns[0]
+            )
         if form.states > 1 and is_chosen:
             checks.append(_memory(filtered, posteriors.mean(axis=1)))
     return checks, residuals.quantiles()
@@ -85,14 +109,19 @@ def _stretches(rows: int) -> Ints:
     return (firsts[:, None] + np.arange(STRETCH_ROWS)).ravel()
 
 
-def _unrounded(variable: Variable, kind: str, rng: np.random.Generator) -> Variable:
-    """Ties would fail any continuous model, so each value is put anywhere within its rounding."""
-    values = variable.values
-    if kind not in DENSITIES or len(levels := np.unique(values[values == values])) < 2:
-        return variable
-    step = np.diff(levels).min()
-    shifts = (np.minimum(step, values) if kind == "gamma" else step) * (rng.random(len(values)) - 0.5)
-    return replace(variable, values=values + shifts * ~np.isin(values, variable.coding.piles))
+def _with_step(variable: Variable) -> Variable:
+    """With the rounding that these rows show."""
+    levels = np.unique(variable.values[variable.values == variable.values])
+    step = np.diff(levels).min() if len(levels) > 1 else 0
+    return replace(variable, coding=variable.coding.model_copy(update={"step": step}))
+
+
+def _filtered(model: MarkovChain, parameters: Floats) -> Filtered:
+    logs = np.empty((1, model.family.components, model.rows))
+    model.family.log_densities(model.family.prepare(model.split(parameters[None])[-1]), 0, logs)
+    joint = np.log(model.predictions(parameters)) + logs[0]
+    forecasts = np.logaddexp.reduce(joint)
+    return Filtered(np.exp(joint - forecasts), forecasts, logs[0])
 
 
 def _autocorrelations(

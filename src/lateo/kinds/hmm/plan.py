@@ -1,16 +1,22 @@
 """Which models to try: the likeliest distribution at every size, and then the others."""
 
 from collections.abc import Iterator
-from typing import cast, get_args
+from typing import get_args
+
+import numpy as np
 
 from lateo.arrays import Floats
 from lateo.em.selection import Candidate
+from lateo.families.autoregression import has_history
 from lateo.formats.variables import piled_together
 from lateo.kinds.hmm.build import Builder
 from lateo.kinds.hmm.schema import Emission, HmmOptions
 from lateo.kinds.hmm.start import constrained
-from lateo.kinds.hmm.state import Form
+from lateo.kinds.hmm.state import CONTINUOUS, Form
 from lateo.models.chain import MarkovChain
+
+# For an autoregression that was not asked for.
+_MOST_LAGS, _ROWS_PER_TERM = 5, 10
 
 
 class Plan:
@@ -20,44 +26,87 @@ class Plan:
         self.builder, self.counts, self._options, self._start = builder, counts, options, start
         self._variables, self._candidates = builder.series.variables, dict[Form, Candidate[MarkovChain]]()
         self.forms: dict[Candidate, Form] = {}
-        # The likeliest types, and then every column that can have some other type switched to it.
-        types = [
-            tuple(cast(Emission, kind if kind in each.types else each.types[0]) for each in self._variables)
-            for kind in (None, *get_args(Emission))
-        ]
-        self._sorts = [
-            (each, point_mass)
-            for each in dict.fromkeys(types)
-            for point_mass in (True, False)
-            if not point_mass or self._can_have_mass(each)
-        ]
-
-    @property
-    def usual(self) -> Form:
+        self.usual = Form(
+            counts[-1], tuple(each.types[0] for each in self._variables), lags=options.autoregressive or 0
+        )
         """The largest of the likeliest distribution."""
-        return Form(self.counts[-1], self._sorts[0][0])
+        self._families: dict[object, int] = {}
+        self._limited = any(each.sides is not None for each in self._variables)
 
     @property
     def distributions(self) -> int:
-        return len(self._sorts)
+        return len(self._near(self.usual))
 
     def first(self) -> list[Candidate[MarkovChain]]:
-        types, point_mass = self._sorts[0]
-        return [self._candidate(Form(k, types, point_mass and k > 1)) for k in self.counts]
+        form = self._near(self.usual)[0]
+        self._families[form[1:]] = 0
+        return [
+            self._candidate(form._replace(states=k, point_mass=form.point_mass and k > 1))
+            for k in self.counts
+        ]
 
     def rivals(self, leader: Candidate | None) -> Iterator[list[Candidate[MarkovChain]]]:
-        """A better distribution seldom needs many more states than the leader has."""
-        most = max(leader.components, 2) + 1 if leader else self.counts[-1]
-        for types, point_mass in self._sorts:
-            sizes = [k for k in self.counts if point_mass < k <= most]
-            yield [self._candidate(Form(k, types, point_mass)) for k in sizes]
+        """A better distribution seldom needs more states than the leader has, until it leads itself."""
+        best = self.forms[leader] if leader else self.usual
+        for form in self._near(self.usual) + self._near(best):
+            most = best.states + 1 if form[1:] == best[1:] else max(best.states, 2)
+            if form[1:] != best[1:] and any(each.startswith("zero_inflated") for each in form.types):
+                # Extra zeros win by standing in for a state of zeros. Beside one, they creep for long.
+                most = best.states - 1
+            yield [
+                self._candidate(form._replace(states=k)) for k in self.counts if form.point_mass < k <= most
+            ]
+        if {*best.types} <= {*CONTINUOUS} and best.lags < _MOST_LAGS:
+            drifts = (Form(1, each.types, lags=best.lags + 1) for each in self._near(best))
+            yield [self._candidate(each) for each in drifts if self._may_drift(each)]
 
-    def _can_have_mass(self, types: tuple[Emission, ...]) -> bool:
-        return ({*types} == {"gaussian"} or types == ("gamma",)) and piled_together(self._variables)
+    def _near(self, form: Form) -> list[Form]:
+        """With the form's types, and then with every column that can have some other type switched to it."""
+        switched = [
+            tuple(
+                kind if kind in each.types else own
+                for each, own in zip(self._variables, form.types, strict=True)
+            )
+            for kind in ("", *get_args(Emission))
+        ]
+        return [
+            self.usual._replace(types=types, point_mass=point_mass)
+            for types in dict.fromkeys(switched)
+            if "student_t" not in types or ({*types} & {*CONTINUOUS} == {"student_t"} and not self._limited)
+            for point_mass in (True, False)
+            if not point_mass or self._can_have_mass(types)
+        ]
+
+    def _can_have_mass(self, types: tuple[str, ...]) -> bool:
+        is_plain = not (self._limited or self.usual.lags or self.builder.series.predictors)
+        return (
+            is_plain
+            and ({*types} <= {"gaussian", "lognormal"} or types == ("gamma",))
+            and piled_together(self._variables)
+        )
+
+    def _may_drift(self, form: Form) -> bool:
+        """Whether no states, with each row following those before, is a rival to any number of states."""
+        options, line = self._options, self.builder.series.timeline
+        is_open = (
+            options.autoregressive is None
+            and options.family is None
+            and self.counts[0] == 1 < len(self.counts)
+        )
+        if (
+            not is_open
+            or not {*form.types} <= {"gaussian", "lognormal"}
+            or self._limited
+            or line.is_continuous
+        ):
+            return False
+        known = has_history(self.builder.block(form).data.values, line.follows, form.lags)
+        return bool(np.count_nonzero(known) >= _ROWS_PER_TERM * form.lags * len(form.types))
 
     def _candidate(self, form: Form) -> Candidate[MarkovChain]:
         if form not in self._candidates:
             model, start = constrained(self.builder.model(form), self._start, self._options)
-            candidate = Candidate(model, start, form.states, self._sorts.index(form[1:]))
+            family = self._families.setdefault(form[1:], len(self._families))
+            candidate = Candidate(model, start, form.states, family)
             self._candidates[form], self.forms[candidate] = candidate, form
         return self._candidates[form]

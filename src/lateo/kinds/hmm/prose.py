@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import Any
 
 import polars as pl
@@ -17,6 +18,10 @@ from lateo.records import PlainResult
 _EMISSIONS = {
     "gaussian": "Gaussian",
     "student_t": "Student's t",
+    "lognormal": "log-normal",
+    "arcsinh": "Gaussian (after an arcsinh)",
+    "zero_inflated_poisson": "zero-inflated Poisson",
+    "zero_inflated_negative_binomial": "zero-inflated negative binomial",
     "gamma": "gamma",
     "von_mises": "von Mises",
     "poisson": "Poisson",
@@ -46,10 +51,42 @@ def headline(result: PlainResult) -> str:
         lead += f"{best_of(result)}."
     lead += f" {_step(result)}"
     if count == 1:
-        return lead
+        return lead + " Each value follows from those before it, with no change of state." * bool(
+            _form(result).lags
+        )
     rows = dict(runs.group_by("state").agg(pl.col("length").sum()).iter_rows())
     shares = [f"{share(rows.get(state, 0) / total)} in state {state}" for state in range(1, count + 1)]
-    return f"{lead} The most probable path has {counted(runs.height, 'run')}, and spends {listed(shares)}."
+    lead += f" The most probable path has {counted(runs.height, 'run')}, and spends {listed(shares)}."
+    return " ".join([lead, *_stays(result), *_effects(result)])
+
+
+def _stays(result: PlainResult) -> Iterator[str]:
+    stays = result.tables["parameters"].filter(parameter="mean_stay").drop_nulls("estimate")
+    if _state(result).get("usual_gap") and stays.height:
+        each = [
+            f"{_digits(steps)} in state {state}" for state, steps in stays["state", "estimate"].iter_rows()
+        ]
+        yield f"The state may change at any moment. The mean stay, in steps, is {listed(each)}."
+
+
+def _effects(result: PlainResult) -> Iterator[str]:
+    """The clearest slope, if any is clear after allowing for their number."""
+    slopes = result.tables["parameters"].filter(pl.col("column") != "intercept", parameter="coefficient")
+    if not (slopes := slopes.drop_nulls("se")).height:
+        return
+    best = slopes.sort((pl.col("estimate") / pl.col("se")).abs()).row(-1, named=True)
+    if 2 * NormalDist().cdf(-abs(best["estimate"]) / best["se"]) * slopes.height > 0.05:
+        yield "No covariate has a clear effect on the transitions."
+        return
+    trend = "more" if best["estimate"] > 0 else "less"
+    move = f"a move from state {best['state']} to {best['to_state']}"
+    is_number = best["column"] in {each["name"] for each in _state(result)["covariates"]}
+    cause = "a higher " * is_number + best["column"]
+    yield f"The clearest effect is that {cause} makes {move} {trend} likely."
+
+
+def _digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
 def methods(result: PlainResult) -> str:
@@ -59,6 +96,8 @@ def methods(result: PlainResult) -> str:
         return f"{_DECODING} with {software(result)}, without refitting, under {model} from an earlier fit."
     spread = errors(result, "the series, simulated from the fitted model", _ERRORS)
     sentences = [*_estimation(result, model), *spread, f"{_DECODING}."]
+    if "forecast" in result.tables:
+        sentences.append("Forecasts took the estimates as known, and any covariates as in the last row.")
     if result.fit.model_check:
         sentences.append(
             f"The model {result.fit.model_check} checks of its randomised quantile residuals ({DUNN}) and of "
@@ -69,7 +108,7 @@ def methods(result: PlainResult) -> str:
 
 def _estimation(result: PlainResult, model: str) -> Iterator[str]:
     options = result.provenance.options
-    if "gaussian" in _form(result).types:
+    if {"gaussian", "lognormal", "arcsinh"} & {*_form(result).types}:
         model += f" and {covariances(result, options['covariance'], 'state')}"
     yield from how_fitted(result, model, BEAL, f"the Baum–Welch algorithm ({BAUM})")
     if _form(result).point_mass:
@@ -78,7 +117,12 @@ def _estimation(result: PlainResult, model: str) -> Iterator[str]:
         yield "Each state had its own probability of the values that were repeated exactly."
     if "first_time" in result.tables["runs"]:
         yield _step(result)
-        yield "Times were rounded to whole steps apart, and a gap took the transition matrix to that power."
+        yield (
+            "The chain ran in continuous time, so a gap took the exponential of the matrix of rates."
+            if _state(result).get("usual_gap")
+            else "Gaps were rounded to whole steps, and each took the transition matrix to that power."
+        )
+    yield from _regressions(result)
     if "sequence" in result.tables["runs"]:
         yield "All sequences shared the parameters, including one initial distribution."
     yield "Any missing values were taken as missing at random."
@@ -91,6 +135,18 @@ def _estimation(result: PlainResult, model: str) -> Iterator[str]:
     if any(0 in row for row in rows):
         yield "Probabilities that were given as 0 were held there."
     yield search(result)
+
+
+def _regressions(result: PlainResult) -> Iterator[str]:
+    state, lags = _state(result), _form(result).lags
+    covariates, predictors = (
+        [each["name"] for each in state.get(name, ())] for name in ("covariates", "predictors")
+    )
+    if covariates and _states(result) > 1:
+        scale = "log rate" if state["usual_gap"] else "log odds against staying"
+        yield f"Each move's {scale} was linear in the earlier row's {listed(covariates)}."
+    if terms := [*predictors, *[f"the {counted(lags, 'row')} before"] * bool(lags)]:
+        yield f"Each state's means were linear in {listed(terms)}."
 
 
 def _state(result: PlainResult) -> dict[str, Any]:

@@ -15,13 +15,24 @@ LIMITS = {
     "symbols": 10_000,
     "count": 10**12,
     "parameters": 100_000,
-    "gaps_times_transitions": 100_000,
+    "steps_times_transitions": 50_000_000,
+    "lags": 50,
+    "forecast_rows": 1_000_000,
     "rows_times_states": 250_000_000,
 }
 DEFAULT_STATES = range(1, 5)
 
 Emission: TypeAlias = Literal[
-    "gaussian", "student_t", "poisson", "negative_binomial", "categorical", "gamma", "von_mises"
+    "gaussian",
+    "student_t",
+    "lognormal",
+    "gamma",
+    "von_mises",
+    "poisson",
+    "negative_binomial",
+    "zero_inflated_poisson",
+    "zero_inflated_negative_binomial",
+    "categorical",
 ]
 Piece: TypeAlias = Literal[
     "initial", "transition", "means", "covariances", "rates", "dispersions", "probabilities"
@@ -32,10 +43,8 @@ PIECES: dict[Emission, tuple[Piece, ...]] = {
     "poisson": ("rates",),
     "negative_binomial": ("means", "dispersions"),
     "categorical": ("probabilities",),
-    "gamma": (),
-    "von_mises": (),
 }
-"""What `start` may say of each family. The later pieces need the first."""
+"""What `start` may say of a family. The later pieces need the first."""
 
 Count = Annotated[int, Field(ge=1, le=LIMITS["states"])]
 Probabilities = list[Annotated[float, Field(ge=0, le=1)]]
@@ -83,21 +92,23 @@ class HmmPrior(GaussianPrior):
 
 
 class HmmOptions(LatentOptions):
-    reading = "columns", "sequence_column", "time_column", "id_column"
+    reading = "columns", "sequence_column", "time_column", "id_column", "forecast"
 
     states: Count | Annotated[list[Count], Field(min_length=1, max_length=LIMITS["states"])] | None = Field(
         None, description="The number of states, or a list to choose among. Default: 1 to 4"
     )
     emission: Emission | None = Field(
         None,
-        description="The distribution of a row, given its state. Default: the best that suits each column",
+        description="The distribution of every column, given the state. Default: the best that suits each",
+    )
+    types: Emission | dict[str, Emission] | None = Field(
+        None, description="The distribution of some columns by name, or of all as `emission` gives it"
     )
     columns: list[str] | None = Field(
         None,
         min_length=1,
         max_length=MAX_COLUMNS,
-        description="The columns to model; with an `emission`, only `gaussian` takes several. Default: all "
-        "but ids, times and codes",
+        description="The columns to model. Default: all but ids, times and codes",
     )
     sequence_column: str | None = Field(
         None, description="The column that names each row's sequence. Default: one that names subjects"
@@ -110,7 +121,17 @@ class HmmOptions(LatentOptions):
         description="One transition's time: a number, or such as `1 day`. Default: the usual gap",
     )
     id_column: str | None = Field(None, description="A column to copy into `states`, and not to use")
-    covariance: CovarianceName = Field("full", description="For `gaussian`: the covariance family")
+    autoregressive: int | None = Field(
+        None,
+        ge=0,
+        le=LIMITS["lags"],
+        description="On how many rows before it a row's mean depends. Default: none, unless such rows "
+        "explain the series better than any states do",
+    )
+    forecast: int | None = Field(
+        None, ge=1, le=10_000, description="How many steps to forecast past each sequence's end"
+    )
+    covariance: CovarianceName = Field("full", description="For continuous columns: the covariance family")
     degrees_of_freedom: float | None = Field(
         None, ge=1, le=100, description="For `student_t`: hold them at this. Default: estimate each state's"
     )
@@ -133,7 +154,12 @@ class HmmOptions(LatentOptions):
     def family(self) -> Emission | None:
         """None if the data are to choose. Options that only a Gaussian has ask for one."""
         is_open = self.method == "em" and self.start is None and self.covariance == "full"
-        return self.emission or (None if is_open else "gaussian")
+        named = self.types if isinstance(self.types, str) else self.emission
+        return named or (None if is_open else "gaussian")
+
+    @property
+    def gives_emissions(self) -> bool:
+        return bool(self.start and self.start.given.keys() - {"initial", "transition"})
 
     @property
     def settled_prior(self) -> HmmPrior | None:
@@ -141,32 +167,50 @@ class HmmOptions(LatentOptions):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.emission not in (None, "gaussian") and (
-            self.covariance != "full" or len(self.columns or ()) > 1
-        ):
-            raise ValueError("`covariance` and several `columns` need `emission: gaussian`")
-        if self.emission != "student_t" and self.degrees_of_freedom:
+        named = {self.family, *(self.types.values() if isinstance(self.types, dict) else ())}
+        if self.emission not in (None, self.family):
+            raise ValueError("`emission` and `types` name different distributions for all the columns")
+        if self.covariance != "full" and not named & {"gaussian", "student_t", "lognormal"}:
+            raise ValueError("`covariance` needs `gaussian`, `student_t` or `lognormal` emissions")
+        if "student_t" not in named and self.degrees_of_freedom:
             raise ValueError("`degrees_of_freedom` needs `emission: student_t`")
+        if "student_t" in named and (self.transform or self.autoregressive):
+            raise ValueError("`student_t` cannot go with `transform` or `autoregressive`")
         self._check_method()
         self._check_start()
         return self
+
+    @property
+    def _is_elaborate(self) -> bool:
+        return bool(self.predictors or self.autoregressive or isinstance(self.types, dict))
 
     def _check_method(self) -> None:
         if self.method == "em" and self.prior is not None:
             raise ValueError("`prior` needs `method: vb`")
         if self.method == "vb" and self.family not in ("gaussian", "categorical"):
             raise ValueError("`vb` needs `gaussian` or `categorical` emissions")
+        if self.method == "vb" and (self.covariates or self._is_elaborate):
+            raise ValueError(
+                "`vb` cannot go with `covariates`, `predictors`, `autoregressive`, or `types` by name"
+            )
         if self.method == "vb" and not STRUCTURE_NAMED[self.covariance].linear:
             raise ValueError(f"`vb` has no conjugate prior for `{self.covariance}`")
         if self.method == "vb" and (self.replicates() or self.fixed):
             raise ValueError("`vb` gives a posterior for every parameter: no bootstrap or `fixed`")
-        foreign = GaussianPrior.model_fields if self.emission == "categorical" else ["emission_concentration"]
+        foreign = GaussianPrior.model_fields if self.family == "categorical" else ["emission_concentration"]
         for name in foreign if self.prior else ():
             if getattr(self.prior, name) != HmmPrior.model_fields[name].default:
                 raise ValueError(f"`prior.{name}` does not apply to `{self.family}` emissions")
 
     def _check_start(self) -> None:
-        given, own = self.start.given if self.start else {}, PIECES[self.family or "gaussian"]
+        given, own = self.start.given if self.start else {}, PIECES.get(self.family or "gaussian", ())
+        if self.gives_emissions and self._is_elaborate:
+            raise ValueError(
+                "With `predictors`, `autoregressive`, or `types` by name, `start` takes only `initial` and "
+                "`transition`"
+            )
+        if self.covariates and "transition" in (self.fixed or ()):
+            raise ValueError("`fixed` cannot hold `transition`, which the `covariates` are to move")
         for held in self.fixed or ():
             if held not in given:
                 raise ValueError(f"`fixed` names `{held}`, so `start` must give its values")

@@ -19,8 +19,9 @@ def for_new_rows(model: MarkovChain, state: HmmState) -> Floats:
     chances = np.full(model.size, float(state.total))
     chances[places(model, {"initial"})] = state.sequences
     chances[places(model, {"transition"})] = state.steps
+    chances[places(model, {"transition_rate"})] = state.steps / (state.usual_gap or 1)
     counts = {each.name for each, kind in zip(state.codings, state.form.types, strict=True) if kind in COUNTS}
-    is_raised = model.probabilities.copy()
+    is_raised = model.may_vanish.copy()
     is_raised[
         [
             each.place

@@ -10,8 +10,8 @@ from lateo.formats import times as clock
 from lateo.formats.tables.cells import match_key, name_key
 from lateo.formats.tables.sheet import Sheet
 from lateo.formats.times import Times
-from lateo.kinds.hmm.timeline import Timeline, joined
-from lateo.kinds.hmm.timing import best_time, in_time, may_be_time, repeats_often
+from lateo.kinds.hmm.timeline import Pace, Timeline, joined
+from lateo.kinds.hmm.timing import best_time, in_time, is_named_time, may_be_time, repeats_often
 
 _NUMBERED = r"_?(id|no|num|number|name|code)?"
 _SUBJECT_NAME = re.compile(
@@ -29,15 +29,22 @@ def read_timeline(
     sheet: Sheet,
     sequence_columns: Sequence[str],
     time_column: str | None,
-    step: float | str | None,
+    pace: Pace,
     id_column: str | None,
     modelled: Sequence[str],
+    terms: Sequence[str],
 ) -> Timeline:
-    """What is not named is looked for among the columns that have no other use."""
+    """What is not named is looked for among the columns that have no other use.
+
+    The `terms` of a regression are no sequence's name, but one may be the time.
+    """
     sequences = [sheet.require(name) for name in sequence_columns]
     time, identifier = (None if name is None else sheet.require(name) for name in (time_column, id_column))
     taken = {*sequences, time, identifier, *map(sheet.require, modelled)}
-    free = [each for each in range(len(sheet.columns)) if each not in taken] * (len(sheet.columns) > 1)
+    regressors = {*map(sheet.require, terms)} - taken
+    free = [each for each in range(len(sheet.columns)) if each not in taken | regressors] * (
+        len(sheet.columns) > 1
+    )
     clocks = [each for each in free if may_be_time(sheet, each)]
     line = (
         _split(sheet, sequences)
@@ -47,15 +54,17 @@ def read_timeline(
     is_declined = identifier is not None and may_be_time(sheet, identifier)
     if time is not None:
         clocks = [time]
-    elif is_declined or (not modelled and len({*free} - {*line.sequences}) <= 1):
+    elif is_declined:
         clocks = []
     else:
+        clocks = clocks if modelled or len({*free} - {*line.sequences}) > 1 else []
+        clocks = clocks or [each for each in sorted(regressors) if is_named_time(sheet, each)]
         clocks = [each for each in clocks if _changes_within(sheet, line, each)]
     if found := best_time(sheet, line, clocks, is_named=time is not None):
         times, used = found
         if not sequences and repeats_often(line, times):
             line = _by_times(sheet, line, times, [each for each in free if each not in clocks])
-        line = in_time(sheet, line, used, times, step)
+        line = in_time(sheet, line, used, times, pace)
         line.parts.update(dict.fromkeys(used, ("time", "It orders the rows.")))
     if line.sequences:
         line.labels["sequence"] = joined([sheet.text(each) for each in line.sequences], " / ")

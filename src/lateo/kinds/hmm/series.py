@@ -2,31 +2,30 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Self
 
 import numpy as np
 import polars as pl
 
+from lateo.arrays import Ints
 from lateo.formats.roles import Part, Roles, assign_roles, named
 from lateo.formats.source import Source
-from lateo.formats.tables.cells import listed, name_key, quoted
+from lateo.formats.tables.cells import name_key, quoted
 from lateo.formats.tables.read import Sheet, read_table
-from lateo.formats.values import read_numbers, read_symbols, refuse_constant, refuse_other_than_counts
-from lateo.formats.variables import COUNTS, Coding, Variable, read_like, read_variable
-from lateo.kinds.hmm.schema import Emission, HmmOptions
+from lateo.formats.variables import Variable
+from lateo.kinds.hmm.schema import HmmOptions
 from lateo.kinds.hmm.sequences import read_timeline
-from lateo.kinds.hmm.state import DENSITIES, HmmState
-from lateo.kinds.hmm.timeline import Timeline
+from lateo.kinds.hmm.state import HmmState
+from lateo.kinds.hmm.timeline import Pace, Timeline
+from lateo.kinds.hmm.variables import read_variables
 from lateo.kinds.latent import given
+from lateo.kinds.latent.reading import read_terms, term_names
 
 _STEPS_TO_TELL = 10
 _CLOCK: Part = "unused", "It rises at every step, like a time."
 _OF_SUBJECT: Part = "unused", "It never changes within a sequence."
 _OTHER_TIME: Part = "unused", "It looks like a time, but is not the one that orders the rows."
 _ASIDE: Part = "unused", "Its name shows that it holds the calendar or a known state."
-_ANGLE_NAME = re.compile(r"angle|turn|heading|bearing|direction|azimuth|phase|theta")
-_LARGEST_COUNT = 2000  # past which a count far from 0 is as good as Gaussian
-_FULL_TURN = 6.3  # 2π, rounded up
 _ASIDE_NAME = re.compile(
     r"year|quarter|month|week|weekday|day|day_of_(week|year)|hour|minute|(true_?|hidden_?)?(state|regime)"
 )
@@ -37,7 +36,9 @@ class Series:
     roles: Roles
     timeline: Timeline
     variables: list[Variable]
-    """In the chain's order."""
+    """In the chain's order, as are the terms."""
+    covariates: list[Variable]
+    predictors: list[Variable]
     labels: dict[str, pl.Series]
     """The `id`, `sequence` and `time` of the table's rows, where it has them."""
     observed: int
@@ -45,38 +46,48 @@ class Series:
 
     @property
     def rows(self) -> int:
-        return self.roles.sheet.height
+        return len(self.timeline.starts)
+
+    def on_stretches(self, rows: Ints) -> Self:
+        """What a family needs of these rows."""
+        follows = self.timeline.follows[rows] & (np.diff(rows, prepend=-2) == 1)
+        variables, predictors = (
+            [each.take(rows) for each in own] for own in (self.variables, self.predictors)
+        )
+        return replace(self, timeline=Timeline(None, ~follows), variables=variables, predictors=predictors)
 
 
 def read_series(source: Source, options: HmmOptions, state: HmmState | None) -> Series:
-    names = options.columns or (state.columns if state else None)
+    names, (covariates, predictors) = (
+        options.columns or (state.columns if state else None),
+        term_names(options, state),
+    )
     singles = options.sequence_column, options.time_column, options.id_column
-    sheet = read_table(source, [*(names or ()), *filter(None, singles)])
+    sheet = read_table(source, [*(names or ()), *covariates, *predictors, *filter(None, singles)])
     id_column = options.id_column or _if_present(sheet, state.id_column if state else None)
-    timeline = _timeline(sheet, options, state, id_column, names or [])
-    roles = _roles(sheet, timeline, options, names, id_column)
+    timeline = _timeline(sheet, options, state, id_column, names or [], covariates + predictors)
+    terms = named(sheet, "covariate", "covariates", *covariates) | named(
+        sheet, "covariate", "predictors", *predictors
+    )
+    roles = _roles(sheet, timeline, options, names, named(sheet, "id", "id_column", id_column), terms)
     positions = roles.measurements
     # An empty row is a step with nothing observed. Were there other columns, a real step would fill those.
     if len(positions) == len(sheet.columns) and sheet.row(-1) - sheet.row(0) >= sheet.height:
         sheet = read_table(source, sheet.columns, keep_empty_rows=True)
         timeline = Timeline(None, np.arange(sheet.height) == 0)
-    if state:
-        state.check_columns(len(positions))
-        columns = zip(positions, state.codings, state.form.types, strict=True)
-        variables = [_as_type(sheet, *each, options) for each in columns]
-    else:
-        variables = [_variable(sheet, position, options) for position in positions]
-    for variable, position in zip(variables, positions, strict=True):
-        if variable.sides is not None:
-            sheet.refuse(variable.sides != 0, "A series cannot hold a limit such as <0.1.", position)
-    roles.assign([each.reason for each in variables])
+    roles = replace(roles, sheet=sheet)
+    variables = read_variables(roles, options, state)
     observed = _count_observed(sheet, variables, state is None)
 
     labels = dict(sorted(timeline.labels.items(), key=lambda each: each[0]))
     if roles.identifier is not None:
         labels = {"id": sheet.text(roles.identifier)} | labels
-    arranged = [replace(each, values=timeline.arranged(each.values), sides=None) for each in variables]
-    return Series(replace(roles, sheet=sheet), timeline, arranged, labels, observed)
+    order = timeline.order
+    variables, *regressors = (
+        own if order is None else [each.take(order) for each in own]
+        for own in (variables, *read_terms(sheet, options, state))
+    )
+    return Series(roles, timeline, variables, regressors[0], regressors[1], labels, observed)
 
 
 def _if_present(sheet: Sheet, name: str | None) -> str | None:
@@ -84,41 +95,50 @@ def _if_present(sheet: Sheet, name: str | None) -> str | None:
 
 
 def _timeline(
-    sheet: Sheet, options: HmmOptions, state: HmmState | None, id_column: str | None, names: list[str]
+    sheet: Sheet,
+    options: HmmOptions,
+    state: HmmState | None,
+    id_column: str | None,
+    names: list[str],
+    terms: list[str],
 ) -> Timeline:
-    sequences, time, step = [options.sequence_column], options.time_column, options.time_step
+    sequences, time, pace = [options.sequence_column], options.time_column, Pace(options.time_step)
     if state:
-        time, step = time or _if_present(sheet, state.time_column), state.time_step
+        time, pace = (
+            time or _if_present(sheet, state.time_column),
+            Pace(state.time_step, bool(state.usual_gap)),
+        )
         if options.sequence_column is None:
             sequences = [_if_present(sheet, name) for name in state.sequence_columns]
-    timeline = read_timeline(sheet, list(filter(None, sequences)), time, step, id_column, names)
-    if options.time_step is not None and timeline.time is None:
-        raise given.refusal("time_step", "No column of times was found. Name it as `time_column`.")
+    timeline = read_timeline(sheet, list(filter(None, sequences)), time, pace, id_column, names, terms)
+    if timeline.time is None and (options.time_step is not None or pace.is_continuous):
+        problem = "No column of times was found. Name it as `time_column`."
+        raise given.refusal("model_from" if state else "time_step", problem)
     return timeline
 
 
 def _roles(
-    sheet: Sheet, timeline: Timeline, options: HmmOptions, names: list[str] | None, id_column: str | None
+    sheet: Sheet,
+    timeline: Timeline,
+    options: HmmOptions,
+    names: list[str] | None,
+    ids: dict[int, Part],
+    terms: dict[int, Part],
 ) -> Roles:
-    ids = named(sheet, "id", "id_column", id_column)
-    reserved = ids | timeline.parts
+    reserved = terms | ids | timeline.parts
     free = [] if names else [each for each in range(len(sheet.columns)) if each not in reserved]
     aside = _not_emissions(sheet, free, timeline) if len(free) > 1 else {}
     clocks = [each for each, part in aside.items() if part == _CLOCK]
-    # Symbols need not be numbers, so any column may hold them, but for the unnamed one of row names.
-    if options.emission == "categorical" and names is None:
-        names = [sheet.columns[each] for each in free if sheet.columns[each] and each not in aside]
-    roles = assign_roles(sheet, names, reserved | aside, options.family is None)
+    # Symbols need not be numbers, and may be many, so a lone column holds them whatever it looks like.
+    left = [sheet.columns[each] for each in free if sheet.columns[each] and each not in aside]
+    names = left if options.family == "categorical" and len(left) == 1 else names
+    roles = assign_roles(sheet, names, reserved | aside, options.family in (None, "categorical"))
     others = {at: _OTHER_TIME for at, (role, _) in roles.parts.items() if role == "time"}
     roles = replace(
         roles, parts=roles.parts | others | reserved, identifier=next(iter(ids), roles.identifier)
     )
     if roles.identifier is None and clocks:
         roles = replace(roles, identifier=clocks[0])
-    if options.emission not in (None, "gaussian") and len(roles.measurements) != 1:
-        choices = listed([sheet.name(each) for each in roles.measurements], 10) or "none"
-        problem = f"`{options.emission}` models one column. Name it; the choices are {choices}."
-        raise given.refusal("columns", problem)
     return roles
 
 
@@ -149,54 +169,6 @@ def _not_emissions(sheet: Sheet, positions: list[int], timeline: Timeline) -> di
         )
         sheet.source.warn("id_column" if found[position] == _CLOCK else "code_column", message)
     return found
-
-
-def _variable(sheet: Sheet, position: int, options: HmmOptions) -> Variable:
-    if options.family is None:
-        return _with_types(read_variable(sheet, position, None, options.missing, plain=False))
-    coding = Coding(name=sheet.name(position), piles=[0.0] * (options.family == "gamma"))
-    variable = _as_type(sheet, position, coding, options.family, options)
-    if options.family == "gamma" and not (variable.values == 0).any():
-        variable.coding.piles = []
-    if options.family in DENSITIES and not np.isnan(variable.values).all():
-        refuse_constant(sheet, position, variable.values)
-        if variable.coding.piles:
-            refuse_constant(sheet, position, variable.values[variable.values != 0])
-    return variable
-
-
-def _with_types(variable: Variable) -> Variable:
-    """Of the types that suit it, those that a chain has. A gamma serves where a mixture would take logs."""
-    coding, types = variable.coding, tuple(each for each in variable.types if each in get_args(Emission))
-    if types != ("gaussian",):
-        return replace(variable, types=types)
-    may_count = min([coding.low, *coding.piles]) >= 0 and coding.step == 1 and coding.high <= _LARGEST_COUNT
-    if may_count and not np.nan_to_num(variable.values % 1).any():
-        return replace(variable, types=(*types, *COUNTS[:2]), reason="It holds whole numbers.")
-    span = coding.high - coding.low
-    is_in_radians = span > np.pi and max(span, coding.high, -coding.low) <= _FULL_TURN
-    if is_in_radians and _ANGLE_NAME.search(name_key(coding.name)):
-        return replace(variable, types=("von_mises", *types), reason="Its name and range are an angle's.")
-    return replace(variable, types=(*types, *["gamma"] * ("lognormal" in variable.types)))
-
-
-def _as_type(sheet: Sheet, position: int, coding: Coding, kind: Emission, options: HmmOptions) -> Variable:
-    """`coding` is an earlier fit's, or only a name."""
-    reason = "Its type follows from the options." if options.model_from is None else "It is the model's."
-    if kind == "categorical" and coding.categories:
-        return replace(read_like(sheet, position, coding, kind, options.missing), reason=reason)
-    if kind == "categorical":
-        values, symbols = read_symbols(sheet, position, options.missing, None)
-        return Variable(coding.model_copy(update={"symbols": symbols}), values, None, (kind,), reason)
-    values, sides, codes = read_numbers(sheet, position, options.missing, coding.missing)
-    if kind == "gamma":
-        problem = "A `gamma` value must be positive, or a 0 in a model that was fitted to some."
-        sheet.refuse((values <= 0) & ~np.isin(values, coding.piles), problem, position)
-    if kind == "von_mises":
-        sheet.refuse(np.abs(values) > _FULL_TURN, "An angle must be in radians, within 2π of 0.", position)
-    if kind not in DENSITIES:
-        refuse_other_than_counts(sheet, position, values)
-    return Variable(coding.model_copy(update={"missing": codes}), values, sides, (kind,), reason)
 
 
 def _count_observed(sheet: Sheet, variables: list[Variable], needed: bool) -> int:

@@ -15,7 +15,7 @@ from lateo.models.chain import MarkovChain
 # The parameters that each piece of `start` gives, by their names in the `parameters` table.
 _NAMES = {
     "initial": {"initial"},
-    "transition": {"transition"},
+    "transition": {"transition", "transition_rate"},
     "means": {"mean"},
     "covariances": {"covariance", "scale"},
     "rates": {"rate"},
@@ -40,7 +40,7 @@ def constrained(
         if name in (options.fixed or ()):
             held[own] = start[own]
         elif name in _PROBABILITIES:
-            held[own] = np.where(piece.ravel() == 0, 0, np.nan)
+            held[_ruled_out(model, name, piece)] = 0
     if options.degrees_of_freedom:
         held[places(model, {"degrees_of_freedom"})] = options.degrees_of_freedom
     if not np.isnan(held).all():
@@ -55,12 +55,23 @@ def not_estimated(model: MarkovChain, state: HmmState) -> Bools:
         if name in (state.fixed or ()):
             marks[places(model, _NAMES[name])] = True
         elif name in _PROBABILITIES:
-            marks[places(model, _NAMES[name])] = np.ravel(np.array(piece)) == 0
+            marks[_ruled_out(model, name, np.array(piece))] = True
     return marks
 
 
 def places(model: MarkovChain, names: set[str]) -> list[int]:
     return [quantity.place for quantity in model.quantities() if quantity.parameter in names]
+
+
+def _ruled_out(model: MarkovChain, name: str, piece: Floats) -> list[int]:
+    """The places of a piece's structural zeros, and of the slopes of moves that cannot happen."""
+    if name != "transition":
+        return [
+            at for at, value in zip(places(model, _NAMES[name]), piece.ravel(), strict=True) if value == 0
+        ]
+    matrix = piece.reshape(model.family.components, -1)
+    moves = (each for each in model.quantities() if each.to_component is not None)
+    return [each.place for each in moves if matrix[each.component, each.to_component] == 0]
 
 
 def _emissions(family: Family, given: dict[str, Floats]) -> Floats:

@@ -3,28 +3,34 @@
 from typing import NamedTuple
 
 from lateo.families.schema import CovarianceName
-from lateo.kinds.hmm.schema import Emission, HmmPrior, HmmStart, Piece
+from lateo.kinds.hmm.schema import HmmPrior, HmmStart, Piece
 from lateo.kinds.latent.state import State
 
-CONTINUOUS: tuple[Emission, ...] = "gaussian", "student_t"
+CONTINUOUS = "gaussian", "student_t", "lognormal", "arcsinh"
 """These columns share one family."""
-DENSITIES: tuple[Emission, ...] = *CONTINUOUS, "gamma", "von_mises"
+DENSITIES = *CONTINUOUS, "gamma", "von_mises"
 
 
 class Form(NamedTuple):
     states: int
-    types: tuple[Emission, ...]
+    types: tuple[str, ...]
     """By column."""
     point_mass: bool = False
     """The first state emits the columns' piles and nothing else. If not, each has its own chance of them."""
+    lags: int = 0
 
     @property
     def continuous(self) -> list[int]:
         return [at for at, kind in enumerate(self.types) if kind in CONTINUOUS]
 
     @property
+    def public_types(self) -> list[str]:
+        return ["gaussian" if kind == "arcsinh" else kind for kind in self.types]
+
+    @property
     def label(self) -> str:
-        return " + ".join([*dict.fromkeys(self.types), *["point_mass"] * self.point_mass])
+        extras = ["point_mass"] * self.point_mass + ["autoregressive"] * bool(self.lags)
+        return " + ".join([*dict.fromkeys(self.public_types), *extras])
 
 
 class HmmState(State):
@@ -32,7 +38,7 @@ class HmmState(State):
     covariance: CovarianceName
     total: int
     """Rows."""
-    steps: int
+    steps: float
     sequences: int
     prior: HmmPrior | None = None
     start: HmmStart | None = None
@@ -42,3 +48,9 @@ class HmmState(State):
     time_column: str | None = None
     time_step: float | str | None = None
     id_column: str | None = None
+    usual_gap: float | None = None
+    """In steps, if the chain runs in continuous time."""
+    covariate_centre: tuple[float, ...] = ()
+    covariate_scale: tuple[float, ...] = ()
+    derived: list[list[float | None]] | None = None
+    """As `summary`, of what follows from the parameters."""

@@ -4,14 +4,13 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from lateo.arrays import Floats
 from lateo.formats import times as clock
 from lateo.formats.tables.cells import as_number, name_key, quoted
 from lateo.formats.tables.sheet import Sheet
 from lateo.formats.times import Times
-from lateo.kinds.hmm.timeline import Timeline, joined
+from lateo.kinds.hmm.timeline import Pace, Timeline, joined
 from lateo.kinds.latent.given import refusal
 
 _TIME_NAME = re.compile(r"time|time_?stamp|date_?time|date|time_?\(.*\)")
@@ -20,6 +19,7 @@ _MAYBE_TIME = re.compile(
     r"t|.*(time|date).*|(year|month|week|day|hour|minute|min|second|sec|ms|frame|cycle|visit|wave|trial|epoch"
     r"|period|occasion)s?(_?(no|num|number|index))?"
 )
+_RUNNING_TIME = re.compile(r"t|time|time_?\(.*\)|years?|days?|weeks?|visit|frame")
 _ONE_WAY = 0.75  # of a time's changes from row to row, where a measurement has half
 _FEW_REPEATS = 0.05  # of the rows. More are no slip, but several series or a coarse clock.
 _LONGEST_GAP = 10**9  # steps, by which any chain that data could show has forgotten its state
@@ -30,6 +30,11 @@ def may_be_time(sheet: Sheet, position: int) -> bool:
     if first and as_number(first[0]) is None and clock.holds_dates(sheet, position):
         return True
     return bool(_TIME_NAME.fullmatch(name) or (_MAYBE_TIME.fullmatch(name) and sheet.is_numeric(position)))
+
+
+def is_named_time(sheet: Sheet, position: int) -> bool:
+    """Unlike `hour` or `month`, such a name is seldom that of a cycle."""
+    return bool(_RUNNING_TIME.fullmatch(name_key(sheet.columns[position]))) and sheet.is_numeric(position)
 
 
 def best_time(
@@ -76,12 +81,15 @@ def _runs_one_way(changes: Floats) -> bool:
 
 def _is_shuffled(line: Timeline, times: Times) -> bool:
     gaps = _sorted(line, times)[1]
-    is_distinct = bool(gaps.any()) and not repeats_often(line, times)
+    is_distinct = bool(gaps.any()) and not _are_often_zero(gaps)
     return is_distinct and clock.even_step(gaps[gaps > 0], False) is not None
 
 
 def repeats_often(line: Timeline, times: Times) -> bool:
-    gaps = _sorted(line, times)[1]
+    return _are_often_zero(_sorted(line, times)[1])
+
+
+def _are_often_zero(gaps: Floats) -> bool:
     return bool(np.count_nonzero(gaps == 0) > max(1, _FEW_REPEATS * len(gaps)))
 
 
@@ -100,15 +108,13 @@ def _sorted(line: Timeline, times: Times) -> tuple[Timeline, Floats]:
     return line, changes
 
 
-def in_time(
-    sheet: Sheet, line: Timeline, used: list[int], times: Times, step: float | str | None
-) -> Timeline:
+def in_time(sheet: Sheet, line: Timeline, used: list[int], times: Times, pace: Pace) -> Timeline:
     position = used[0]
-    is_repeating, (line, gaps), name = repeats_often(line, times), _sorted(line, times), sheet.name(position)
+    (line, gaps), name = _sorted(line, times), sheet.name(position)
     later = np.flatnonzero(~line.starts)
     if len(repeated := later[gaps == 0]):
-        first = int(repeated[0] if line.order is None else line.order[repeated[0]])
-        if is_repeating:
+        first = int(line.in_table(repeated)[0])
+        if _are_often_zero(gaps):
             problem = (
                 f"{len(repeated):,} rows repeat a time. If they are of different subjects, name the "
                 "`sequence_column`. To take each row as one step, in the table's order, name this column as "
@@ -120,46 +126,56 @@ def in_time(
             f"{sheet.row(first)}). Each was taken as the next step."
         )
         sheet.source.warn("repeated_times", message)
-    length = _step(sheet, position, gaps[gaps > 0], times.in_seconds, step)
-    steps = np.ones(len(line.starts), np.int64)
-    steps[later] = (gaps / length).round().clip(1, _LONGEST_GAP)
-    if missing := int(steps.sum()) - len(steps):
+    length, is_continuous = _step(sheet, position, gaps[gaps > 0], times.in_seconds, pace)
+    steps = np.ones(len(line.starts), np.float64 if is_continuous else np.int64)
+    if is_continuous:
+        steps[later] = (
+            np.maximum(gaps, gaps.min(initial=np.inf, where=gaps > 0) if gaps.any() else length) / length
+        )
+    else:
+        steps[later] = (gaps / length).round().clip(1, _LONGEST_GAP)
+    if not is_continuous and (missing := int(steps.sum()) - len(steps)):
         message = (
             f"{missing:,} steps between the times in {quoted(name)} have no row. They count as not observed."
         )
         sheet.source.warn("missing_steps", message)
-    if times.in_seconds:
-        written = joined([clock.as_written(sheet, each) for each in used], " ")
-    else:
-        written = pl.Series(times.values.astype(np.int64) if _are_integers(times.values) else times.values)
-    step = clock.describe(length, True) if times.in_seconds else length
-    return replace(line, time=position, step=step, gaps=steps if missing else None, labels={"time": written})
+    written = (
+        joined([clock.as_written(sheet, each) for each in used], " ")
+        if times.in_seconds
+        else clock.as_numbers(times.values)
+    )
+    return replace(
+        line,
+        time=position,
+        step=clock.describe(length, True) if times.in_seconds else length,
+        gaps=steps if is_continuous or steps.max() > 1 else None,
+        is_continuous=is_continuous,
+        times=times,
+        labels={"time": written},
+    )
 
 
-def _are_integers(values: Floats) -> bool:
-    return bool(np.abs(values).max() < 2**53 and (values == np.floor(values)).all())
-
-
-def _step(sheet: Sheet, position: int, gaps: Floats, in_seconds: bool, given: float | str | None) -> float:
-    name = quoted(sheet.name(position))
+def _step(sheet: Sheet, position: int, gaps: Floats, in_seconds: bool, pace: Pace) -> tuple[float, bool]:
+    """Its length, and whether time is continuous: so it is unless the gaps are whole numbers of steps."""
+    name, given = quoted(sheet.name(position)), pace.step
     if given is not None:
         if isinstance(given, str) != in_seconds:
             wanted = "dates or times of day, so a step is such as `1 day`" if in_seconds else "plain numbers"
             raise refusal("time_step", f"A step of {given} does not suit {name}, which holds {wanted}.")
         length = clock.seconds_in(given) if isinstance(given, str) else given
-        if np.count_nonzero(gaps < length / 2) > max(1, _FEW_REPEATS * len(gaps)):
-            problem = f"Many rows of {name} are under half a step of {given} apart. Fit with a shorter step."
-            raise refusal("time_step", problem)
-        return length
+        if pace.is_continuous is None:
+            return length, bool(len(gaps)) and not clock.divides(length, gaps)
+        if not pace.is_continuous and _are_often_zero(np.floor(2 * gaps / length)):
+            problem = f"Many rows of {name} are under half the model's step of {given} apart. Refit it."
+            raise refusal("model_from", problem)
+        return length, pace.is_continuous
     if not len(gaps):
-        return clock.DAY if in_seconds else 1.0
+        return clock.DAY if in_seconds else 1.0, False
     if (even := clock.even_step(gaps, in_seconds)) is not None:
-        return even
-    length = clock.fine_step(gaps, in_seconds)
+        return even, False
     message = (
-        f"The times in {name} are uneven, so transitions are for a short step of "
-        f"{clock.describe(length, in_seconds)}. Set `time_step` for another. If each row is one step "
-        "whenever it came, name the column as `id_column`."
+        f"The times in {name} are uneven, so the state may change at any moment between rows. If each row "
+        "is one step whenever it came, name the column as `id_column`."
     )
     sheet.source.warn("uneven_times", message)
-    return length
+    return clock.plain_unit(gaps, in_seconds), True

@@ -50,7 +50,9 @@ def without(variable: Variable, piles: list[float], rows: Bools | bool = False) 
     """With these values missing, and these rows."""
     if not piles and rows is False:
         return variable
-    return replace(variable, values=np.where(np.isin(variable.values, piles) | rows, np.nan, variable.values))
+    kept = ~(np.isin(variable.values, piles) | rows)
+    sides = None if variable.sides is None else variable.sides * kept
+    return replace(variable, values=np.where(kept, variable.values, np.nan), sides=sides)
 
 
 def transformed(values: Floats, kind: str, coding: Coding) -> tuple[Floats, Floats]:

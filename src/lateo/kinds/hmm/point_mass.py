@@ -1,4 +1,4 @@
-"""Families that only chains need: several columns that can be simulated, and a state of one exact value."""
+"""A family that only chains need: a state of one exact value."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -6,15 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.families.compound import Compound, Product
+from lateo.families.compound import Compound
 from lateo.families.gaussian import Gaussian
 from lateo.families.part import Quantity
 from lateo.families.summed import Summed
-
-
-class Columns(Product):
-    def simulate(self, rng: np.random.Generator, parameters: Floats, labels: Ints) -> Self:
-        return type(self)([member.simulate(rng, own, labels) for member, own in self.each(parameters)])
 
 
 class PointMass(Compound):

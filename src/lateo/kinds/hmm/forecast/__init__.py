@@ -1,0 +1,1 @@
+"""What a fitted chain says of the steps to come."""
