@@ -1,4 +1,11 @@
-"""Hidden Markov models beside hmmlearn, from the same start to the same log-likelihood, with decoding."""
+"""Hidden Markov models beside hmmlearn and depmixS4, from one start to the same log-likelihood.
+
+depmixS4 is run by the Rscript that LATEO_HMM_RSCRIPT names.
+"""
+
+import json
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -6,6 +13,8 @@ from hmmlearn.hmm import CategoricalHMM, GaussianHMM
 
 import lateo
 from benchmarks.harness import arguments, end_to_end, measure, report, scratch, warm_service
+from tests.kinds.hmm import twin
+from tests.kinds.hmm.test_peers import RSCRIPT
 
 ROWS, SYMBOLS = 1_000_000, 16
 CASES = {
@@ -87,12 +96,64 @@ def run(name, rows, seed, service, defaults):
                 report(f"{name} upload to `{table}` as CSV", ours, ratio=peer_seconds / ours.seconds)
 
 
+def covariate(scale, seed, service):
+    """With errors, which depmixS4 leaves out. It does not decode either."""
+    table = twin.driven(int(50_000 * scale), seed).drop("time")
+    start = {"initial": [0.5, 0.5], "transition": [[0.8, 0.2], [0.2, 0.8]]}
+    start |= {"means": [-0.5, 2], "covariances": [2.25, 2.25]}
+    options = {"covariates": ["dose"], "start": start, "restarts": 1, "tolerance": 1e-3}
+    lateo.fit("hmm", table.head(2000), **options)
+    with scratch() as folder:
+        table.write_csv(path := folder / "series.csv")
+        command = [RSCRIPT, Path(__file__).with_name("depmix.R"), path, "1e-3"]
+        peer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        report("covariate depmixS4", fit=peer["seconds"], log_likelihood=peer["log_likelihood"])
+        ours = measure(lambda: lateo.fit("hmm", path, **options), repeats=3)
+        gain = ours.value.fit.log_likelihood - peer["log_likelihood"]
+        report("covariate lateo.fit", ours, ratio=peer["seconds"] / ours.seconds, gain=gain)
+        if service:
+            service.run("hmm", {"data": table.head(2000).to_dicts()}, **options)
+            ours = end_to_end(service, "hmm", {"data": path}, ["parameters"], repeats=3, **options)
+            report("covariate upload to `parameters`", ours, ratio=peer["seconds"] / ours.seconds)
+
+
+def layouts(scale, seed, service):
+    """The same values as one series, as short sequences, with timestamps, and at uneven times."""
+    values, start = generate("gaussian", 3, int(ROWS * scale), seed)
+    rows, options = (
+        np.arange(len(values)),
+        {"start": {key: each.tolist() for key, each in start.items()}, **ONE_START},
+    )
+    stamps = pl.Series(np.datetime64("2020-01-01T00:00:00.000") + 60_000 * rows).dt.to_string("%F %T")
+    for name, columns in {
+        "one series": {},
+        "sequences of 10 rows": {"patient": rows // 10},
+        "sequences of 10 rows, with visits": {
+            "patient": pl.Series(rows // 10).cast(str) + "P",
+            "visit": rows % 10,
+        },
+        "timestamps": {"time": stamps},
+        "uneven days": {"day": np.random.default_rng(seed).integers(20, 120, len(rows)).cumsum()},
+    }.items():
+        frame = pl.DataFrame(columns | {"value": values})
+        lateo.fit("hmm", frame.head(2000), **options)
+        report(
+            f"{name} lateo.fit", measure(lambda frame=frame: lateo.fit("hmm", frame, **options), repeats=3)
+        )
+
+
+OTHERS = {"covariate": covariate, "layouts": layouts}
+
+
 def main():
-    given = arguments(__doc__, cases=",".join(CASES), service=True, warm=True, defaults=False)
+    given = arguments(__doc__, cases=",".join([*CASES, *OTHERS]), service=True, warm=True, defaults=False)
 
     def run_cases(service):
         for name in given.cases.split(","):
-            run(name, int(ROWS * given.scale), given.seed, service, given.defaults)
+            if name in OTHERS:
+                OTHERS[name](given.scale, given.seed, service)
+            else:
+                run(name, int(ROWS * given.scale), given.seed, service, given.defaults)
 
     if not given.service:
         return run_cases(None)

@@ -51,7 +51,7 @@ class Information:
         shares = self.observed_share[0]
         inverse = 1 / np.where(shares > _FLAT, shares, np.inf)
         variances = self.axes[0] ** 2 * inverse
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             observed = variances.sum(axis=1) / (variances @ inverse)
         freedom: Floats = observed * (observed * rows + (1 - observed) * rows.min())
         return np.fmax(freedom, _LEAST_FREEDOM)

@@ -180,7 +180,12 @@ class Gaussian(Family):
         return np.asarray(squares[0, labels, np.arange(self.rows)].clip(0))
 
     def tail_probability(self, parameters: Floats, labels: Ints) -> Floats:
-        return np.asarray(chdtrc(np.maximum(self.cells, 1), self.labelled_distances(parameters, labels)))
+        squares = self.labelled_distances(parameters, labels)
+        # χ² on one degree of freedom is SciPy's slowest.
+        is_single = self.data.dimensions == 1
+        return np.asarray(
+            2 * ndtr(-np.sqrt(squares)) if is_single else chdtrc(np.maximum(self.cells, 1), squares)
+        )
 
     def can_collapse(self, fixed: Bools) -> bool:
         return not self.variational and not fixed[self.covariance.entries].all()

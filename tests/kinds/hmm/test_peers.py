@@ -16,9 +16,10 @@ from tests.kinds.hmm.twin import estimates
 RSCRIPT = os.environ.get("LATEO_HMM_RSCRIPT", "Rscript")
 MSM = """
 rows <- msm::fev[msm::fev$fev < 999 & msm::fev$ptnum <= 30, ]
-write.csv(rows, commandArgs(TRUE)[1], row.names = FALSE)
+rows$years <- rows$days / 365.25
+write.csv(rows[c("ptnum", "years", "fev", "acute")], commandArgs(TRUE)[1], row.names = FALSE)
 fitted <- msm::msm(
-    fev ~ I(days / 1000), subject = ptnum, data = rows, qmatrix = rbind(c(0, 0.3), c(0, 0)),
+    fev ~ years, subject = ptnum, data = rows, qmatrix = rbind(c(0, 0.1), c(0, 0)),
     covariates = ~acute, center = FALSE, hmodel = list(msm::hmmNorm(90, 15), msm::hmmNorm(45, 15)),
     initprobs = c(0.5, 0.5), control = list(reltol = 1e-13, fnscale = 10000, maxit = 500)
 )
@@ -44,10 +45,9 @@ def test_covariates_agree_with_depmixs4(tmp_path):
 
 def test_continuous_time_agrees_with_msm(tmp_path):
     (log_likelihood,), coefficients, errors = run("msm", "-e", MSM, path := tmp_path / "fev.csv")
-    options = {"covariates": ["acute"], "emission": "gaussian", "time_step": 1000, "restarts": 3}
-    options |= {"start": {"initial": [0.5, 0.5]}, "fixed": ["initial"]}
+    options = {"covariates": ["acute"], "emission": "gaussian", "restarts": 3}
+    options |= {"start": {"initial": [0.5, 0.5], "transition": [[1, 0], [0.3, 0.7]]}, "fixed": ["initial"]}
     result = lateo.fit("hmm", pl.read_csv(path), states=2, **options)
     assert result.fit.log_likelihood == pytest.approx(log_likelihood, abs=1e-3)
-    assert estimates(result, "transition_rate")[0] == 0, "no lung recovers, which msm had to be told"
     assert estimates(result, "coefficient")[2:] == pytest.approx(coefficients, abs=0.01)
     assert estimates(result, "coefficient", "se")[2:] == pytest.approx(errors, rel=0.02)

@@ -9,7 +9,7 @@ import polars as pl
 from lateo.arrays import Floats
 from lateo.columns import Table, take
 from lateo.em.runner import side_by_side
-from lateo.kinds.hmm.pseudo_residuals import pseudo_residuals
+from lateo.kinds.hmm.pseudo_residuals import has_residuals, pseudo_residuals
 from lateo.kinds.hmm.series import Series
 from lateo.models.chain import MarkovChain
 from lateo.models.smoothing import runs
@@ -27,9 +27,12 @@ class Decoded:
 
 def decode(model: MarkovChain, parameters: Floats, series: Series, rng: np.random.Generator) -> Decoded:
     """Raises `InputError` if the model gives the data no chance."""
-    (posteriors, total), (path, log_joint) = side_by_side(
-        lambda: model.posteriors(parameters), lambda: model.viterbi(parameters)
+    posteriors, total = model.posteriors(parameters)
+    likeliest, predicted = side_by_side(
+        lambda: model.viterbi(parameters),
+        lambda: model.predictions(parameters) if has_residuals(model) else None,
     )
+    path, log_joint = likeliest
     if not np.isfinite(total):
         row = bisect_left(
             range(model.rows), True, key=lambda at: not model.viterbi(parameters, at + 1)[1] > -np.inf
@@ -44,7 +47,9 @@ def decode(model: MarkovChain, parameters: Floats, series: Series, rng: np.rando
         "viterbi": state,
         "probability": probability,
         **{f"probability_{number}": column for number, column in enumerate(posteriors, 1)},
-        "residual": pseudo_residuals(model, parameters, rng),
+        "residual": np.full(model.rows, np.nan)
+        if predicted is None
+        else pseudo_residuals(model, parameters, predicted, rng),
     }
     edges = runs(path, series.timeline.starts)
     places = series.timeline.in_table(rows)

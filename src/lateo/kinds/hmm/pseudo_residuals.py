@@ -23,17 +23,25 @@ from lateo.models.chain import MarkovChain
 from lateo.models.smoothing import CHUNK_ROWS
 
 _ROUNDING = 1e-16  # of a probability near 1, so that no residual is infinite
+_DECIMALS = 6  # more would only lengthen a download
 
 
-def pseudo_residuals(model: MarkovChain, parameters: Floats, rng: np.random.Generator) -> Floats:
-    """Of the first column that is not categorical. An exactly repeated value has none."""
+def has_residuals(model: MarkovChain) -> bool:
+    members = model.family.members if isinstance(model.family, Product) else [model.family]
+    return not all(isinstance(each, Categorical) for each in members)
+
+
+def pseudo_residuals(
+    model: MarkovChain, parameters: Floats, predicted: Floats, rng: np.random.Generator
+) -> Floats:
+    """Of the first column that is not categorical. An exactly repeated value has none.
+
+    `predicted` are the model's predictions, and are overwritten.
+    """
     family, own = model.family, model.split(parameters)[-1]
     members = list(family.each(own)) if isinstance(family, Product | PointMass) else [(family, own)]
-    ordered = [each for each in members if not isinstance(each[0], Categorical)]
-    if not ordered:
-        return np.full(model.rows, np.nan)
-    family, own = ordered[0]
-    chances = model.predictions(parameters)[-family.components :]
+    family, own = next(each for each in members if not isinstance(each[0], Categorical))
+    chances = predicted[-family.components :]
     for member, probabilities in members:
         if isinstance(member, Categorical) and member.column == family.quantities()[0].column:
             chances *= probabilities[member.places[:, -1:]]
@@ -44,7 +52,7 @@ def pseudo_residuals(model: MarkovChain, parameters: Floats, rng: np.random.Gene
         weights, bounds = chances[:, rows[0] : rows[-1] + 1], _bounds(family, own, rows)
         below, *up_to = np.einsum("kbn,kn->bn", bounds, weights) / weights.sum(axis=0)
         places = below if draws is None else below + draws[rows] * (up_to[0] - below)
-        return np.asarray(ndtri(places.clip(_ROUNDING, 1 - _ROUNDING)))
+        return np.asarray(ndtri(places.clip(_ROUNDING, 1 - _ROUNDING)).round(_DECIMALS))
 
     with np.errstate(all="ignore"):
         return np.concatenate(spread(chunk, -(-model.rows // CHUNK_ROWS)))

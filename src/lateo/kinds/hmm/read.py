@@ -19,6 +19,7 @@ from lateo.kinds.hmm.schema import LIMITS, HmmOptions
 from lateo.kinds.hmm.series import Series, read_series
 from lateo.kinds.hmm.state import DENSITIES, Form, HmmState
 from lateo.kinds.latent import given
+from lateo.kinds.latent.building import design
 from lateo.kinds.latent.fitting import Task
 from lateo.models.chain import MarkovChain
 
@@ -66,6 +67,11 @@ def read(sources: Sources, options: HmmOptions, runner: Runner) -> Observations:
     form = plan.usual
     if len(form.continuous) > 1 and STRUCTURE_NAMED[options.covariance].shape == "full":
         refuse_collinear(sheet, builder.block(form).data)
+    if (
+        series.predictors
+        and (terms := len(design(series.predictors)[0])) + len(form.continuous) >= series.observed
+    ):
+        raise given.refusal("predictors", f"{series.observed} rows are too few for {terms} predictors.")
     if form.lags:
         _check_history(builder, form)
     sheet.source.check_limit(builder.model(form).size, LIMITS["parameters"], "parameters in the model")

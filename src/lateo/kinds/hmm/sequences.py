@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from lateo.formats import times as clock
 from lateo.formats.tables.cells import match_key, name_key
@@ -67,17 +68,16 @@ def read_timeline(
         line = in_time(sheet, line, used, times, pace)
         line.parts.update(dict.fromkeys(used, ("time", "It orders the rows.")))
     if line.sequences:
-        line.labels["sequence"] = joined([sheet.text(each) for each in line.sequences], " / ")
+        names = [pl.Series(labels)[codes] for codes, labels in map(sheet.groups, line.sequences)]
+        line.labels["sequence"] = joined(names, " / ")
         line.parts.update(dict.fromkeys(line.sequences, ("sequence", "It splits the rows into sequences.")))
-        for each in line.sequences if not sequences else ():
-            sheet.groups(each)
     return line
 
 
-def _split(sheet: Sheet, positions: list[int], checked: bool = True) -> Timeline:
+def _split(sheet: Sheet, positions: list[int]) -> Timeline:
     if not positions:
         return Timeline(None, np.arange(sheet.height) == 0)
-    codes, *others = ((sheet.groups if checked else sheet.glance)(each)[0] for each in positions)
+    codes, *others = (sheet.glance(each)[0] for each in positions)
     for other in others:
         codes = np.unique(codes * (other.max() + 2) + other, return_inverse=True)[1]
     order = codes.argsort(kind="stable") if (codes[1:] < codes[:-1]).any() else None
@@ -101,19 +101,24 @@ def _by_subjects(sheet: Sheet, free: list[int], clocks: int, spare: int) -> Time
             continue
         if not (is_named or (spare > clocks and (_holds_names(sheet, each) or _numbers_blocks(sheet, each)))):
             continue
-        finer = _split(sheet, [*line.sequences, each], checked=False)
+        finer = _split(sheet, [*line.sequences, each])
         before, count = np.count_nonzero(line.starts), np.count_nonzero(finer.starts)
         if not before < count <= _MOST_SUBJECTS * sheet.height:
             continue
-        blocks = before + np.count_nonzero(line.changes(sheet.glance(each)[0].astype(np.float64)))
-        if each in subjects or (blocks == count and (is_named or (before == 1 and count >= _FEWEST_BLOCKS))):
+        is_plausible = is_named or (before == 1 and count >= _FEWEST_BLOCKS)
+        if each in subjects or (
+            is_plausible
+            and count == before + np.count_nonzero(line.changes(sheet.glance(each)[0].astype(np.float64)))
+        ):
             line = finer
     return line
 
 
 def _changes_within(sheet: Sheet, line: Timeline, position: int) -> bool:
     """A date of birth does not, and so need not be readable."""
-    if sheet.is_numeric(position) and not clock.holds_dates(sheet, position):
+    if line.order is None and not line.starts[1:2].all() and len(sheet.sample(position, 2)) == 2:
+        return True
+    if not clock.holds_dates(sheet, position) and sheet.is_numeric(position):
         return bool(np.nan_to_num(line.changes(sheet.numbers(position, missing=True))).any())
     return bool(line.changes(replace(sheet, dates={}).glance(position)[0].astype(np.float64)).any())
 
@@ -139,7 +144,7 @@ def _by_times(sheet: Sheet, line: Timeline, times: Times, free: list[int]) -> Ti
         for each in free
         if _holds_names(sheet, each) or _BLOCK_NAME.fullmatch(name_key(sheet.columns[each]))
     ]
-    splits = (_split(sheet, [*line.sequences, each], checked=False) for each in named)
+    splits = (_split(sheet, [*line.sequences, each]) for each in named)
     sound = (
         each for each in splits if each.starts.mean() <= _MOST_SUBJECTS and not repeats_often(each, times)
     )
