@@ -7,6 +7,7 @@ NAMES = [
     "alleles",
     "genome",
     "haplotypes",
+    "association",
     "transcripts",
     "alignments",
     "mixture",

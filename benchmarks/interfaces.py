@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import lateo
-from benchmarks import alleles, haplotypes_data, harness, hmm, mixture, transcripts_data
+from benchmarks import alleles, association_data, haplotypes_data, harness, hmm, mixture, transcripts_data
 from lateo.formats.tables.write import FORMATS
 from lateo.kinds import all_kinds
 from tests.kinds.cnv.genomes import genome
@@ -33,6 +33,15 @@ def microsatellite(size, seed, folder):
 
 def genotypes(size, seed, folder):
     return {"genotypes": haplotypes_data.simulate(size, 18, 0.01, seed)[0]}
+
+
+def cases_and_controls(size, seed, folder):
+    return {"genotypes": association_data.study(size, 12, missing=0.01, seed=seed)[0]}
+
+
+def chromosome(size, seed, folder):
+    copies = association_data.chromosome(2000, size, seed)[0]
+    return association_data.write_bed(folder, copies, np.random.default_rng(seed).integers(2, size=2000))
 
 
 def classes(size, seed, folder):
@@ -77,6 +86,16 @@ CASES = [
     Case("haplotypes", genotypes, "samples × 18 SNPs", 50, 3000, downloads=True),
     Case("haplotypes", genotypes, "samples × 18 SNPs", 50, 1000, RESAMPLED, "20 bootstraps"),
     Case("haplotypes", genotypes, "samples × 18 SNPs", 50, 1000, {"method": "mcem"}, "mcem"),
+    Case(
+        "association",
+        cases_and_controls,
+        "samples × 12 SNPs",
+        200,
+        5000,
+        {"covariates": "age"},
+        downloads=True,
+    ),
+    Case("association", chromosome, "SNPs × 2,000 samples", 10, 300, {"window": 4}, "windows"),
     Case("transcripts", classes, "transcripts", 200, 40_000),
     Case("transcripts", classes, "transcripts", 200, 40_000, {"method": "vb"}, "vb"),
     Case("transcripts", classes, "transcripts", 200, 10_000, RESAMPLED, "20 bootstraps", downloads=True),

@@ -4,5 +4,15 @@ import subprocess
 import sys
 
 print("| Study | Measure | Finding | Verdict |\n|---|---|---|---|", flush=True)
-for name in ["alleles", "haplotypes", "transcripts", "mixture", "mixture_forms", "hmm", "hmm_forms", "cnv"]:
+for name in [
+    "alleles",
+    "haplotypes",
+    "association",
+    "transcripts",
+    "mixture",
+    "mixture_forms",
+    "hmm",
+    "hmm_forms",
+    "cnv",
+]:
     subprocess.run([sys.executable, "-m", f"verification.{name}", *sys.argv[1:]], check=True)

@@ -29,6 +29,7 @@ def saved(folder, name, text):
     [
         ("abo/clarke_1959.csv", "abo", "counts"),
         ("lims/donors.csv", "abo", "counts"),
+        ("association/study.csv", "association", "genotypes"),
         ("cnv/tumour.csv", "cnv", "bins"),
         ("haplotypes/genotypes.csv", "haplotypes", "genotypes"),
         ("hmm/bursts.csv", "hmm", "data"),

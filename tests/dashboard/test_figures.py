@@ -15,6 +15,7 @@ from lateo.kinds.alleles.built_in import built_in
 from lateo.kinds.alleles.figures import log_likelihood
 from lateo.report import render_report
 from lateo.report.parts import figures_of
+from tests.client.commands import EXAMPLES
 
 CLARKE = {"A": 186, "B": 38, "AB": 13, "O": 284}
 RNG = np.random.default_rng(5)
@@ -73,6 +74,11 @@ UNUSUAL = {
     "one locus": lambda: lateo.fit("haplotypes", snps(1, 2), group_column="site", permutations=0),
     "many loci and groups": lambda: lateo.fit("haplotypes", snps(70, 5), group_column="site", permutations=0),
     "sampled phases": lambda: example("haplotypes", method="mcem", restarts=2),
+    "windows without permutations": lambda: example("association", window=2, permutations=0),
+    "a measured trait, no errors": lambda: example(
+        "association", trait_column="age", covariates=[], uncertainty="none"
+    ),
+    "trios": lambda: lateo.fit("association", EXAMPLES / "association/trios.csv", window=3),
     "transcripts without errors": lambda: example("transcripts", uncertainty="none"),
     "variational transcripts": lambda: example("transcripts", method="vb"),
     "every family": lambda: example("mixture", covariance="auto", criterion="icl", restarts=4),

@@ -21,6 +21,8 @@ VARIANTS = [
     *((kind, {}) for kind in all_kinds()),
     *((kind, {"uncertainty": "bootstrap", "bootstraps": 4}) for kind in all_kinds()),
     ("haplotypes", {"method": "mcem"}),
+    ("association", {"window": 2}),
+    ("association", {"trait_column": "age", "covariates": ["status"]}),
     ("transcripts", {"method": "vb"}),
     ("mixture", {"components": None, "covariance": ["full", "tied_spherical"]}),
     ("mixture", {"method": "vb"}),

@@ -35,9 +35,13 @@ class IdleOwner(Owner):
         eventually(lambda: not self._store.database.rows(unstored), seconds=200, pause=0.01)
 
 
-@pytest.mark.parametrize("kind", all_kinds().values(), ids=all_kinds())
-def test_neither_a_helper_nor_resuming_changes_a_number(kind, tmp_path):
-    options = kind.example.get("options", {}) | {"restarts": 4}
+@pytest.mark.parametrize(
+    ("kind", "options"), [*((name, {}) for name in all_kinds()), ("association", {"window": 2})], ids=str
+)
+def test_neither_a_helper_nor_resuming_changes_a_number(kind, options, tmp_path, monkeypatch):
+    monkeypatch.setattr("lateo.kinds.association.read._WINDOWS_A_STRETCH", 1)
+    kind = all_kinds()[kind]
+    options = kind.example.get("options", {}) | {"restarts": 4} | options
     with suppress(ValidationError):
         options |= kind.options.model_validate(options | {"bootstraps": 4}).model_dump(include={"bootstraps"})
     with Deployment(tmp_path, shared_round_seconds=0, short_job_seconds=0, threads=1) as lateo:

@@ -43,13 +43,15 @@ class _Attempt:
         is_refused = self.error is not None
         if self.kind.reads_any_table:
             return 2, is_refused, -self.appeal
-        used = {at for at in self.source.used if self.glance.roles.get(at, ("",))[0] != "id"}
+        # Any layout may have an id or a trait beside it.
+        used = {at for at in self.source.used if self.glance.roles.get(at, ("",))[0] not in ("id", "trait")}
         tier = 0 if self.glance.has_own_format else 3 if self._may_be_chance(used) else 1
         return tier, is_refused, -len(used & self.glance.roles.keys()), -len(used), -self.appeal
 
     def _may_be_chance(self, used: set[int]) -> bool:
         """Whether it read nothing but a few of many columns of numbers, such as one of 0, 1 and 2."""
-        if (table := self.glance.table) is None or self.error is not None:
+        has_slip = self.error is not None and self.error.pointer != "/options/trait_column"
+        if (table := self.glance.table) is None or has_slip:
             return False
         others = {*range(len(table.columns))} - self.source.used
         is_few = len(used) < len(others) and len(used) < sum(map(table.is_numeric, others))

@@ -62,6 +62,15 @@ def join_families(samples: Samples, use_kinship: bool, source: Source) -> Units:
     )
 
 
+def trio_genotypes(people: Genotypes, trios: Ints) -> Genotypes:
+    """A row for each [father, mother, child]. A call is -1 where it cannot show what was passed on."""
+    slots = _slots(people, trios)
+    calls, call_starts, call_pairs = _joint_calls(people, trios, slots)
+    father, mother, child = people.haploid[trios].T
+    calls[:, mother | (child & ~father) | ~people.typed[trios].all(axis=1)] = -1
+    return Genotypes(people.loci, calls, slots, np.ones(len(trios)), call_starts, call_pairs)
+
+
 def _trios(samples: Samples) -> Ints:
     """(family, [father, mother, child]), for each typed child of a typed parent."""
     people = samples.genotypes

@@ -97,8 +97,11 @@ def comparison(
     Among many haplotypes that misses a difference in one, so the largest score of any is tested too.
     """
     merged, classes = samples.merged()
-    aside = replace(settings.aside(_GROUPS), restarts=min(settings.restarts, 4))
-    solution = cut_down(solve(merged, aside, runner, options.method == "mcem", Uncertainty).fit)
+    # Sparse data have many level optima, each with its own rare haplotypes and so its own likelihood ratio.
+    # Any makes a valid test, so the seed is left to choose only the permutations.
+    aside = settings.aside(_GROUPS)
+    search = replace(aside, seed=0, restarts=min(settings.restarts, 4))
+    solution = cut_down(solve(merged, search, runner, options.method == "mcem", Uncertainty).fit)
     pooled, fit = solution.listed, solution.fit
     populations, size, width = int(groups.max()) + 1, pooled.size, len(merged.weights)
     null, start = pooled.expect(fit.parameters, np.zeros(1, np.int64))[1], pooled.reopened(fit.parameters)

@@ -148,6 +148,12 @@ KORN = Reference(
     "survey data",
     "Survey Methodology 24:193–201",
 )
+LAKE = Reference(
+    "Lake SL, Lyon H, Tantisira K, Silverman EK, Weiss ST, Laird NM, Schaid DJ",
+    2003,
+    "Estimation and tests of haplotype-environment interaction when linkage phase is ambiguous",
+    "Human Heredity 55:56–65",
+)
 LEWONTIN = Reference(
     "Lewontin RC",
     1964,
@@ -205,12 +211,25 @@ RABINER = Reference(
     "Proceedings of the IEEE 77:257–286",
     "10.1109/5.18626",
 )
+SCHAID = Reference(
+    "Schaid DJ, Rowland CM, Tines DE, Jacobson RM, Poland GA",
+    2002,
+    "Score tests for association between traits and haplotypes when linkage phase is ambiguous",
+    "American Journal of Human Genetics 70:425–434",
+)
 SCHWARZ = Reference(
     "Schwarz G",
     1978,
     "Estimating the dimension of a model",
     "Annals of Statistics 6:461–464",
     "10.1214/aos/1176344136",
+)
+SPIELMAN = Reference(
+    "Spielman RS, McGinnis RE, Ewens WJ",
+    1993,
+    "Transmission test for linkage disequilibrium: the insulin gene region and insulin-dependent diabetes "
+    "mellitus (IDDM)",
+    "American Journal of Human Genetics 52:506–516",
 )
 TANG = Reference(
     "Tang H, Peng J, Wang P, Risch NJ",
@@ -246,6 +265,12 @@ VITERBI = Reference(
     "Error bounds for convolutional codes and an asymptotically optimum decoding algorithm",
     "IEEE Transactions on Information Theory 13:260–269",
     "10.1109/TIT.1967.1054010",
+)
+WESTFALL = Reference(
+    "Westfall PH, Young SS",
+    1993,
+    "Resampling-based multiple testing: examples and methods for p-value adjustment",
+    "Wiley, New York",
 )
 WIGGINTON = Reference(
     "Wigginton JE, Cutler DJ, Abecasis GR",

@@ -1,0 +1,91 @@
+"""The transmission test, against counts of what heterozygous parents passed on."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.association_data import commonest, copies_of, trios
+from benchmarks.haplotypes_data import simulate
+from tests.kinds.association.twin import by_term, fit
+from tests.kinds.haplotypes.twin import codes
+
+
+def families(couples, snps, risk=2.0, missing=0.0, children=1, seed=1):
+    truth = simulate(2 * couples, snps, seed=seed)[1]
+    risky, rng = commonest(truth)[1], np.random.default_rng(seed)
+    parents = truth.reshape(couples, 2, 2, snps)
+    return trios(parents, lambda each: risk ** copies_of(each, risky), missing, rng, children), risky
+
+
+def test_one_snp_gives_the_classical_test_and_ratio():
+    table, risky = families(200, 1)
+    copies = (table.select(pl.col(r"^snp.*$")).to_numpy() == risky).sum(axis=1).reshape(-1, 3)
+    passed = copies[:, 2].sum() - (copies[:, :2] == 2).sum()
+    withheld = (copies[:, :2] == 1).sum() - passed
+    result = fit(table)
+    overall, effect = (result.tables[name].row(0, named=True) for name in ("tests", "effects"))
+    assert (overall["test"], overall["df"]) == ("transmission", 1)
+    assert overall["statistic"] == pytest.approx((passed - withheld) ** 2 / (passed + withheld))
+    assert effect["ratio"] == pytest.approx(passed / withheld, rel=1e-4)
+    assert effect["se"] == pytest.approx(np.sqrt(1 / passed + 1 / withheld), rel=1e-4)
+    assert "multiplies the risk of being a case" in result.headline and "200 trios" in result.headline
+
+
+def test_a_haplotype_is_found_through_missing_calls_and_in_windows():
+    table, risky = families(400, 5, missing=0.03)
+    result = fit(table, permutations=199)
+    assert result.tables["tests"].filter(test="max_score").select("term", "p_value").row(0) == (
+        risky,
+        pytest.approx(0.005),
+    )
+    assert by_term(result, "ratio_low")[risky] < 2 < by_term(result, "ratio_high")[risky]
+    shares = result.tables["frequencies"].filter(haplotype=risky)
+    assert shares["transmitted"].item() > 1.3 * shares["not_transmitted"].item()
+    windows = fit(table, window=3).tables["windows"]
+    alone = fit(table, loci=["snp2", "snp3", "snp4"]).tables["tests"]
+    assert windows["statistic"][1] == pytest.approx(alone["statistic"][0], rel=1e-2)
+
+
+def test_twins_do_not_count_twice():
+    table, _ = families(150, 3)
+    twins = table.drop_nulls("father").with_columns(pl.col("id") + "b")
+    single, double = (
+        fit(each).tables["tests"]["statistic"][0] for each in (table, pl.concat([table, twins]))
+    )
+    assert double == pytest.approx(single, rel=0.15)
+
+
+def test_a_mendelian_error_or_a_missing_parent_leaves_out_its_trio():
+    table, _ = families(100, 2)
+    alleles = table["snp1.a1"].unique().sort()
+    for column in "snp1.a1", "snp1.a2":
+        table[0, column], table[2, column] = alleles
+    result = fit(table.filter(pl.col("id") != "s4"))
+    assert result.tables["study"]["trios"].item() == 98 and {"mendelian_errors", "trios_only"} <= codes(
+        result
+    )
+    assert by_term(result) == pytest.approx(by_term(fit(table[6:])), abs=1e-3)
+
+
+def test_unrelated_controls_or_a_measured_trait_get_both_analyses():
+    table, _ = families(150, 3)
+    controls = simulate(450, 3, seed=1)[0].with_columns(pl.col("id") + "c", status=pl.lit("unaffected"))
+    measured = table.with_columns(status=np.random.default_rng(0).normal(size=450))
+    for given, samples in [(pl.concat([table, controls], how="diagonal"), 600), (measured, 300)]:
+        result = fit(given)
+        assert result.tables["study"].select("samples", "trios").row(0) == (samples, 150)
+        assert {"global_score", "transmission"} <= set(result.tables["tests"]["test"])
+
+
+def test_only_a_mother_has_a_choice_of_x():
+    calls = [("A/A", "M"), ("A/G", "F")]
+    children = [("G/G", "M")] * 12 + [("A/A", "M")] * 3 + [("A/G", "F")] * 8 + [("A/A", "F")] * 2
+    rows = [
+        {"FID": family, "IID": name, "PAT": "f" * (name == "c"), "MAT": "m" * (name == "c"), "sex": sex}
+        | {"snp": call, "phenotype": 2 * (name == "c")}
+        for family, child in enumerate(children)
+        for name, (call, sex) in zip("fmc", [*calls, child], strict=True)
+    ]
+    # A son's one copy counts as two.
+    total, variance = (12 - 3) + (8 - 2) / 2, 15 + 10 / 4
+    assert fit(rows, x_linked=True).tables["tests"]["statistic"][0] == pytest.approx(total**2 / variance)
