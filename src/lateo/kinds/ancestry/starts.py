@@ -16,7 +16,7 @@ _SPARE_AXES = 3
 # The iteration ends when no wanted axis gains this share of its variance. The fit does the rest.
 _SETTLED, _MOST_ROUNDS = 0.01, 12
 _EDGE_MARGIN = 1.1  # for the edge's own spread, and for errors in the scale of the noise
-_SIMPLEX_STEPS = 50
+_SIMPLEX_STEPS = 10
 # A start keeps this share of everyone's mean, since EM never leaves a bound.
 _INSIDE = 1e-3
 
