@@ -36,7 +36,9 @@ def real_panel(stem):
         ["plink2", "--bcf", merged, "--mac", "1", "--max-alleles", "2", "--make-bed", "--out", stem],
     ):
         subprocess.run(command, check=True, capture_output=True)
-    return {"genotypes": stem.with_suffix(".bed")} | {key: stem.with_suffix(f".{key}") for key in ("bim", "fam")}
+    return {"genotypes": stem.with_suffix(".bed")} | {
+        key: stem.with_suffix(f".{key}") for key in ("bim", "fam")
+    }
 
 
 def scored(bed, proportions, frequencies):
@@ -63,17 +65,26 @@ def compare(service, name, given, folder):
 
     plain = ours(components=components, restarts=1, uncertainty="none")
     with_errors = ours(components=components, restarts=1)
-    figures = {"with_errors": with_errors.seconds, "allowed_mb": round(3e-6 * files["genotypes"].stat().st_size + 500)}
+    figures = {
+        "with_errors": with_errors.seconds,
+        "allowed_mb": round(3e-6 * files["genotypes"].stat().st_size + 500),
+    }
     if peer := shutil.which(given.peer):
         command = [peer, "-b", stem, "-k", str(components), "-t", str(usable_cores()), "-o", stem]
         theirs = harness.measure(lambda: subprocess.run(command, check=True, capture_output=True))
         their_fit = (np.loadtxt(next(folder.glob(f"{name}.*.{each}"))) for each in "QP")
         ahead = plain.value["result"]["fit"]["log_likelihood"] - scored(files["genotypes"], *their_fit)
-        figures |= {"peer_seconds": theirs.seconds, "speedup": theirs.seconds / plain.seconds, "log_units_ahead": ahead}
+        figures |= {
+            "peer_seconds": theirs.seconds,
+            "speedup": theirs.seconds / plain.seconds,
+            "log_units_ahead": ahead,
+        }
     harness.report(case, plain, **figures)
     if given.defaults:
         chosen = ours()
-        harness.report(f"{case}, no options", chosen, chose=chosen.value["result"]["tables"]["components"]["row_count"])
+        harness.report(
+            f"{case}, no options", chosen, chose=chosen.value["result"]["tables"]["components"]["row_count"]
+        )
 
 
 def main():
@@ -81,7 +92,9 @@ def main():
     with harness.warm_service(warm=False) as service, harness.scratch() as folder:
         # Either lane's worker may take a job, and each loads the kernels when it first needs them.
         for restarts in 1, 200:
-            service.run("ancestry", simulate(64, 700, 2, 0).as_bed(folder / "first"), components=2, restarts=restarts)
+            service.run(
+                "ancestry", simulate(64, 700, 2, 0).as_bed(folder / "first"), components=2, restarts=restarts
+            )
         for name in given.cases.split(","):
             compare(service, name, given, folder)
 

@@ -22,7 +22,7 @@ from lateo.records import Notice
 
 Builder: TypeAlias = Callable[[Matrix, int], Admixture]
 
-FOLDS = 10
+_FOLDS = 10
 # Folds are hidden in turn until so many genotypes have been. More would seldom change a choice.
 _ENOUGH_HIDDEN = 300_000
 # A surplus component creeps uphill for ever, and costs a log unit a parameter. So a fit stops this share
@@ -49,8 +49,11 @@ class Trial:
     def error(self) -> float:
         return float(self.errors.mean())
 
-    def excess_se(self, best: "Trial") -> float:
-        return float((self.errors - best.errors).std() / np.sqrt(len(self.errors)))
+    def difference_se(self, other: "Trial") -> float:
+        return float((self.errors - other.errors).std() / np.sqrt(len(self.errors)))
+
+    def is_close_to(self, other: "Trial") -> bool:
+        return abs(self.error - other.error) <= _CLOSE_CALL * self.difference_se(other)
 
 
 def try_counts(
@@ -68,7 +71,9 @@ def try_counts(
 
 
 def best_of(trials: Sequence[Trial]) -> Trial:
-    return min(trials, key=lambda each: each.error)
+    """The fewest components that are not clearly beaten. A gain for two or three relatives is never clear."""
+    lowest = min(trials, key=lambda each: each.error)
+    return next(each for each in trials if each.is_close_to(lowest))
 
 
 def doubts(trials: Sequence[Trial]) -> list[Notice]:
@@ -78,18 +83,18 @@ def doubts(trials: Sequence[Trial]) -> list[Notice]:
             f"The largest number that was tried, {best.components}, fits best, so more may fit better still."
         )
         warnings.append(Notice(code="largest_model_chosen", message=message))
-    if close := [
-        str(each.components)
-        for each in trials
-        if each.error - best.error < _CLOSE_CALL * each.excess_se(best)
-    ]:
-        message = f"K = {listed(close)} predicts the held-out genotypes nearly as well. See `models`."
+    if close := [str(each.components) for each in trials if each is not best and each.is_close_to(best)]:
+        message = f"K = {listed(close)} predicts the held-out genotypes about as well. See `models`."
         warnings.append(Notice(code="close_choice", message=message))
     return warnings
 
 
+def folds_for(matrix: Matrix) -> int:
+    return min(_FOLDS, -(-_ENOUGH_HIDDEN * _FOLDS // (matrix.people * matrix.sites)))
+
+
 def _trial(build: Builder, matrix: Matrix, count: int, settings: Settings, runner: Runner) -> Trial:
-    folds = min(FOLDS, -(-_ENOUGH_HIDDEN * FOLDS // (matrix.people * matrix.sites)))
+    folds = folds_for(matrix)
 
     def part(fold: int) -> Any:
         if fold == folds:
@@ -114,7 +119,7 @@ def _without_fold(matrix: Matrix, fold: int, rng: np.random.Generator) -> Matrix
         units = np.arange(len(matrix.blocks)).repeat(
             [ROW * (each.stop - each.start) for each in matrix.blocks]
         )
-    folds = (np.arange(units[-1] + 1)[:, None] + np.arange(matrix.people) % FOLDS) % FOLDS
+    folds = (np.arange(units[-1] + 1)[:, None] + np.arange(matrix.people) % _FOLDS) % _FOLDS
     return matrix.without(rng.permuted(folds, axis=0) == fold, units)
 
 
@@ -124,7 +129,7 @@ def _for_prediction(matrix: Matrix, proportions: Floats, frequencies: Floats) ->
     Unshrunk, a contrast predicts worse than none until its signal exceeds its noise, long after it is plain
     to see. One that could be noise alone is left to pay in full, so that the error has a clear minimum.
     """
-    calls, copies = matrix.counts
+    calls, copies, _ = matrix.counts
     means = ((copies + 0.5) / (2 * calls + 1))[:, None]
     frequencies = frequencies + (means - frequencies) / (2 * proportions.sum(axis=0) + 1)
     common = (calls > 0) & (np.abs(means[:, 0] - 0.5) < 0.5 - COMMON)

@@ -18,7 +18,7 @@ from lateo.kinds.ancestry.choice import Trial, best_of, doubts, try_counts
 from lateo.kinds.ancestry.matrix import Matrix
 from lateo.kinds.ancestry.model import Admixture
 from lateo.kinds.ancestry.order import known_first, matching
-from lateo.kinds.ancestry.read import RESTARTS, Cohort
+from lateo.kinds.ancestry.read import Cohort
 from lateo.kinds.ancestry.reference import About, Reference
 from lateo.kinds.ancestry.residuals import check_residuals
 from lateo.kinds.ancestry.schema import AncestryOptions
@@ -38,8 +38,7 @@ _NOTABLE_BIAS = 0.1
 def estimate(cohort: Cohort, options: AncestryOptions, runner: Runner) -> Outcome:
     matrix, reference = cohort.matrix, cohort.reference
     tolerance = tolerance_for(matrix.people * matrix.sites, _TIGHT_UP_TO, _TIGHTEST, _LOOSEST)
-    # With the frequencies given, or one component, there is a single optimum.
-    settings = settings_for(options, 1 if reference or cohort.counts == [1] else RESTARTS, tolerance)
+    settings = settings_for(options, cohort.restarts, tolerance)
 
     def build(genotypes: Matrix, count: int) -> Admixture:
         model = Admixture(genotypes, count, cohort.labels, textbook=not settings.accelerate)
@@ -89,12 +88,12 @@ def estimate(cohort: Cohort, options: AncestryOptions, runner: Runner) -> Outcom
     }
     if reference:
         return conclude(summary, settings, own, warnings)
-    tilts, covariances = errors.faces if errors.method != "none" else np.zeros((2, 0))
+    # Whatever errors were asked for, those of a later projection need the faces.
     about = About(
         labels=cohort.label_names,
         noise=errors.noise.shape.tolist(),
-        tilts=tilts.tolist(),
-        tilt_covariances=covariances.tolist(),
+        tilts=errors.faces.tilts.tolist(),
+        tilt_covariances=errors.faces.covariances.tolist(),
     )
     state = Reference(
         cohort.sites.with_columns(typed=errors.noise.typed[: len(frequencies)]), frequencies, about

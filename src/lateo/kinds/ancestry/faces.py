@@ -20,6 +20,7 @@ from lateo.em.runner import tick
 _SCALES = np.array([0, 3, 9, 27, 81, 243.0])
 # In standard errors: about how far noise pushes a face, which is all that is known where nobody is near it.
 _PRIOR_TILT = 3
+_SOLVED = 0.05  # log units a standard error, which is far within the doubt about a face
 
 
 class Faces(NamedTuple):
@@ -81,7 +82,13 @@ def _face(free: Floats, covariances: Floats, labels: Ints, k: int) -> tuple[Floa
         total, gradients = scores(values)
         return float(precision @ values**2 / 2 - total), precision * values - gradients.sum(axis=0)
 
-    best = minimize(cost, np.zeros(len(precision)), jac=True, method="BFGS", options={"gtol": 0.01}).x
-    gradients = scores(best)[1]
-    covariance = np.linalg.inv(gradients.T @ gradients + np.diag(precision))[: count - 1, : count - 1]
+    def inverse_information(values: Floats) -> Floats:
+        gradients = scores(values)[1]
+        inverse = np.linalg.inv(gradients.T @ gradients + np.diag(precision))
+        return (inverse + inverse.T) / 2
+
+    start = np.zeros(len(precision))
+    how = {"gtol": _SOLVED, "hess_inv0": inverse_information(start)}
+    best = minimize(cost, start, jac=True, method="BFGS", options=how).x
+    covariance = inverse_information(best)[: count - 1, : count - 1]
     return best[: count - 1] @ axes, axes.T @ covariance @ axes

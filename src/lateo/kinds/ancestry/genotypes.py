@@ -158,7 +158,7 @@ def _named(sites: pl.DataFrame, selection: Selection) -> pl.Series:
 def _with_reasons(
     sites: pl.DataFrame, pieces: list[Words], options: AncestryOptions, source: Source
 ) -> pl.DataFrame:
-    calls, copies = np.concatenate([allele_counts(*piece) for piece in pieces], axis=1)
+    calls, copies, _ = np.concatenate([allele_counts(*piece) for piece in pieces], axis=1)
     # New people are compared with the model's alleles, so they need not vary among themselves.
     is_monomorphic = ((copies == 0) | (copies == 2 * calls)) & (options.model_from is None)
     chromosomes = sites["chromosome"].drop_nulls().unique().to_list()

@@ -80,9 +80,9 @@ class Matrix:
 
     @lazy
     def counts(self) -> Ints:
-        """([calls, copies of the counted allele], site)"""
+        """([calls, copies of the counted allele, heterozygotes], site)"""
         counted = [allele_counts(*self.tiles[slab].transpose(2, 0, 3, 1)) for slab in self._slabs()]
-        return np.concatenate(counted, axis=1).reshape(2, -1)
+        return np.concatenate(counted, axis=1).reshape(3, -1)
 
     @lazy
     def calls_by_person(self) -> Floats:
@@ -162,19 +162,20 @@ class Matrix:
         frequencies: Floats,
         basis: Floats,
         finish: Callable[[Singles, Floats], Floats],
-    ) -> Floats:
-        """`finish(sums in lanes, frequencies)` of each run of sites, joined. All the sums are never held."""
+        out: Floats,
+    ) -> None:
+        """Set `out` to `finish(sums in lanes, frequencies)`, a run of sites at a time, to spare memory."""
         others, columns = self._padded(proportions).astype(np.float32), _with_ones(self._padded(basis))
         slabs = self._slabs()
 
-        def summed(index: int) -> Floats:
+        def summed(index: int) -> None:
             tick()
             own = frequencies[sites_of(slabs[index])]
             sums = aligned(len(own) // ROW * len(terms.factors))
             self._add(slabs[index], True, terms, in_lanes(own), others, columns, sums)
-            return finish(sums, own)
+            out[sites_of(slabs[index])] = finish(sums, own)
 
-        return np.concatenate(spread(summed, len(slabs)))
+        spread(summed, len(slabs))
 
     def _add(
         self,
@@ -233,12 +234,12 @@ class Matrix:
 
 
 def allele_counts(low: Words, high: Words) -> Ints:
-    """[calls, copies of the counted allele], summed over the last axis."""
+    """[calls, copies of the counted allele, heterozygotes], summed over the last axis."""
     missing, one, none = (
         np.bitwise_count(bits).sum(axis=-1, dtype=np.int64) for bits in (low & ~high, high & ~low, low & high)
     )
     calls = ROW * low.shape[-1] - missing
-    return np.array([calls, 2 * (calls - none) - one])
+    return np.array([calls, 2 * (calls - none) - one, one])
 
 
 def sites_of(words: slice) -> slice:

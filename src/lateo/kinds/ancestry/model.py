@@ -66,19 +66,18 @@ class Admixture(VectorModel[list[Point]]):
         return points, np.array([self.matrix.log_likelihoods(*point).sum() for point in points])
 
     def maximise(self, statistics: list[Point], parameters: Floats) -> Floats:
-        updates = [self._stepped(*point) for point in statistics]
-        return np.array(updates) if len(updates) > 1 else updates[0][None]
-
-    def _stepped(self, proportions: Floats, frequencies: Floats) -> Floats:
-        matrix, updated = self.matrix, frequencies
-        if self.given is None:
-            step = steps.em_frequencies if self.textbook else steps.newton_frequencies
-            updated = step(matrix, proportions, frequencies)
-        if self.textbook:
-            moved = steps.em_proportions(matrix, proportions, frequencies)
-        else:
-            moved = steps.newton_proportions(matrix, proportions, updated)
-        return self.joined(np.where(self.labels[:, None] < 0, moved, proportions), updated)
+        matrix, updates = self.matrix, np.empty_like(parameters)
+        for (proportions, frequencies), update in zip(statistics, updates, strict=True):
+            new_proportions, new_frequencies = self.split(update)
+            if self.given is None:
+                step = steps.em_frequencies if self.textbook else steps.newton_frequencies
+                step(matrix, proportions, frequencies, new_frequencies)
+            if self.textbook:
+                moved = steps.em_proportions(matrix, proportions, frequencies)
+            else:
+                moved = steps.newton_proportions(matrix, proportions, new_frequencies)
+            new_proportions[:] = np.where(self.labels[:, None] < 0, moved, proportions)
+        return updates
 
     def canonical(self, parameters: Floats) -> Floats:
         if self.given is not None:

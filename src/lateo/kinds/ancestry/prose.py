@@ -68,11 +68,9 @@ def _estimation(result: PlainResult) -> Iterator[str]:
 
 def _errors(result: PlainResult) -> Iterator[str]:
     if result.tables["proportions"]["se"].count():
-        origin = (
-            resamples(result, "blocks of sites")
-            if result.provenance.options["bootstraps"]
-            else "a sandwich estimator that allows for linkage and for error in the allele frequencies"
-        )
+        origin = "a sandwich estimator that allows for linkage and for error in the allele frequencies"
+        if result.provenance.options["bootstraps"]:
+            origin += f", or where they are larger, from {resamples(result, 'blocks of sites')}"
         yield (
             f"Standard errors come from {origin}. The 95% intervals allow for the bias of the estimates "
             "towards equal shares, assuming that some people have none of each ancestry."

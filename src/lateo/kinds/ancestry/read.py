@@ -14,6 +14,7 @@ from lateo.formats.genotypes.samples import Attributes
 from lateo.formats.source import Source, Sources
 from lateo.formats.tables.cells import natural_order
 from lateo.formats.tables.sheet import Sheet
+from lateo.kinds.ancestry.choice import folds_for
 from lateo.kinds.ancestry.genotypes import read_genotypes
 from lateo.kinds.ancestry.matrix import Matrix
 from lateo.kinds.ancestry.model import step_seconds
@@ -21,13 +22,14 @@ from lateo.kinds.ancestry.packing import tiled
 from lateo.kinds.ancestry.reference import Reference
 from lateo.kinds.ancestry.schema import LIMITS, AncestryOptions
 
-RESTARTS = 4
-"""Enough to show whether starts agree. Each begins near an optimum, and costs a whole fit."""
+# Starts share a budget of genotypes. The fewest show whether starts agree. The most are for a panel of linked
+# sites, where a third of them may find the best fit.
+_FEWEST_STARTS, _MOST_STARTS, _BUDGET = 4, 16, 100_000_000
 _FEWEST_SITES = 10  # as in the smallest panels of markers of ancestry
 _MANY_SITES = 100  # beyond what haplotypes are estimated from
 # The default search goes no further, and gives each component at least so many people and sites.
 _MOST_BY_DEFAULT, _SUPPORT = 15, 3
-_USUAL_SEARCH = range(1, 8)
+_USUAL_SEARCH = 7  # numbers that the default search tries
 _UNKNOWN = "unknown"
 _REASONS = {
     "monomorphic": "monomorphic",
@@ -52,6 +54,7 @@ class Cohort:
     matrix: Matrix
     counts: list[int]
     """The numbers of components that may be tried."""
+    restarts: int
     reference: Reference | None
     seconds: float
 
@@ -76,17 +79,25 @@ def read(sources: Sources, options: AncestryOptions, runner: Runner) -> Cohort:
     counts = (
         [reference.components] if reference else _counts(options, len(ids), sites.height, len(label_names))
     )
-    fitted = counts if options.components else counts[: len(_USUAL_SEARCH)]
-    fits = [
-        *fitted * (len(counts) > 1),
-        *fitted[-1:] * ((options.restarts or RESTARTS) + options.replicates()),
-    ]
-    seconds = 0.05 + TYPICAL_PASSES * sum(step_seconds(matrix, count) for count in fits)
-    return Cohort(ids, groups, labels, label_names, sites, left_out, matrix, counts, reference, seconds)
+    restarts = min(max(_BUDGET // (matrix.people * matrix.sites), _FEWEST_STARTS), _MOST_STARTS)
+    # With the frequencies given, or one component, there is a single optimum.
+    restarts = 1 if reference or counts == [1] else restarts
+    seconds = _seconds(matrix, counts, options.restarts or restarts, options)
+    return Cohort(
+        ids, groups, labels, label_names, sites, left_out, matrix, counts, restarts, reference, seconds
+    )
 
 
 def has_many_sites(cohort: Cohort) -> bool:
     return cohort.sites.height >= _MANY_SITES
+
+
+def _seconds(matrix: Matrix, counts: list[int], restarts: int, options: AncestryOptions) -> float:
+    tried = counts if options.components else counts[:_USUAL_SEARCH]
+    passes = sum(step_seconds(matrix, count) * (folds_for(matrix) + 1) for count in tried) * (len(tried) > 1)
+    return 0.05 + TYPICAL_PASSES * (
+        passes + step_seconds(matrix, tried[-1]) * (restarts + options.replicates())
+    )
 
 
 def _about_people(

@@ -6,7 +6,7 @@ where it may be negative, and what noise in the frequencies does to it can be wo
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import helmert
@@ -40,6 +40,19 @@ class Noise:
     typed: Floats
     """By site, the share of the people behind the frequencies who have a call."""
 
+    @classmethod
+    def of(cls, matrix: Matrix, proportions: Floats, frequencies: Floats) -> Self:
+        shape = np.linalg.pinv(proportions.T @ proportions, hermitian=True)
+        typed = matrix.counts[0].clip(1) / matrix.people
+        return cls(np.asarray(dispersion(matrix, proportions, frequencies) * shape, float), typed)
+
+
+def dispersion(matrix: Matrix, proportions: Floats, frequencies: Floats) -> float:
+    """A genotype's variance over the binomial's: 1 + F, which is 2 for inbred lines and haploid calls."""
+    calls, _, heterozygotes = matrix.counts
+    expected = 2 * np.vdot((calls[:, None] * frequencies).T @ (1 - frequencies), proportions.T @ proportions)
+    return float(max(2 - heterozygotes.sum() * matrix.people / expected, 1))
+
 
 def regress(
     matrix: Matrix, proportions: Floats, frequencies: Floats, noise: Noise, are_new: bool
@@ -62,7 +75,7 @@ def regress(
     )
     variances = sums.spread_of_blocks(scores) if matrix.has_enough_blocks else sums.binomial_variances()
     if are_new:
-        scores = scores + np.matvec(spurious, proportions)
+        scores = scores + _times(spurious, proportions)
     curvatures, spurious = (contrasts @ each @ contrasts.T for each in (curvatures, spurious))
     sizes = np.linalg.eigvalsh(slopes := curvatures - spurious)
     people = np.flatnonzero(sizes[:, 0] > _FLAT * sizes[:, -1].clip(1))
@@ -70,7 +83,7 @@ def regress(
     strengths = np.linalg.eigvals(np.linalg.pinv(spurious.sum(axis=0)) @ curvatures.sum(axis=0)).real
     return Regression(
         people,
-        proportions[people] + np.matvec(inverses, scores[people]),
+        proportions[people] + _times(inverses, scores[people]),
         inverses @ variances[people] @ inverses,
         (len(matrix.blocks) if matrix.has_enough_blocks else matrix.sites) - 1,
         strengths.min() / noise_edge(matrix.people, sums.effective_sites),
@@ -109,7 +122,7 @@ class _Sums:
             return columns
 
         scores, products = self.products(basis, words)
-        scores -= products[:, 0] + np.matvec(products[:, :, 1:], self._proportions[:, 1:])
+        scores -= products[:, 0] + _times(products[:, :, 1:], self._proportions[:, 1:])
         scores[:, 0] = products[:, 0] = products[:, :, 0] = 0
         return scores, products
 
@@ -133,4 +146,8 @@ class _Sums:
             variances += np.tensordot(
                 chances * (1 - chances) / 2 * (low <= high), own[:, None] * own[:, :, None], (0, 0)
             )
-        return variances
+        return variances * dispersion(matrix, self._proportions, frequencies)
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[:, :, None])[:, :, 0]

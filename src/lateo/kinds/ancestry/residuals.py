@@ -60,7 +60,7 @@ def check_residuals(
     matrix: Matrix, proportions: Floats, frequencies: Floats, ids: list[str]
 ) -> tuple[list[Check], Pairs]:
     """No checks if there are too few common sites or people."""
-    calls, copies = matrix.counts
+    calls, copies, _ = matrix.counts
     common = np.flatnonzero(np.abs(copies - calls) < (1 - 2 * COMMON) * calls)
     if len(common) < _FEWEST_SITES or matrix.people < proportions.shape[1] + _LARGEST_FAMILY:
         return [], Pairs(np.arange(0), np.arange(0), np.zeros(0))
@@ -73,7 +73,8 @@ def check_residuals(
 
     first = batch(0)
     halves = spread(lambda half: _products(np.array_split(first.residuals, 2)[half]), 2)
-    found = [_related(first, first, halves[0] + halves[1], matrix.people)]
+    halves[1] += halves[0]
+    found = [_related(first, first, halves.pop(), matrix.people)]
     for index in range(1, batches):
         found += _related_to_earlier(batch, index, matrix.people)
     columns = list(map(np.concatenate, zip(*found, strict=True)))
@@ -108,7 +109,7 @@ def _residuals(matrix: Matrix, proportions: Floats, frequencies: Floats, sites: 
         low, high = matrix.bits(sites[rows], words)[:, :, : len(people)]
         chances = frequencies[sites[rows]].astype(np.float32) @ own.T
         values = (2 - low - high - 2 * chances) * (low <= high)
-        values -= values @ axes @ axes.T
+        values -= values @ axes @ axes.T * (low <= high)
         residuals[rows] = values / np.sqrt((chances * (1 - chances)).mean(axis=1, keepdims=True))
 
     spread(fill, _RUNS)
@@ -135,7 +136,9 @@ def _related(one: _Batch, other: _Batch, correlations: Singles, everyone: int) -
     if one is other:
         # Fitting the frequencies makes the people of one ancestry negatively correlated.
         kept = np.sqrt(one.unfitted)
-        correlations = correlations * kept * kept[:, None] + one.fitted @ one.fitted.T
+        correlations *= kept
+        correlations *= kept[:, None]
+        correlations += one.fitted @ one.fitted.T
         np.fill_diagonal(correlations, 0)
     rows, columns = np.divmod(np.flatnonzero(correlations > _CLOSE), correlations.shape[1])
     values, rarest = correlations[rows, columns], np.sqrt(4 * np.log(everyone))
@@ -147,7 +150,7 @@ def _related(one: _Batch, other: _Batch, correlations: Singles, everyone: int) -
         noise = np.maximum((high - low) / 2, len(one.residuals) ** -0.5)
         stands_out &= values > (shared + rarest * noise)[which]
     ends = np.sort([one.people[rows], other.people[columns]], axis=0)[:, stands_out]
-    return Pairs(ends[0], ends[1], values[stands_out].astype(float))
+    return Pairs(ends[0], ends[1], values[stands_out].astype(float).clip(max=1))
 
 
 def _structure(batch: _Batch, products: Singles, is_unrelated: Bools) -> Check:

@@ -12,7 +12,7 @@ LIMITS = {
     "loci": 5_000_000,
     "calls": 20_000_000_000,
     "components": 30,
-    "loci_times_components": 50_000_000,
+    "loci_times_components": 40_000_000,
 }
 
 Count = Annotated[int, Field(ge=1, le=LIMITS["components"])]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.kinds.ancestry.kernels import STRIP
+from lateo.kinds.ancestry.kernels import STRIP, Singles
 from lateo.kinds.ancestry.matrix import Matrix, Terms, from_lanes
 from lateo.kinds.ancestry.steps import within_bounds
 
@@ -16,9 +16,13 @@ _SPARE_AXES = 3
 # The iteration ends when no wanted axis gains this share of its variance. The fit does the rest.
 _SETTLED, _MOST_ROUNDS = 0.01, 12
 _EDGE_MARGIN = 1.1  # for the edge's own spread, and for errors in the scale of the noise
+# Taking this share of the weakest axis's variance off them all makes the unwanted ones fade far sooner.
+_SHIFT = 0.5
+# The simplex widens until it holds most people. More steps stretched it past the optimum.
 _SIMPLEX_STEPS = 10
-# A start keeps this share of everyone's mean, since EM never leaves a bound.
-_INSIDE = 1e-3
+# Shares of the mean that a start's proportions and frequencies keep: EM never leaves a bound, and Newton's
+# steps only double a frequency that is too small.
+_INSIDE, _LEAST_SHARE = 1e-3, 0.05
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Axes:
     """(site, 1)"""
     scores: Floats
     """(person, axis), orthonormal."""
-    loadings: Floats
+    loadings: Singles
     """(site, axis)"""
     sizes: Floats
     """The singular values, largest first."""
@@ -53,7 +57,7 @@ def principal_axes(matrix: Matrix, components: int, rng: np.random.Generator) ->
     """
     wanted = components - 1
     width = min(wanted + _SPARE_AXES + -(wanted + _SPARE_AXES) % STRIP, matrix.people)
-    calls, copies = matrix.counts[:, :, None]
+    calls, copies, _ = matrix.counts[:, :, None]
     terms, everyone, means = (
         Terms(width),
         np.ones((matrix.people, 1)),
@@ -62,10 +66,11 @@ def principal_axes(matrix: Matrix, components: int, rng: np.random.Generator) ->
     variances = means * (1 - means)
     scale = variances * np.sqrt(site_weights(means))
     scores, before = rng.standard_normal((matrix.people, width)), np.zeros(width)
+    slopes = np.empty((matrix.sites, width))
     for round in range(_MOST_ROUNDS + 1):
         scores = np.linalg.qr(scores)[0]
-        slopes = matrix.by_site(
-            terms, everyone, means, scores, lambda sums, own: from_lanes(sums, len(own))[:, :width]
+        matrix.by_site(
+            terms, everyone, means, scores, lambda sums, own: from_lanes(sums, len(own))[:, :width], slopes
         )
         scaled = scale * slopes
         squares, turn = (each[..., ::-1] for each in np.linalg.eigh(scaled.T @ scaled))
@@ -73,12 +78,9 @@ def principal_axes(matrix: Matrix, components: int, rng: np.random.Generator) ->
             break
         scaled *= scale
         sums = matrix.by_person(terms, everyone, means, scaled.__getitem__)
-        # Taking off most of what noise gives every axis shrinks the unwanted ones far sooner.
-        scores, before = from_lanes(sums, matrix.people)[:, :width] - SHIFT * squares[-1] * scores, squares
-    return Axes(means, scores @ turn, slopes @ turn * (variances / 2), np.sqrt(squares.clip(0)))
-
-
-SHIFT = 0.5
+        scores, before = from_lanes(sums, matrix.people)[:, :width] - _SHIFT * squares[-1] * scores, squares
+    loadings = (slopes * (variances / 2)).astype(np.float32) @ turn.astype(np.float32)
+    return Axes(means, scores @ turn, loadings, np.sqrt(squares.clip(0)))
 
 
 def start_from(
@@ -97,11 +99,8 @@ def start_from(
         regression = np.linalg.pinv(proportions.T @ proportions, hermitian=True) @ proportions.T
         corners = regression @ points
     proportions[~known] += _INSIDE * (1 / components - proportions[~known])
-    frequencies = axes.means + axes.loadings @ (regression @ axes.scores).T
-    return proportions, frequencies.clip(INS * axes.means, 1 - INS * (1 - axes.means))
-
-
-INS = 0.05
+    frequencies = axes.means + axes.loadings @ (regression @ axes.scores).T.astype(np.float32)
+    return proportions, frequencies.clip(_LEAST_SHARE * axes.means, 1 - _LEAST_SHARE * (1 - axes.means))
 
 
 def _corners(points: Floats, labels: Ints, components: int, rng: np.random.Generator | None) -> Floats:

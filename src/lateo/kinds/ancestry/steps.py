@@ -20,13 +20,13 @@ def within_bounds(frequencies: Floats) -> Floats:
     return frequencies.clip(FLOOR, 1 - FLOOR)
 
 
-def newton_frequencies(matrix: Matrix, proportions: Floats, frequencies: Floats) -> Floats:
+def newton_frequencies(matrix: Matrix, proportions: Floats, frequencies: Floats, out: Floats) -> None:
     terms = Terms.newton(proportions.shape[1])
 
     def stepped(sums: Singles, own: Floats) -> Floats:
         return within_bounds(own + _newton_step(terms, sums, own, False))
 
-    return matrix.by_site(terms, proportions, frequencies, proportions, stepped)
+    matrix.by_site(terms, proportions, frequencies, proportions, stepped, out)
 
 
 def newton_proportions(matrix: Matrix, proportions: Floats, frequencies: Floats) -> Floats:
@@ -46,7 +46,7 @@ def _newton_step(terms: Terms, sums: Singles, own: Floats, are_proportions: bool
     return from_lanes(steps, len(own))
 
 
-def em_frequencies(matrix: Matrix, proportions: Floats, frequencies: Floats) -> Floats:
+def em_frequencies(matrix: Matrix, proportions: Floats, frequencies: Floats, out: Floats) -> None:
     terms = Terms.em(proportions.shape[1])
 
     def stepped(sums: Singles, own: Floats) -> Floats:
@@ -54,7 +54,7 @@ def em_frequencies(matrix: Matrix, proportions: Floats, frequencies: Floats) -> 
         copies = own * counted + (1 - own) * other
         return within_bounds(np.divide(own * counted, copies, out=own.copy(), where=copies > 0))
 
-    return matrix.by_site(terms, proportions, frequencies, proportions, stepped)
+    matrix.by_site(terms, proportions, frequencies, proportions, stepped, out)
 
 
 def em_proportions(matrix: Matrix, proportions: Floats, frequencies: Floats) -> Floats:

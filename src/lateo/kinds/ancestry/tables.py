@@ -42,7 +42,7 @@ def frequencies(cohort: Cohort, fitted: Floats) -> Table:
 
 
 def models(fits: Table, trials: Sequence[Trial], tolerance: float) -> Table:
-    scores = [(each.error, each.excess_se(best_of(trials)), each.tolerance) for each in trials]
+    scores = [(each.error, each.difference_se(best_of(trials)), each.tolerance) for each in trials]
     errors, excess, tolerances = np.transpose(scores or [(np.nan, np.nan, tolerance)])
     return {
         "components": fits["components"],

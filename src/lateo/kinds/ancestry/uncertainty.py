@@ -45,17 +45,16 @@ class ProportionErrors(Uncertainty):
         matrix = self._model.matrix
         if reference := self._reference:
             return Noise(np.array(reference.about.noise), np.resize(reference.sites["typed"], matrix.sites))
-        shape = np.linalg.pinv(self._proportions.T @ self._proportions, hermitian=True)
-        return Noise(np.asarray(shape, float), matrix.counts[0].clip(1) / matrix.people)
+        return Noise.of(matrix, self._proportions, self._frequencies)
 
     @lazy
     def faces(self) -> Faces:
         count = self._model.components
-        if self._reference and self._reference.about.tilts:
+        if self._reference:
             return Faces(
                 np.array(self._reference.about.tilts), np.array(self._reference.about.tilt_covariances)
             )
-        if self._reference or count == 1 or not len((free := self.regression).people):
+        if count == 1 or not len((free := self.regression).people):
             return Faces(np.zeros((count, count)), np.zeros((count, count, count)))
         return Faces.of(free.estimates, free.covariances, self._model.labels[free.people])
 
@@ -67,11 +66,10 @@ class ProportionErrors(Uncertainty):
         self.runner.report("standard errors")
         free = self.regression
         centre, variances, from_faces = self.faces.corrected(free.estimates, free.covariances)
-        if (replicates := self.replicates) is not None:
-            resampled = np.nanvar(replicates, axis=0, ddof=1).reshape(self._proportions.shape)[free.people]
-            # Refits that stop at a bound vary less than the estimate is in doubt.
-            is_inside = replicates.min(axis=0).reshape(self._proportions.shape)[free.people] > 0
-            variances = np.where(is_inside, resampled, np.maximum(resampled, variances))
+        if self.replicates is not None:
+            # Refits are drawn to the middle and stop at bounds, so alone they vary too little.
+            resampled = self.replicates.var(axis=0, ddof=1).reshape(self._proportions.shape)
+            variances = np.fmax(resampled[free.people], variances)
         errors, fitted = np.sqrt(variances + from_faces), self._proportions[free.people]
         corrected = centre.clip(0) / centre.clip(0).sum(axis=1, keepdims=True)
         values[:, free.people] = errors, *_limits(fitted, centre, errors, free.freedom), corrected
