@@ -13,6 +13,7 @@ NAMES = [
     "mixture",
     "hmm",
     "cnv",
+    "ancestry",
     "service",
     "isolation",
     "dashboard",

@@ -15,6 +15,7 @@ import lateo
 from benchmarks import alleles, association_data, haplotypes_data, harness, hmm, mixture, transcripts_data
 from lateo.formats.tables.write import FORMATS
 from lateo.kinds import all_kinds
+from tests.kinds.ancestry import cohorts
 from tests.kinds.cnv.genomes import genome
 from tests.service.deployment import LATEO
 
@@ -59,6 +60,10 @@ def series(size, seed, folder):
 
 def bins(size, seed, folder):
     return {"bins": genome(seed, size, 8, longest=max(10, size // 500))[0]}
+
+
+def panel(size, seed, folder):
+    return cohorts.simulate(300, size, 4, seed, fst=0.1).as_bed(folder / "panel")
 
 
 @dataclass
@@ -106,6 +111,8 @@ CASES = [
     Case("hmm", series, "rows", 200, 50_000, {"states": 3}, downloads=True),
     Case("hmm", series, "rows", 200, 5000, {"states": 3, **RESAMPLED}, "20 bootstraps"),
     Case("hmm", series, "rows", 200, 50_000, {"states": 3, "method": "vb"}, "vb"),
+    Case("ancestry", panel, "SNPs × 300 people", 500, 10_000, downloads=True),
+    Case("ancestry", panel, "SNPs × 300 people", 500, 10_000, {"components": 4}, "K given"),
     Case("cnv", bins, "bins", 2000, 100_000, downloads=True),
     Case("cnv", bins, "bins", 2000, 20_000, RESAMPLED, "20 bootstraps"),
 ]

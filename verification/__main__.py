@@ -14,5 +14,6 @@ for name in [
     "hmm",
     "hmm_forms",
     "cnv",
+    "ancestry",
 ]:
     subprocess.run([sys.executable, "-m", f"verification.{name}", *sys.argv[1:]], check=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lateo.columns import Table
 from lateo.errors import InputError
-from lateo.formats.source import MAX_COLUMNS
+from lateo.formats.source import FOR_A_GENOME, MAX_COLUMNS
 from lateo.formats.tables.cells import MISSING, as_number, name_key, quoted
 from lateo.formats.tables.sheet import Sheet
 
@@ -115,7 +115,7 @@ def assign_roles(
         chosen = [position for position in others if found[position] == _MEASUREMENT]
     else:
         found = {each: _ID if _is_id(sheet, each) else _NOT_NAMED for each in others}
-    sheet.source.check_limit(len(chosen), MAX_COLUMNS, "columns to model")
+    sheet.source.check_limit(len(chosen), MAX_COLUMNS, "columns to model", FOR_A_GENOME)
     for position in chosen:
         # Two columns of one name could not be told apart in the results.
         sheet.find(sheet.name(position))
@@ -152,7 +152,7 @@ def frequency_column(roles: Roles) -> int | None:
 
 def _by_rules(sheet: Sheet, positions: list[int], words: bool) -> dict[int, Part]:
     sheet.source.check_limit(
-        len(positions), _MOST_CANDIDATES, "columns to choose from", "Name some in `columns`."
+        len(positions), _MOST_CANDIDATES, "columns to choose from", f"Name some in `columns`. {FOR_A_GENOME}"
     )
     ids = {each for each in positions if _is_id(sheet, each)}
     numeric = {

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_COLUMNS = 1000
 """The most columns of measurements that one job may model."""
+FOR_A_GENOME = "For people's ancestry from SNPs across the genome, use the kind `ancestry`."
 
 
 @dataclass

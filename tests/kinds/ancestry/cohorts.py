@@ -90,3 +90,26 @@ def log_likelihood(genotypes, proportions, frequencies):
 def matrix_of(result, column="proportion", table="proportions"):
     """A column of a long table, with a column for each component."""
     return result.tables[table][column].to_numpy().reshape(-1, result.tables["components"].height)
+
+
+def against_truth(cohort, result):
+    """The true proportions of the admixed people, and their estimates, errors and limits."""
+    order = cohort.order_in(matrix_of(result))
+    columns = (matrix_of(result, name)[:, order] for name in ("proportion", "se", "ci_low", "ci_high"))
+    return [each[cohort.is_admixed] for each in (cohort.proportions, *columns)]
+
+
+def with_relatives(cohort, seed):
+    """Person 3 becomes a twin of 0, and 7 a child of 1 and 4."""
+    genotypes, rng = cohort.genotypes.copy(), np.random.default_rng(seed)
+    genotypes[:, 3] = genotypes[:, 0]
+    parents = genotypes[:, [1, 4]]
+    inherited = (rng.random(parents.shape) < parents / 2).sum(axis=1)
+    genotypes[:, 7] = np.where((parents == NO_CALL).any(axis=1), NO_CALL, inherited)
+    return replace(cohort, genotypes=genotypes)
+
+
+def inbred(cohort, seed):
+    """Each heterozygote becomes one homozygote or the other."""
+    either = 2 * np.random.default_rng(seed).integers(2, size=cohort.genotypes.shape, dtype=np.uint8)
+    return replace(cohort, genotypes=np.where(cohort.genotypes == 1, either, cohort.genotypes))

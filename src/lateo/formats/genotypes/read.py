@@ -22,7 +22,7 @@ from lateo.formats.genotypes.selection import Selection
 from lateo.formats.genotypes.table import open_genotype_table, read_genotype_table
 from lateo.formats.genotypes.typings import Typed
 from lateo.formats.genotypes.vcf import read_vcf
-from lateo.formats.source import Source, Sources
+from lateo.formats.source import FOR_A_GENOME, Source, Sources
 from lateo.formats.tables.cells import listed, quoted
 from lateo.formats.tables.open import container, open_bytes
 from lateo.formats.tables.sheet import Sheet
@@ -122,6 +122,12 @@ def typed_loci(
     has_calls = [each.is_typed for each in loci]
     warn_of_untyped([each.locus.name for each in loci], has_calls, source)
     return list(compress(loci, has_calls))
+
+
+def refuse_genotype_file(source: Source) -> None:
+    """For the kinds that take any table."""
+    if (name := format_of(source, {})) != "table":
+        raise source.error(f"This is a {name} file of genotypes, not a table of measurements. {FOR_A_GENOME}")
 
 
 def warn_of_untyped(names: Sequence[str], has_calls: Sequence[bool], source: Source) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lateo.errors import InputError, LimitError
 from lateo.formats.genotypes.options import LIMITS, GenotypeOptions
-from lateo.formats.source import Source
+from lateo.formats.source import FOR_A_GENOME, Source
 from lateo.formats.tables.cells import listed, quoted
 
 _REGION = re.compile(r"([^:\s]+)(?::(\d{1,18})(?:(-)(\d{1,18})?)?)?")
@@ -25,7 +25,7 @@ def _either_way(chromosome: str) -> str:
 
 class Selection:
     most_calls = LIMITS["calls"]
-    remedy = "Choose them with `loci` or `region`."
+    remedy = f"Choose them with `loci` or `region`. {FOR_A_GENOME}"
 
     def __init__(self, options: GenotypeOptions, source: Source, most_loci: int = LIMITS["loci"]) -> None:
         self._options, self._source, self._most_loci = options, source, most_loci

@@ -58,6 +58,7 @@ class _Coded(NamedTuple):
 def read_genotypes(sources: Sources, options: AncestryOptions) -> Genotypes:
     source, reading = sources["genotypes"], options.for_reading()
     selection = Selection(reading, source, LIMITS["loci"])
+    selection.remedy = "Give a larger matrix as a BED, VCF or BCF file."
     sheet = None
     match checked_format(source, sources, reading):
         case "BED":

@@ -148,6 +148,7 @@ def _account_for_sites(used: int, left_out: pl.DataFrame, source: Source) -> Non
 
 
 def _counts(options: AncestryOptions, people: int, sites: int, labels: int) -> list[int]:
+    pointer = "/options/components"
     most = min(LIMITS["components"], LIMITS["loci_times_components"] // sites)
     if options.components is not None:
         counts = sorted(
@@ -155,9 +156,11 @@ def _counts(options: AncestryOptions, people: int, sites: int, labels: int) -> l
         )
     elif labels > 1:
         counts = [labels]
+    elif people < 2 * _SUPPORT:
+        message = f"components: Fewer than {2 * _SUPPORT} people are too few to choose it from. Give it"
+        raise InputError(f"{message}, or project them with `model_from`.", pointer)
     else:
-        counts = list(range(1, max(1, min(_MOST_BY_DEFAULT, most, min(people, sites) // _SUPPORT)) + 1))
-    pointer = "/options/components"
+        counts = list(range(1, min(_MOST_BY_DEFAULT, most, min(people, sites) // _SUPPORT) + 1))
     if counts[-1] > most:
         message = f"components: With {sites:,} sites there may be {most} components, not {counts[-1]}."
         raise LimitError(message, pointer)

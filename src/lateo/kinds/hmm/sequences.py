@@ -133,8 +133,8 @@ def _numbers_blocks(sheet: Sheet, position: int) -> bool:
     cells = sheet.sample(position, _ROWS_TO_TELL)
     if len(cells) > _ROWS_TO_TELL / 2 or not all(map(str.isdecimal, cells)) or may_be_time(sheet, position):
         return False
-    first = sheet.head(_ROWS_TO_TELL) if sheet.height > _ROWS_TO_TELL else sheet
-    return bool((np.diff(first.glance(position)[0]) >= 0).all())
+    first = replace(sheet, cells=[sheet.cells[position][:_ROWS_TO_TELL]], dates={}, as_written=None)
+    return bool((np.diff(first.glance(0)[0]) >= 0).all())
 
 
 def _by_times(sheet: Sheet, line: Timeline, times: Times, free: list[int]) -> Timeline:

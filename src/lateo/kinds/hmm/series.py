@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lateo.arrays import Ints
+from lateo.formats.genotypes.read import refuse_genotype_file
 from lateo.formats.roles import Part, Roles, assign_roles, named
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import name_key, quoted
@@ -63,6 +64,7 @@ def read_series(source: Source, options: HmmOptions, state: HmmState | None) -> 
         term_names(options, state),
     )
     singles = options.sequence_column, options.time_column, options.id_column
+    refuse_genotype_file(source)
     sheet = read_table(source, [*(names or ()), *covariates, *predictors, *filter(None, singles)])
     id_column = options.id_column or _if_present(sheet, state.id_column if state else None)
     timeline = _timeline(sheet, options, state, id_column, names or [], covariates + predictors)

@@ -7,6 +7,7 @@ import polars as pl
 
 from lateo.arrays import Floats, Ints
 from lateo.em.runner import Runner
+from lateo.formats.genotypes.read import refuse_genotype_file
 from lateo.formats.roles import Roles, assign_roles, frequency_column, named
 from lateo.formats.source import Sources
 from lateo.formats.tables.read import Sheet, read_table
@@ -40,6 +41,7 @@ def read(sources: Sources, options: MixtureOptions, runner: Runner) -> Input:
     names = options.columns or (state.columns if state else None)
     covariates, predictors = term_names(options, state)
     singles = options.id_column, options.weight_column, options.label_column
+    refuse_genotype_file(sources["data"])
     sheet = read_table(sources["data"], [*(names or ()), *covariates, *predictors, *filter(None, singles)])
     reserved = (
         named(sheet, "id", "id_column", options.id_column)
