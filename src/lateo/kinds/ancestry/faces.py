@@ -6,7 +6,7 @@ ancestry get two or three standard errors of it, and all others move towards the
 simplex is put back: through the middle of the people who pile up against it.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -85,10 +85,10 @@ def _face(free: Floats, covariances: Floats, labels: Ints, k: int) -> tuple[Floa
     def inverse_information(values: Floats) -> Floats:
         gradients = scores(values)[1]
         inverse = np.linalg.inv(gradients.T @ gradients + np.diag(precision))
-        return (inverse + inverse.T) / 2
+        return np.asarray((inverse + inverse.T) / 2)
 
     start = np.zeros(len(precision))
-    how = {"gtol": _SOLVED, "hess_inv0": inverse_information(start)}
+    how: Any = {"gtol": _SOLVED, "hess_inv0": inverse_information(start)}
     best = minimize(cost, start, jac=True, method="BFGS", options=how).x
     covariance = inverse_information(best)[: count - 1, : count - 1]
     return best[: count - 1] @ axes, axes.T @ covariance @ axes

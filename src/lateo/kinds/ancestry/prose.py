@@ -14,15 +14,13 @@ _MAINLY = 0.8
 def headline(result: PlainResult) -> str:
     count, proportions = result.tables["components"].height, result.tables["proportions"]
     people, sites = _sizes(result)
+    data, components = f"{people} typed at {sites}", words.counted(count, "component")
     if result.provenance.options["model_from"]:
-        lead = f"{people} typed at {sites} went onto an earlier fit's {words.counted(count, 'component')}."
+        lead = f"The ancestry of {data} was divided among an earlier fit's {components}."
     elif result.tables["models"].height > 1:
-        tried = words.counted(result.tables["models"].height, "number")
-        lead = (
-            f"Of {tried} of ancestries, K = {count} best predicts held-out genotypes of {people} at {sites}."
-        )
+        lead = f"Held-out genotypes support {components} of ancestry in {data}."
     else:
-        lead = f"Ancestry was divided into {words.counted(count, 'component')} for {people} at {sites}."
+        lead = f"The ancestry of {data} was divided into {components}."
     if count == 1:
         return f"{lead} They are taken as one population."
     shares = words.listed([words.share(each) for each in result.tables["components"]["share"]])
