@@ -86,7 +86,8 @@ def read_times(sheet: Sheet, position: int) -> Times:
                 "the table's order, name this column as `id_column`."
             )
             raise sheet.error(problem, 0, position)
-        return Times(sheet.numbers(position))
+        numbers = sheet.numbers(position)
+        return _as_clock(numbers) or Times(numbers)
     text = as_written(sheet, position)
     # Loggers write long columns this way, and it is read thirty times as fast as by the pattern.
     stamps = text.str.replace("T", " ", literal=True).str.to_datetime(_ISO, time_unit="us", strict=False)
@@ -196,6 +197,18 @@ def describe(step: float, in_seconds: bool) -> str:
 def seconds_in(duration: str) -> float:
     count, unit = duration.split()
     return float(count) * SECONDS[unit.removesuffix("s")]
+
+
+def _as_clock(numbers: Floats) -> Times | None:
+    """Numbers such as 950 and 1000 are times of day if that spaces them more evenly."""
+    if numbers.min() < 0 or numbers.max() > 2400 or (numbers % 1).any() or (numbers % 100).max() >= 60:
+        return None
+    seconds = 60 * (numbers - 40 * (numbers // 100))
+    plain, timed = (np.diff(np.unique(each)) for each in (numbers, seconds))
+    is_evener = len(plain) > _ROWS_TO_TELL and np.sum(timed == np.median(timed)) > np.sum(
+        plain == np.median(plain)
+    )
+    return Times(seconds, has_clock=True) if is_evener else None
 
 
 def _are_whole(ratios: Floats) -> bool:

@@ -192,3 +192,14 @@ def test_new_rows_that_the_model_does_not_describe_fail_a_check():
     shifted = lateo.fit("hmm", pl.DataFrame(switch([90, 50], [8, 2])), model_from=model)
     assert "spread" in failed(shifted)
     assert "model_misfit" in twin.codes(shifted)
+
+
+def test_more_states_are_tried_while_the_most_fit_best():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"x": rng.normal(6 * twin.walk(rng, [400], 0.7 * np.eye(6) + 0.05))})
+    result = lateo.fit("hmm", table, emission="gaussian", restarts=6, tolerance=1e-3)
+    assert result.tables["models"]["states"].to_list() == [1, 2, 3, 4, 5, 6, 7]
+    assert "6 hidden states" in result.headline
+    assert (
+        lateo.fit("hmm", table, **result.provenance.options).tables["models"].equals(result.tables["models"])
+    )

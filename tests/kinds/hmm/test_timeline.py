@@ -116,8 +116,11 @@ def test_the_time_may_be_spread_over_columns(columns, step):
     assert lateo.fit("hmm", table, model_from=result).fit.log_likelihood == expected(X)
 
 
-def test_a_clock_passes_midnight():
-    table = pl.DataFrame({"time": stamps("%H:%M", timedelta(hours=1)), "x": X})
+@pytest.mark.parametrize(
+    "times", [stamps("%H:%M", timedelta(hours=1)), [*map(int, stamps("%H%M", timedelta(minutes=20)))]]
+)
+def test_a_clock_passes_midnight(times):
+    table = pl.DataFrame({"time": times, "x": X})
     assert lateo.fit("hmm", table, **HELD).fit.log_likelihood == expected(X)
 
 

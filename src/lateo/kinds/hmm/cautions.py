@@ -7,7 +7,6 @@ from lateo.em.intervals import Summary
 from lateo.kinds.hmm.parameters import moves_without_slopes
 from lateo.kinds.hmm.state import HmmState
 from lateo.models.chain import MarkovChain
-from lateo.models.transitions import Homogeneous
 from lateo.records import Notice
 
 _UNVISITED = 0.5  # expected rows, which round to none
@@ -53,11 +52,9 @@ def cautions(model: MarkovChain, state: HmmState) -> list[Notice]:
 
 def _worth_in_rows(model: MarkovChain, summary: Summary) -> Floats:
     """For each state, how many rows of known state would give its chance of staying the same error."""
-    if not isinstance(model.transitions, Homogeneous):
-        return np.full(model.family.components, np.nan)
-    stay, error = (
-        model.split(each)[1][model.transitions.places.diagonal()] for each in (summary.estimate, summary.se)
-    )
+    stays = [each.place for each in model.quantities() if each.to_component == each.component]
+    # A chain in continuous time has no such chance.
+    stay, error = (each[stays] if stays else np.full(1, np.nan) for each in (summary.estimate, summary.se))
     return np.asarray(stay * (1 - stay) / error**2)
 
 

@@ -65,7 +65,8 @@ def estimate(data: Observations, options: HmmOptions, runner: Runner) -> Outcome
         decoded.tables | {"models": models},
         cautions(model, state),
         artifacts,
-        states=options.states or plan.counts,
+        # A list would not say that the further numbers were tried only in turn.
+        states=options.states or (plan.counts if max(each.states for each in forms) in plan.counts else None),
         columns=state.columns,
         prior=recorded_prior(options.settled_prior, task),
     )

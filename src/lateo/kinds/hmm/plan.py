@@ -21,8 +21,15 @@ _MOST_LAGS, _ROWS_PER_TERM = 5, 10
 
 class Plan:
     def __init__(
-        self, builder: Builder, options: HmmOptions, counts: list[int], start: dict[str, Floats]
+        self,
+        builder: Builder,
+        options: HmmOptions,
+        counts: list[int],
+        spare: list[int],
+        start: dict[str, Floats],
     ) -> None:
+        """The `spare` numbers of states are tried only if one fewer fit best."""
+        self._sizes = counts + spare
         self.builder, self.counts, self._options, self._start = builder, counts, options, start
         self._variables, self._candidates = builder.series.variables, dict[Form, Candidate[MarkovChain]]()
         self.forms: dict[Candidate, Form] = {}
@@ -54,7 +61,9 @@ class Plan:
                 # Extra zeros win by standing in for a state of zeros. Beside one, they creep for long.
                 most = best.states - 1
             yield [
-                self._candidate(form._replace(states=k)) for k in self.counts if form.point_mass < k <= most
+                self._candidate(form._replace(states=k))
+                for k in self._sizes
+                if form.point_mass < k <= most and (k in self.counts or k >= best.states)
             ]
         if {*best.types} <= {*CONTINUOUS} and best.lags < _MOST_LAGS:
             drifts = (Form(1, each.types, lags=best.lags + 1) for each in self._near(best))

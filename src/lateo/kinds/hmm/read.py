@@ -15,7 +15,7 @@ from lateo.formats.values import refuse_collinear
 from lateo.kinds.fitting import tolerance_for
 from lateo.kinds.hmm.build import Builder
 from lateo.kinds.hmm.plan import Plan
-from lateo.kinds.hmm.schema import LIMITS, HmmOptions
+from lateo.kinds.hmm.schema import DEFAULT_STATES, LIMITS, MOST_BY_DEFAULT, HmmOptions
 from lateo.kinds.hmm.series import Series, read_series
 from lateo.kinds.hmm.state import DENSITIES, Form, HmmState
 from lateo.kinds.latent import given
@@ -48,7 +48,10 @@ class Observations:
 def read(sources: Sources, options: HmmOptions, runner: Runner) -> Observations:
     state = HmmState.read(sources["model_from"]) if "model_from" in sources else None
     series = read_series(sources["data"], options, state)
-    sheet, counts = series.roles.sheet, [state.form.states] if state else _counts(series, options)
+    sheet, counts = (
+        series.roles.sheet,
+        [state.form.states] if state else _counts(series, options, options.counts),
+    )
     sheet.source.check_limit(series.rows * counts[-1], LIMITS["rows_times_states"], "rows × states")
     builder = (
         Builder.like(series, state) if state else Builder(series, options.covariance, options.settled_prior)
@@ -63,7 +66,7 @@ def read(sources: Sources, options: HmmOptions, runner: Runner) -> Observations:
 
     if options.prior is not None:
         given.check_prior(options.prior, len(series.variables))
-    plan = Plan(builder, options, counts, _start(series, options))
+    plan = Plan(builder, options, counts, _spare(builder, options, counts), _start(series, options))
     form = plan.usual
     if len(form.continuous) > 1 and STRUCTURE_NAMED[options.covariance].shape == "full":
         refuse_collinear(sheet, builder.block(form).data)
@@ -81,9 +84,9 @@ def read(sources: Sources, options: HmmOptions, runner: Runner) -> Observations:
     return Observations(series, task.seconds * plan.distributions + forecasting, Fitting(task, plan))
 
 
-def _counts(series: Series, options: HmmOptions) -> list[int]:
+def _counts(series: Series, options: HmmOptions, counts: list[int]) -> list[int]:
     """The numbers of states to try. The default ones stop where the rows could not support them."""
-    counts, support, what = options.counts, series.observed, "rows with a value"
+    support, what = series.observed, "rows with a value"
     if all(each.types[0] in DENSITIES for each in series.variables):
         distinct = distinct_rows([each.values for each in series.variables], 3 * counts[-1])
         support, what = min(support, distinct), "distinct rows"
@@ -91,6 +94,19 @@ def _counts(series: Series, options: HmmOptions) -> list[int]:
         return counts
     by_default = options.states is None and options.start is None
     return given.supported_counts(counts, by_default, support, "states", what)
+
+
+def _spare(builder: Builder, options: HmmOptions, counts: list[int]) -> list[int]:
+    """The further numbers of states that the default may go on to, within the limits."""
+    if options.states or options.start or counts[-1] < DEFAULT_STATES[-1]:
+        return []
+    rows, steps = builder.series.rows, len(builder.steps[0].gaps) if builder.steps else 1
+    more = _counts(builder.series, options, list(range(counts[-1] + 1, MOST_BY_DEFAULT + 1)))
+    return [
+        k
+        for k in more
+        if rows * k <= LIMITS["rows_times_states"] and steps * k**2 <= LIMITS["steps_times_transitions"]
+    ]
 
 
 def _check_steps(builder: Builder, states: int, options: HmmOptions) -> None:

@@ -20,7 +20,8 @@ LIMITS = {
     "forecast_rows": 1_000_000,
     "rows_times_states": 250_000_000,
 }
-DEFAULT_STATES = range(1, 5)
+DEFAULT_STATES, MOST_BY_DEFAULT = range(1, 5), 8
+"""More than the first are tried one by one, for as long as the most fit best."""
 
 Emission: TypeAlias = Literal[
     "gaussian",
@@ -95,7 +96,8 @@ class HmmOptions(LatentOptions):
     reading = "columns", "sequence_column", "time_column", "id_column", "forecast"
 
     states: Count | Annotated[list[Count], Field(min_length=1, max_length=LIMITS["states"])] | None = Field(
-        None, description="The number of states, or a list to choose among. Default: 1 to 4"
+        None,
+        description="The number of states, or a list to choose among. Default: 1 to 4, or more if needed",
     )
     emission: Emission | None = Field(
         None,
