@@ -148,7 +148,7 @@ def test_known_ancestries_are_held_and_name_their_components(fit, cohort):
 
     partly = fit(
         cohort,
-        samples.with_columns(pl.col("known").replace("east", None)),
+        samples.filter(pl.col("known") != "east"),
         label_column="known",
         components=3,
     )

@@ -13,7 +13,7 @@ from lateo.records import PlainResult
 
 _MOST_BARS, _MOST_NAMES = 600, 60  # about a pixel each; as many as fit along the axis
 _HUES = 7
-_OPACITIES = (1, 0.45, 0.7, 0.25, 0.85)  # tell the components apart once the hues have run out
+_STRENGTHS = (1, 0.4, 0.7, 0.2, 0.55)  # tell the components apart once the hues have run out
 
 
 def figures(result: PlainResult) -> Iterator[Figure]:
@@ -32,6 +32,11 @@ def figures(result: PlainResult) -> Iterator[Figure]:
         caption = "Lower is better. A whisker is two standard errors of the difference from the best."
         yield Figure("models", "Held-out error", caption, lambda _: _errors(models))
     yield convergence(result)
+
+
+def _tinted(component: int) -> str:
+    strength, channels = _STRENGTHS[component // _HUES], bytes.fromhex(colour(component)[1:])
+    return "#" + bytes(round(255 - strength * (255 - each)) for each in channels).hex()
 
 
 def _people(result: PlainResult) -> pl.DataFrame:
@@ -60,7 +65,7 @@ def _bars(result: PlainResult, view: View) -> Plot:
             "width": widths,
             "name": text(labels.get(k + 1, f"Component {k + 1}"), 40),
             "customdata": list(map(text, shown["id"])),
-            "marker": {"color": colour(k), "opacity": _OPACITIES[k // _HUES], "line": {"width": 0}},
+            "marker": {"color": _tinted(k), "line": {"width": 0}},
             "hovertemplate": "%{customdata}: %{y:.3f}",
         }
         for k, values in enumerate(shares.reshape(-1, count)[shown["row"].to_numpy()].T)

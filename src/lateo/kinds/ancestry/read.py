@@ -2,23 +2,19 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from lateo.arrays import Ints
 from lateo.em.cost import TYPICAL_PASSES
 from lateo.em.runner import Runner
 from lateo.errors import InputError, LimitError
-from lateo.formats.genotypes.names import is_missing
-from lateo.formats.genotypes.samples import Attributes
 from lateo.formats.source import Source, Sources
-from lateo.formats.tables.cells import natural_order
-from lateo.formats.tables.sheet import Sheet
 from lateo.kinds.ancestry.choice import folds_for
 from lateo.kinds.ancestry.genotypes import read_genotypes
 from lateo.kinds.ancestry.matrix import Matrix
 from lateo.kinds.ancestry.model import step_seconds
 from lateo.kinds.ancestry.packing import tiled
+from lateo.kinds.ancestry.people import read_people
 from lateo.kinds.ancestry.reference import Reference
 from lateo.kinds.ancestry.schema import LIMITS, AncestryOptions
 
@@ -30,7 +26,6 @@ _MANY_SITES = 100  # beyond what haplotypes are estimated from
 # The default search goes no further, and gives each component at least so many people and sites.
 _MOST_BY_DEFAULT, _SUPPORT = 15, 3
 _USUAL_SEARCH = 7  # numbers that the default search tries
-_UNKNOWN = "unknown"
 _REASONS = {
     "monomorphic": "monomorphic",
     "multiallelic": "multiallelic",
@@ -62,9 +57,7 @@ class Cohort:
 def read(sources: Sources, options: AncestryOptions, runner: Runner) -> Cohort:
     source, genotypes = sources["genotypes"], read_genotypes(sources, options)
     ids, sites, reference = genotypes.ids, genotypes.sites, None
-    groups, label_names, labels = _about_people(
-        Attributes(ids, genotypes.sheet, sources.get("samples"), options.for_reading()), options, len(ids)
-    )
+    groups, label_names, labels = read_people(genotypes, sources.get("samples"), options)
     if "model_from" in sources:
         reference, sites = Reference.read(sources["model_from"]).matched(sites, source)
         label_names = reference.about.labels
@@ -98,38 +91,6 @@ def _seconds(matrix: Matrix, counts: list[int], restarts: int, options: Ancestry
     return 0.05 + TYPICAL_PASSES * (
         passes + step_seconds(matrix, tried[-1]) * (restarts + options.replicates())
     )
-
-
-def _about_people(
-    attributes: Attributes, options: AncestryOptions, people: int
-) -> tuple[list[str], list[str], Ints]:
-    """Each person's group, the known ancestries' names, and each person's place among those, or −1."""
-    names, labels, labelled = list[str](), np.full(people, -1), None
-    if options.label_column:
-        labelled = attributes.find(options.label_column, "label_column")
-        names, labels = _named(*labelled, "label")
-        if not names:
-            raise labelled[0].error("Nobody's ancestry is given.", None, labelled[2])
-    grouped = attributes.look_for("group", "population", "pop") or labelled
-    if options.group_column:
-        grouped = attributes.find(options.group_column, "group_column")
-    group_names, groups = (
-        _named(*grouped, "label" if grouped is labelled else "group") if grouped else attributes.groups()
-    )
-    return np.array([*group_names, _UNKNOWN], object)[groups].tolist(), names, labels
-
-
-def _named(sheet: Sheet, rows: Ints, column: int, role: str) -> tuple[list[str], Ints]:
-    """The sorted names, and each person's place among them. ADMIXTURE writes a dash for none."""
-    sheet.assign(role, f"It holds each sample's {role}.", column)
-    codes, written = sheet.groups(column, missing=True)
-    used = (written[code] for code in np.unique(codes[rows]).tolist() if code >= 0)
-    names = sorted(
-        (name for name in used if not (is_missing(name) or name.lower() in ("-", _UNKNOWN))),
-        key=natural_order,
-    )
-    places = {name: place for place, name in enumerate(names)}
-    return names, np.array([*(places.get(name, -1) for name in written), -1])[codes[rows]]
 
 
 def _account_for_sites(used: int, left_out: pl.DataFrame, source: Source) -> None:

@@ -28,6 +28,13 @@ class AncestryInput(Schema):
     samples: TableInput | None = Field(None, description="The samples' groups or known ancestries, by id")
 
 
+class _Reading(GenotypeOptions):
+    label_column: str | None = None
+
+    def sample_columns(self) -> list[str]:
+        return [*super().sample_columns(), *filter(None, [self.label_column])]
+
+
 class AncestryOptions(Options):
     components: (
         Count | Annotated[list[Count], Field(min_length=1, max_length=LIMITS["components"])] | None
@@ -70,6 +77,4 @@ class AncestryOptions(Options):
         return self
 
     def for_reading(self) -> GenotypeOptions:
-        shared = self.model_dump(include={"id_column", "group_column", "loci", "region", "missing", "layout"})
-        # A reader sets a column of weights aside, and asks nothing of it.
-        return GenotypeOptions(**shared, weight_column=self.label_column)
+        return _Reading(**self.model_dump(include=_Reading.model_fields.keys() & type(self).model_fields))

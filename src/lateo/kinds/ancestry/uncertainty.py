@@ -71,8 +71,11 @@ class ProportionErrors(Uncertainty):
             resampled = self.replicates.var(axis=0, ddof=1).reshape(self._proportions.shape)
             variances = np.fmax(resampled[free.people], variances)
         errors, fitted = np.sqrt(variances + from_faces), self._proportions[free.people]
-        corrected = centre.clip(0) / centre.clip(0).sum(axis=1, keepdims=True)
-        values[:, free.people] = errors, *_limits(fitted, centre, errors, free.freedom), corrected
+        values[:, free.people] = (
+            errors,
+            *_limits(fitted, centre, errors, free.freedom),
+            _nearest_on_simplex(centre),
+        )
         is_known = self._model.labels >= 0
         values[:, is_known], values[3, is_known] = np.nan, self._proportions[is_known]
         return Intervals(*values)
@@ -84,8 +87,16 @@ class ProportionErrors(Uncertainty):
         )
 
 
+def _nearest_on_simplex(points: Floats) -> Floats:
+    excess = np.sort(points)[:, ::-1].cumsum(axis=1) - 1
+    shifts = (excess / np.arange(1, points.shape[1] + 1)).max(axis=1, keepdims=True)
+    return np.asarray(points - shifts).clip(0, 1)
+
+
 def _limits(fitted: Floats, centre: Floats, errors: Floats, freedom: int) -> Floats:
     """The shortest 95% interval about `centre` that holds the `fitted` value as well."""
+    # Far outside, it would be cut to almost nothing, and claim a certainty that no data give.
+    centre = centre.clip(-errors, 1 + errors)
     distance = np.maximum(np.abs(fitted - centre) / errors, stdtrit(freedom, (1 + _LEVEL) / 2))
     beyond = stdtrit(freedom, _LEVEL + stdtr(freedom, -distance))
     ends = np.sort(

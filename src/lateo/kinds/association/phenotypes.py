@@ -1,17 +1,16 @@
 """The columns that describe the samples: joined to the genotypes by id, and found by their names."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.errors import InputError
-from lateo.formats.genotypes.samples import ID_NAMES, NOBODY, SEX_NAMES, Attributes, sample_ids
+from lateo.formats.genotypes.partial import PartialAttributes
+from lateo.formats.genotypes.samples import ID_NAMES, SEX_NAMES
 from lateo.formats.roles import holds_numbers
-from lateo.formats.tables.cells import listed, name_key, quoted
+from lateo.formats.tables.cells import listed
 from lateo.formats.tables.sheet import Sheet
 from lateo.formats.values import read_numbers, read_symbols
 from lateo.kinds.association.schema import (
@@ -29,8 +28,6 @@ _NEVER_THE_TRAIT = (
     *("FID", "PAT", "MAT", "father", "mother", "father_id", "mother_id", "paternal_id", "maternal_id"),
     *("age", "male", "female", "batch", "plate", "site", "centre", "center", "notes", "comments"),
 )
-# With fewer of the shorter list of ids in the other, the two lists are not of one study.
-_LEAST_MATCHED = 0.5
 
 
 @dataclass(frozen=True)
@@ -87,8 +84,10 @@ class Column:
         return places, [labels[int(code)] if labels else f"{code:.15g}" for code in present]
 
 
-class Phenotypes(Attributes):
+class Phenotypes(PartialAttributes):
     """A genotyped sample need not be in `samples`, since many are genotyped for other studies."""
+
+    absence = "samples_without_traits"
 
     def column(self, name: str, option: str) -> Column:
         return Column(*self.find(name, option))
@@ -121,49 +120,7 @@ class Phenotypes(Attributes):
             message = f"Say which column holds the trait: {listed((each.name for each in candidates), 10)}."
         raise InputError(f"trait_column: {message}", "/options/trait_column")
 
-    def _join(self, sheet: Sheet, ids: list[str]) -> None:
-        column, wanted = self._id_column(sheet), set(ids)
-        if sheet.columns[column] in wanted:
-            raise sheet.error("The first row is a sample's. Add a row above it that names the columns.")
-        spellings = [sample_ids(sheet, column)]
-        if (family := sheet.find("FID")) is not None:
-            # PLINK joins the two ids when it writes a VCF file.
-            own = sheet.text(column)
-            spellings += [(sheet.text(family) + "_" + own).to_list(), own.to_list()][
-                : 1 + own.is_unique().all()
-            ]
-        names = max(spellings, key=lambda each: len(wanted.intersection(each)))
-        places = {name: row for row, name in enumerate(names)}
-        rows = np.array([places.get(name, NOBODY) for name in ids])
-        absent, spare = list(compress(ids, rows == NOBODY)), [name for name in names if name not in wanted]
-        loosely = {_loose(name): name for name in absent}
-        if twin := next((name for name in spare if _loose(name) in loosely), None):
-            message = f"The id {quoted(twin)} is nearly the genotypes' {quoted(loosely[_loose(twin)])}."
-            raise sheet.error(f"{message} Spell them alike, or further apart.", places[twin], column)
-        if (matched := len(ids) - len(absent)) < _LEAST_MATCHED * min(len(ids), len(names)):
-            message = (
-                f"Only {matched:,} of these ids are among the genotypes'. This table has {listed(spare)}, "
-                f"where they have {listed(absent)}. If the ids are in another column, set `id_column`."
-            )
-            raise sheet.error(message, None, column)
-        if spare:
-            message = (
-                f"Of the samples in {sheet.source.name}, {len(spare):,} have no genotypes: {listed(spare)}."
-            )
-            sheet.source.warn("samples_without_genotypes", message)
-        if absent:
-            message = (
-                f"Of the genotyped samples, {len(absent):,} are not in {sheet.source.name}: {listed(absent)}."
-            )
-            sheet.source.warn("samples_without_traits", message)
-        self.tables.insert(0, (sheet, rows))
-
 
 def _has_values(sheet: Sheet, position: int) -> bool:
     """A pedigree has a column for the trait even if it has no trait."""
     return bool({*sheet.sample(position, sheet.height)} - {"0", str(_PLINK_MISSING), "NA"})
-
-
-def _loose(name: str) -> str:
-    """An id without what a spreadsheet or a typist would change: letter case, separators, leading zeros."""
-    return re.sub(r"(?<!\d)0+(?=\d)|(?<=\D)_", "", name_key(name))
