@@ -1,5 +1,6 @@
 """Kernels are kept on disk where that is possible, and never outlive their sources."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lateo.compiled import jit
+from lateo.compiled import jit, waiting
+from lateo.em.runner import Runner
 
 HELPER = "from lateo.compiled.jit import kernel\n\n@kernel\ndef value():\n    return {}\n"
 CALLER = """\
@@ -30,7 +32,8 @@ def package(tmp_path):
     for folder in ("compiled", "sample"):
         (tmp_path / "lateo" / folder).mkdir(parents=True)
     (tmp_path / "lateo" / "__init__.py").touch()
-    shutil.copy(jit.__file__, tmp_path / "lateo" / "compiled")
+    for module in jit, waiting:
+        shutil.copy(module.__file__, tmp_path / "lateo" / "compiled")
     sample = tmp_path / "lateo" / "sample"
     (sample / "helper.py").write_text(HELPER.format(1))
     (sample / "caller.py").write_text(CALLER.format("from lateo.sample.helper import value", "value"))
@@ -63,3 +66,16 @@ def test_on_a_read_only_disk_the_cache_is_read_and_what_it_lacks_is_compiled(pac
     assert run(package, tmp_path / "cache") == (2, True)
     assert run(package, tmp_path / "other") == (2, False)
     assert not (tmp_path / "other").exists()
+
+
+def test_a_fit_is_told_while_a_kernel_compiles_and_not_while_it_loads(monkeypatch, tmp_path):
+    def one():
+        return 1
+
+    monkeypatch.setattr(jit, "_CACHE_ROOT", tmp_path)
+    told = []
+    for _ in range(2):
+        with (runner := Runner(1, told.append)).active():
+            assert jit.kernel(one)() == 1
+        assert runner.progress.activity is None and gc.isenabled()
+    assert [each.activity.split()[0] for each in told] == ["compiling"]

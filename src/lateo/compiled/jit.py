@@ -1,5 +1,6 @@
 """The one place where numba's options are set."""
 
+import gc
 import hashlib
 import os
 import re
@@ -10,8 +11,10 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import numba
-from numba.core import caching
+from numba.core import caching, compiler
 from platformdirs import user_cache_path
+
+from lateo.compiled.waiting import while_compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,7 +23,7 @@ _CACHE_ROOT = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("lateo")
 _IMPORT = re.compile(r"^from (lateo[\w.]+) import (\([^)]*|.*)", re.MULTILINE)
 # Without `forceinline`, a process that compiled a kernel calls another copy of its helpers than one that
 # loaded it from disk, and the two copies may order their sums differently.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -39,10 +42,30 @@ def inline_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(**_OPTIONS, **options)(function)
+    compiled = numba.njit(**_OPTIONS, **options, pipeline_class=_Compiler)(function)
     # As `cache=True` would, but that refuses a folder that it cannot write to.
     compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    """numba compiles one kernel at a time, and its helpers within it."""
+
+    is_busy = False
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        if _Compiler.is_busy:
+            return super().compile_extra(function)
+        with while_compiling.get()():
+            # Compiling makes millions of objects. Looking among them for garbage adds 7% to its time.
+            _Compiler.is_busy, was_collecting = True, gc.isenabled()
+            gc.disable()
+            try:
+                return super().compile_extra(function)
+            finally:
+                _Compiler.is_busy = False
+                if was_collecting:
+                    gc.enable()
 
 
 class _Folder(caching.UserProvidedCacheLocator):  # type: ignore[misc]

@@ -13,6 +13,7 @@ from typing import Protocol, TypeAlias, TypeVar, cast
 
 import psutil
 
+from lateo.compiled.waiting import while_compiling
 from lateo.records import History, Progress
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ Place: TypeAlias = tuple[int, ...]
 _THREADS_WORTH_SECONDS = 0.002
 _REPORT_EVERY_SECONDS = 0.1  # as often as an eye can follow
 _LIVE_TRACES = 200  # more curves than a figure can show
+_COMPILING = Progress(activity="compiling for this machine, which is done only once")
 
 # This is 1 within spread work, so what is nested in it stays on its own thread.
 _threads: ContextVar[int] = ContextVar("threads", default=1)
@@ -75,11 +77,13 @@ class Runner:
     def active(self) -> Iterator[None]:
         """Let `spread` use this runner's threads, and `tick` reach it."""
         threads, runner = _threads.set(self.threads), _active.set(self)
+        waiting = while_compiling.set(_compiling)
         try:
             yield
         finally:
             _threads.reset(threads)
             _active.reset(runner)
+            while_compiling.reset(waiting)
 
     def round(
         self, activity: str, part: Callable[[int], T], count: int, seconds: float, items: int | None = None
@@ -146,6 +150,18 @@ def tick() -> None:
         runner.tick()
 
 
+@contextmanager
+def _compiling() -> Iterator[None]:
+    runner = _active.get() or Runner(1)
+    before, runner.progress, runner._next_report = runner.progress, _COMPILING, 0
+    try:
+        runner.tick()
+        yield
+    finally:
+        if runner.progress is _COMPILING:
+            runner.progress = before
+
+
 def spread(task: Callable[[int], T], count: int) -> list[T]:
     """The results of `task(0)` to `task(count - 1)`, in order, computed on the active runner's threads.
 
@@ -164,6 +180,7 @@ def spread(task: Callable[[int], T], count: int) -> list[T]:
     def drain() -> None:
         _threads.set(1)
         _active.set(runner)
+        while_compiling.set(_compiling)
         while True:
             try:
                 index = waiting.popleft()

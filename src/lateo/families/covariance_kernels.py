@@ -136,7 +136,11 @@ def constrain(parameters: Floats, counts: Floats, old: Floats, entries: Ints, sh
             common = shared_axes(_unpacked(old[s], entries)) if shared.axes else axes[0]
             for k in range(components):
                 frame = common if shared.axes else _eigenvectors(own[k])
-                axes[k], own[k] = frame, frame @ own[k] @ frame.T
+                turned = frame @ own[k] @ frame.T
+                # Assigning whole arrays would take 10 s longer to compile.
+                for a in range(d):
+                    for b in range(d):
+                        axes[k, a, b], own[k, a, b] = frame[a, b], turned[a, b]
         sweeps = _SWEEPS if height > 1 and shared.axes else 0
         for sweep in range(sweeps + 1):
             for k in range(components):

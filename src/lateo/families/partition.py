@@ -33,7 +33,7 @@ def partition(points: Floats, components: int, rng: np.random.Generator, restart
     else:
         draws = rng.random((components, 2 + int(np.log(components)) if way == 0 else 1))
         refined = way == 0 or len(points) >= _MANY_COLUMNS
-        labels = _cluster(points, draws, way != 1, _LLOYD_STEPS if refined else 0)
+        labels = _cluster(np.ascontiguousarray(points), draws, way != 1, _LLOYD_STEPS if refined else 0)
     return np.equal(labels, np.arange(components)[:, None]).astype(np.float64)
 
 

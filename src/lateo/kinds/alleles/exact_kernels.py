@@ -62,11 +62,11 @@ def _two_alleles(heterozygotes: float, one: float, other: float) -> float:
 
 
 @kernel
-def genotype_p_values(counts: Floats, first: Ints, second: Ints, seed: int, effort: Effort) -> Floats:
+def genotype_p_values(counts: Floats, first: Ints, second: Ints, seed: int, effort: Effort | None) -> Floats:
     """For (data set, genotype) counts of these distinct pairs of alleles; NaN if there is only one allele.
 
     The p-value is the chance of a table no likelier than the data's, by permutation where there are over two
-    alleles (Guo and Thompson 1992).
+    alleles (Guo and Thompson 1992). With only two, an `effort` of None spares compiling the permutations.
     """
     p_values, size = np.full(len(counts), np.nan), max(first.max(), second.max()) + 1
     genes = np.empty(size)
@@ -84,7 +84,7 @@ def genotype_p_values(counts: Floats, first: Ints, second: Ints, seed: int, effo
         if alleles == 2:
             homozygotes = (commonest - heterozygotes) / 2, (total - commonest - heterozygotes) / 2
             p_values[dataset] = _two_alleles(heterozygotes, *homozygotes)
-        elif alleles > 2:
+        elif effort is not None and alleles > 2:
             observed = -heterozygotes * math.log(2)
             for count in counts[dataset]:
                 observed += math.lgamma(count + 1)

@@ -85,9 +85,8 @@ def exact_p_values(counts: Floats, first: Ints, second: Ints, seed: int, effort:
         own = counts[index * together :][:together]
         work = min(own[0].sum() if len(own) == 1 else 0, _WORK_A_CELL * alleles**2)
         most = int(np.clip(_MOST_WORK / max(work, 1), _FEWEST_AT_MOST, effort.most))
-        return genotype_p_values(
-            own, first, second, seed, Effort(min(effort.fewest, most // 5), effort.extremes, most)
-        )
+        own_effort = Effort(min(effort.fewest, most // 5), effort.extremes, most)
+        return genotype_p_values(own, first, second, seed, own_effort if alleles > 2 else None)
 
     return np.concatenate(spread(part, -(-len(counts) // together)))
 

@@ -84,7 +84,8 @@ def log_likelihoods(
                 if not 1e-200 < product[subclone] < 1e200:
                     logs[index, subclone] += math.log(product[subclone])
                     product[subclone] = 1
-        logs[index] += np.log(product)
-        # A subclone with no clone around it is only a lower purity.
-        logs[index, 1:] += np.log(1 - none_clonal[1:])
+        for subclone in range(count):
+            logs[index, subclone] += math.log(product[subclone])
+            # A subclone with no clone around it is only a lower purity.
+            logs[index, subclone] += math.log(1 - none_clonal[subclone]) if subclone else 0.0
     return logs
