@@ -84,7 +84,8 @@ def test_a_format_of_its_own_is_no_table(tmp_path):
     assert preview.kind == "haplotypes" and not {"mixture", "cnv"} & {*preview.kinds}
     assert (preview.columns, preview.rows[0]) == ([], ["##fileformat=VCFv4.2"])
     ped = saved(tmp_path, "a.ped", "f a 0 0 1 1 A G C C\nf b 0 0 2 1 G G C T\n")
-    assert lateo.preview(ped).problem.errors[0].pointer == "/input/map"
+    alone = lateo.preview(ped)
+    assert (alone.kind, alone.problem.errors[0].pointer) == ("haplotypes", "/input/map")
     both = lateo.preview({"input": ped, "map": saved(tmp_path, "a.map", "1 rs1 0 10\n1 rs2 0 20\n")})
     assert (both.kind, both.problem) == ("haplotypes", None)
 
@@ -93,6 +94,15 @@ def test_only_the_start_of_a_large_file_is_read(tmp_path):
     rows = "".join(f"{a:.3f},{b:.3f}\n" for a, b in np.random.default_rng(0).normal(size=(1000, 2)))
     preview = lateo.preview(saved(tmp_path, "a.csv", f"a,b\n1.500,2.0\n{rows * 1200}1,2,3,4\n"))
     assert (preview.whole, preview.problem, preview.rows[0]) == (False, None, ["1.500", "2.0"])
+
+
+def test_a_wide_table_is_cut_but_for_the_columns_that_are_named():
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 1300))).with_columns(
+        column_1050=np.arange(200) // 150
+    )
+    preview = lateo.preview(table, "mixture", columns=["column_7", "column_1050", "column_1051"])
+    assert (preview.whole, preview.problem, len(preview.columns)) == (False, None, 1102)
+    assert [*roles(preview).values()].count("measurement") == 3
 
 
 def test_the_service_lists_worksheets_and_keeps_nothing(client, tmp_path):

@@ -1,5 +1,6 @@
 """What readers note of a file for a preview, which asks them for no more than its first part."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,8 @@ class Glance:
     """One reader's notes."""
 
     workbook: Workbook
+    named: Collection[str]
+    """The words of the options, among which are any columns that they name."""
     table: "Sheet | None" = None
     roles: dict[int, tuple[str, str]] = field(default_factory=dict)
     """Each column's role and the reason for it, by position."""

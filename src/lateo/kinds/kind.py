@@ -73,6 +73,8 @@ class Computation(Generic[OwnOptions, OwnData]):
     """For previews: the input that a file is, if its format says so. Otherwise it is tried as the first."""
     appeals: "Callable[[OwnData], bool] | None" = None
     """For previews: with this, the kind goes before others that read the same columns, or after if false."""
+    appeals_unread: bool = False
+    """Whether it also goes before them when its reader refuses the input."""
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,7 @@ def columns_of(
     named = {
         match_key(name): (each.role, f"It is named in `{each.option}`.")
         for each in roles
-        for name in _listed(options.get(each.option))
-        if isinstance(name, str)
+        for name in words(options.get(each.option))
     }
     columns = []
     for position in range(len(table.columns)):
@@ -62,8 +61,11 @@ def columns_of(
     return columns
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def words(option: Any) -> list[str]:
+    """The texts in an option's value, which may name columns."""
+    return [
+        each for each in (option if isinstance(option, list | dict) else [option]) if isinstance(each, str)
+    ]
 
 
 def first_rows(source: Source, glance: Glance) -> list[list[str | None]]:

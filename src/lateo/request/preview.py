@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lateo.em.runner import Runner
-from lateo.errors import Cancelled, InputError
+from lateo.errors import Cancelled, InputError, LimitError
 from lateo.formats.glance import Glance, Workbook
 from lateo.formats.source import Source, Sources
 from lateo.formats.tables.open import content_size
@@ -16,7 +16,7 @@ from lateo.formats.tables.read import read_table
 from lateo.kinds import all_kinds, get_kind
 from lateo.kinds.kind import Kind
 from lateo.records import Progress
-from lateo.request.columns import columns_of, first_rows, role_options
+from lateo.request.columns import columns_of, first_rows, role_options, words
 from lateo.request.inputs import validated
 from lateo.request.wire import Preview, Problem
 
@@ -46,7 +46,14 @@ class _Attempt:
         # Any layout may have an id or a trait beside it.
         used = {at for at in self.source.used if self.glance.roles.get(at, ("",))[0] not in ("id", "trait")}
         tier = 0 if self.glance.has_own_format else 3 if self._may_be_chance(used) else 1
-        return tier, is_refused, -len(used & self.glance.roles.keys()), -len(used), -self.appeal
+        return (
+            tier,
+            is_refused,
+            isinstance(self.error, LimitError),
+            -len(used & self.glance.roles.keys()),
+            -len(used),
+            -self.appeal,
+        )
 
     def _may_be_chance(self, used: set[int]) -> bool:
         """Whether it read nothing but a few of many columns of numbers, such as one of 0, 1 and 2."""
@@ -66,12 +73,12 @@ def preview(sources: Sources, kind: str | None, options: Mapping[str, Any]) -> P
         isinstance(each.content, Path) and content_size(each.content, _LARGE_BYTES) > _LARGE_BYTES
         for each in given.values()
     )
-    attempts = {
-        name: _attempt(each, sources, options, workbooks, is_large)
-        if asked in (None, each)
-        else _attempt(each, given, {}, workbooks, is_large)
-        for name, each in all_kinds().items()
-    }
+    attempts: dict[str, _Attempt] = {}
+    for each in sorted(all_kinds().values(), key=lambda each: each.reads_any_table):
+        is_no_table = any(attempt.glance.has_own_format for attempt in attempts.values())
+        if each is asked or not (each.reads_any_table and is_no_table):
+            own = (sources, options) if asked in (None, each) else (given, {})
+            attempts[each.name] = _attempt(each, *own, workbooks, is_large)
     suited = sorted((each for each in attempts.values() if each.suits), key=lambda each: each.rank)
     if is_own_format := bool(suited) and suited[0].glance.has_own_format:
         suited = [each for each in suited if each.glance.has_own_format]
@@ -108,7 +115,11 @@ def _attempt(
     recognised = kind.computation.recognise(given[main])
     name = main if main in names else recognised or next(iter(names))
     name = main if name in given else name
-    glance = Glance(workbooks[main], has_own_format=recognised is not None)
+    glance = Glance(
+        workbooks[main],
+        [word for each in options.values() for word in words(each)],
+        has_own_format=recognised is not None,
+    )
     fresh = (
         replace(each, key=name if key == main else key, columns=[], used=set(), notices=[])
         for key, each in given.items()
@@ -133,7 +144,10 @@ def _attempt(
     except Cancelled:
         glance.is_whole = False
     except InputError as error:
-        attempt.error = error
+        # What is said of a whole column, such as that it is constant, may not hold beyond the part read.
+        is_of_column = error.row is None and error.column is not None
+        if glance.is_whole or not (is_of_column and glance.roles):
+            attempt.error, attempt.appeal = error, int(kind.computation.appeals_unread)
     return attempt
 
 

@@ -123,7 +123,11 @@ class Delimited:
         """Whole lines. A short last block joins the one before, so that it holds any notes whole."""
         read = partial(read_lines, self._request.source, self._stream)
         block = read(size := BLOCK_CHARACTERS)
-        if len(block) >= size and (lines := block.count("\n") + 1) < _BLOCK_LINES:
+        if (
+            len(block) >= size
+            and not self._request.source.glance
+            and (lines := block.count("\n") + 1) < _BLOCK_LINES
+        ):
             size = min(size * _BLOCK_LINES // lines, _LARGEST_BLOCK)
             block += read(size - BLOCK_CHARACTERS)
         while block:

@@ -13,6 +13,7 @@ import polars as pl
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import as_text
 from lateo.formats.tables.delimited import Delimited, NotNumbers
+from lateo.formats.tables.excerpt import excerpt
 from lateo.formats.tables.frames import INDEX_KEY
 from lateo.formats.tables.layout import Request
 from lateo.formats.tables.open import check_parquet_size, container, open_text, refuse_sparse
@@ -158,7 +159,7 @@ def _joined(request: Request, batches: Iterator[Sheet]) -> Sheet:
     """One sheet, without totals or the columns that have neither a name nor a value."""
     pieces = [sheet := next(batches)]
     if glance := request.source.glance:
-        glance.is_whole = sheet.fraction_read == 1
+        sheet = excerpt(sheet, glance)
     else:
         pieces += batches
     if len(pieces) > 1:
@@ -173,9 +174,4 @@ def _joined(request: Request, batches: Iterator[Sheet]) -> Sheet:
         for position, (name, cells) in enumerate(zip(sheet.columns, sheet.cells, strict=True))
         if name or isinstance(cells, list) or cells.count()
     ]
-    return replace(
-        sheet,
-        columns=[sheet.columns[position] for position in kept],
-        cells=[sheet.cells[position] for position in kept],
-        dates={new: sheet.dates[old] for new, old in enumerate(kept) if old in sheet.dates},
-    )
+    return sheet.narrowed(kept)

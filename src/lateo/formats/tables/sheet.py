@@ -68,6 +68,15 @@ class Sheet:
             self, cells=[each[:height] for each in self.cells], rows=self.rows[:height], dates=dates
         )
 
+    def narrowed(self, kept: Sequence[int]) -> "Sheet":
+        """Only the columns at these positions."""
+        return replace(
+            self,
+            columns=[self.columns[position] for position in kept],
+            cells=[self.cells[position] for position in kept],
+            dates={new: self.dates[old] for new, old in enumerate(kept) if old in self.dates},
+        )
+
     def name(self, column: Column) -> str:
         """What messages call the column."""
         position = self._position(column)

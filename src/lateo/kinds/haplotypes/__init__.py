@@ -8,7 +8,7 @@ from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation
 def _computation() -> Computation[HaplotypesOptions]:
     from lateo.kinds.haplotypes import estimate, read
 
-    return Computation(read.read, estimate.estimate, appeals=read.is_linked)
+    return Computation(read.read, estimate.estimate, appeals=read.is_linked, appeals_unread=True)
 
 
 def _presentation() -> Presentation:
