@@ -58,7 +58,12 @@ class Result(PlainResult):
         """plotly figures by name. Keywords choose from the dashboard's menus, as in `sample="S2"`."""
         from lateo.report.plotly_figures import plotly_figures
 
-        return plotly_figures(self, picks)
+        try:
+            return plotly_figures(self, picks)
+        except NoSuchTable:
+            raise NoSuchTable(
+                "This result was saved without all that its figures need. Fit it again."
+            ) from None
 
     def save(self, folder: str | PathLike[str], format: str = "csv") -> None:
         """Write the folder that `lateo fit --out` would, for `lateo.load` and `model_from`."""
@@ -89,7 +94,7 @@ class Result(PlainResult):
         from IPython.display import display as show
 
         show({"text/plain": str(self), "text/html": self._repr_html_()}, raw=True)
-        # In a terminal plotly would open a browser. A folder that was saved in part has no figures.
+        # In a terminal plotly would open a browser.
         if in_notebook():
             with suppress(NoSuchTable):
                 show(*self.figures().values())

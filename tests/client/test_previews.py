@@ -77,6 +77,8 @@ def test_a_sorted_sample_is_no_series_and_one_column_of_dosages_no_genotypes():
 def test_a_file_with_a_slip_keeps_its_kind_and_says_where_the_slip_is(tmp_path):
     preview = lateo.preview(saved(tmp_path, "a.csv", "blood_group,count\nA,10\nB,5\nQ,1\nO,20\nAB,2\n"))
     assert (preview.kind, preview.problem.errors[0].row) == ("abo", 4)
+    preview = lateo.preview(saved(tmp_path, "b.csv", "x\n1.5\n2.5\nabout 3\n4.5\n0.1\n"))
+    assert (preview.kind, preview.problem.errors[0].row) == ("mixture", 4)
 
 
 def test_a_format_of_its_own_is_no_table(tmp_path):

@@ -84,6 +84,8 @@ def test_files_of_another_run_are_not_loaded_and_a_changed_one_is_refused(servic
     run(service, "fit", "abo", "-i", json.dumps(CLARKE), "--table", "frequencies", "--out", tmp_path)
     loaded = lateo.load(tmp_path)
     assert (list(loaded.tables), list(loaded.artifacts), loaded.history) == (["frequencies"], [], [])
+    with pytest.raises(lateo.LateoError, match="figures need"):
+        loaded.figures()
     lines = (tmp_path / "frequencies.csv").read_text().splitlines()
     (tmp_path / "frequencies.csv").write_text("\n".join(lines[:-1]))
     with pytest.raises(lateo.InputError, match="has changed"):

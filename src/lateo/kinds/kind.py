@@ -74,7 +74,7 @@ class Computation(Generic[OwnOptions, OwnData]):
     appeals: "Callable[[OwnData], bool] | None" = None
     """For previews: with this, the kind goes before others that read the same columns, or after if false."""
     appeals_unread: bool = False
-    """Whether it also goes before them when its reader refuses the input."""
+    """Whether it goes before them when its reader refuses the input."""
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def _simulated_cells(count: int) -> list[dict[str, str | float]]:
 def _computation() -> Computation[MixtureOptions]:
     from lateo.kinds.mixture import estimate, read
 
-    return Computation(read.read, estimate.estimate)
+    return Computation(read.read, estimate.estimate, appeals_unread=True)
 
 
 def _presentation() -> Presentation:
