@@ -89,7 +89,7 @@ class Folder:
         frame = read_written(path, self._format, _schema(about))
         if (frame.height, frame.columns) != (about["row_count"], about["columns"]):
             raise InputError(f"{path} has changed since it was written.")
-        return frame
+        return frame.rechunk()
 
     def artifact(self, name: str) -> "pl.DataFrame":
         import polars as pl
