@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import arguments, measure, report, scratch, warm_service
-from tests.dashboard.browser import chromium, sign_in
+from tests.dashboard.browser import launched, sign_in
 
 _DRAWN = "() => document.querySelector('.answer') && !document.querySelector('.figure[aria-busy]')"
 
@@ -67,7 +67,7 @@ def main():
     cases = {case.__name__: case for case in (mixture, hmm, cnv, transcripts, abo)}
     given = arguments(__doc__, kinds=",".join(cases), warm=True, visits=3)
     rows, rng = int(1_000_000 * given.scale), np.random.default_rng(given.seed)
-    with scratch() as folder, warm_service(warm=given.warm) as service, chromium() as browser:
+    with scratch() as folder, warm_service(warm=given.warm) as service, launched() as browser:
         for kind in given.kinds.split(","):
             tables, options, longest = cases[kind](rows, rng)
             for name, table in tables.items():

@@ -1,4 +1,4 @@
-"""A batch's tables as one, in memory that does not grow with their length."""
+"""Several jobs' tables as one, in memory that does not grow with their length."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -27,7 +27,7 @@ def stacked(results: Iterable[StoredResult], name: str, folder: Path, for_workbo
             part = pl.scan_parquet(path, glob=False)
         parts.append(part.lazy())
     if not parts:
-        raise NotFound(f"table '{name}' in this batch's results")
+        raise NotFound(f"table '{name}' in these jobs' results")
     table = pl.concat(parts, how="diagonal_relaxed")
     no_rows = pl.DataFrame(schema=table.collect_schema()).drop(_OWNER)
     return table.rename(dict(zip(_OWNER, stack([(None, None, no_rows)]).columns, strict=False)))

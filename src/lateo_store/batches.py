@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, bindparam, delete, select
+from sqlalchemy import ColumnElement, bindparam, delete, func, select
 
 from lateo.request.wire import Batch
 from lateo_store.database import Record
@@ -18,6 +18,7 @@ from lateo_store.store import Store
 _GET = select(batches).where(batches.c.id == bindparam("batch"), batches.c.project_id == bindparam("project"))
 _MEMBER = jobs.c.batch_id == bindparam("batch")
 _STATUSES = select(jobs.c.id, jobs.c.status).where(_MEMBER).order_by(jobs.c.id)
+_DOUBTFUL = select(func.count()).where(_MEMBER, jobs.c.doubts.is_not(None))
 _CANCEL = ending(_MEMBER, UNFINISHED)
 _RESULTS = (
     select(jobs.c.id, jobs.c.kind, jobs.c.label, results.c.contents)
@@ -48,6 +49,10 @@ def get_batch(store: Store, project_id: str, batch_id: str) -> Batch:
         created_at=created_at(row.id),
         finished_at=row.finished_at,
     )
+
+
+def count_doubtful(store: Store, batch_id: str) -> int:
+    return int(store.database.rows(_DOUBTFUL, {"batch": batch_id})[0][0])
 
 
 def batch_results(store: Store, project_id: str, batch_id: str, partial: bool) -> Iterator[StoredResult]:

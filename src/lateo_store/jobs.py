@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, TypeAlias
 
@@ -68,6 +69,13 @@ class JobFilter(BaseModel):
 
 def get_summary(store: Store, project_id: str, job_id: str) -> JobSummary:
     return JobSummary(**_fields(_find(store, _GET_SUMMARY, project_id, job_id)))
+
+
+def find_summary(store: Store, project_id: str, job_id: str) -> JobSummary | None:
+    """For a job that may have been deleted."""
+    with suppress(NotFound):
+        return get_summary(store, project_id, job_id)
+    return None
 
 
 def get_summaries(store: Store, ids: Collection[str]) -> dict[str, JobSummary]:

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 
 from sqlalchemy import ColumnElement
 
+from lateo.present.prose.words import SHORT_ID_DIGITS
 from lateo_store.dialects import holds
 from lateo_store.schema import jobs
 
-SHORT_ID_DIGITS = 6
-"""The end of an id that pages show. Fewer digits would be found in ids by chance."""
 _PART_OF_ID = re.compile(f"[0-9a-f]{{{SHORT_ID_DIGITS},}}")
 _BEFORE_SHORT_ID = re.compile("(job )?…", re.IGNORECASE)
 

@@ -1,11 +1,22 @@
-"""A real Chromium on the dashboard, for tests and benchmarks."""
+"""A real Chromium or Firefox on the dashboard, for tests and benchmarks."""
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+from tests.service.deployment import eventually
+
+PROGRAMS = {
+    "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
+    "firefox": shutil.which("firefox-esr") or shutil.which("firefox"),
+}
+PHONE = {"width": 360, "height": 740}
+in_both_browsers = pytest.mark.parametrize("browser", PROGRAMS, indirect=True)
+
 _OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -13,17 +24,20 @@ _OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-
 # A worker may have to compile a kind's kernels first.
 _COMPILING_MILLISECONDS = 240_000
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 @contextmanager
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE)
+def launched(name="chromium"):
+    with sync_playwright() as playwright, TemporaryDirectory() as downloads:
+        # This channel drives an ordinary Firefox, through WebDriver BiDi.
+        own = {"channel": "moz-firefox"} if name == "firefox" else {"args": _OFFLINE}
+        browser = playwright[name].launch(executable_path=PROGRAMS[name], downloads_path=downloads, **own)
+        browser.downloads = Path(downloads)
+        yield browser
 
 
 def sign_in(page, key):
@@ -37,11 +51,53 @@ def job_id(page):
 
 
 def download(page, control):
-    with page.expect_download() as started:
-        control.click()
-    return started.value
+    """The name and the content of the file that a click saves."""
+    browser = page.context.browser
+    if browser.browser_type.name == "chromium":
+        with page.expect_download() as started:
+            control.click()
+        return started.value.suggested_filename, started.value.path().read_bytes()
+
+    # BiDi tells nothing of a file that a script saves. Firefox writes a .part file and then renames it.
+    def whole():
+        files = list(browser.downloads.iterdir())
+        return len(files) == 1 and files[0].suffix != ".part" and files[0].stat().st_size and files[0]
+
+    control.click()
+    content = (file := eventually(whole)).read_bytes()
+    file.unlink()
+    return file.name, content
 
 
 def wait_for_figures(page):
     expect(page.locator(".answer")).to_be_visible(timeout=_COMPILING_MILLISECONDS)
     expect(page.locator(".figure[aria-busy]")).to_have_count(0)
+
+
+def wait_for_preview(page):
+    expect(page.locator("form[data-kind]:not([aria-busy]) .preview .scroll").first).to_be_visible(
+        timeout=_COMPILING_MILLISECONDS
+    )
+
+
+def fits_the_screen(page):
+    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+    return True
+
+
+def error_at(page, pointer):
+    return page.locator(f"[data-pointer='{pointer}'] .error").first
+
+
+def drag_across(page, figure, start, end):
+    """Zoom to this part of its width."""
+    figure.scroll_into_view_if_needed()
+    box = figure.locator(".nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + start * box["width"], box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + end * box["width"], box["y"] + 100, steps=3)
+    page.mouse.up()
+
+
+def x_range(figure):
+    return figure.locator(".plot").evaluate("plot => plot.layout.xaxis.range")

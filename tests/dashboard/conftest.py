@@ -1,15 +1,18 @@
 import pytest
 
-from tests.dashboard.browser import CHROMIUM, chromium, sign_in
+from lateo_service.auth import SESSION_COOKIE
+from lateo_store.jobs import get_inputs
+from lateo_store.keys import caller_with_key, start_session
+from tests.dashboard.browser import PROGRAMS, job_id, launched
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
     """Not for the whole session, since Playwright keeps an event loop running in this thread."""
-    if CHROMIUM is None:
-        pytest.skip("Chromium is not on PATH")
-    with chromium() as launched:
-        yield launched
+    if PROGRAMS[name := getattr(request, "param", "chromium")] is None:
+        pytest.skip(f"{name} is not on PATH")
+    with launched(name) as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -19,30 +22,55 @@ def api(service):
 
 
 @pytest.fixture
+def caller(service, api):
+    return caller_with_key(service.store.database, api.key)
+
+
+@pytest.fixture
 def visitor(browser, service):
     """A page that is not signed in. Its test fails on any console error or request to another host."""
-    page, faults = browser.new_page(base_url=service.url), []
+    context, faults = browser.new_context(base_url=service.url), []
+    context.set_default_timeout(60_000)
 
     def logged(message):
-        # Chromium logs every refused request, and some tests are about refusals.
-        if message.type in ("error", "warning") and "status of 422" not in message.text:
+        # Chromium logs every request that is refused or lost, and some tests are about those.
+        is_expected = any(each in message.text for each in ("status of 4", "net::ERR_"))
+        if message.type in ("error", "warning") and not is_expected:
             faults.append(message.text)
+
+    def answered(response):
+        if response.status >= 400 and "/static/" in response.url:
+            faults.append(f"lacked {response.url}")
 
     def requested(request):
         if not request.url.startswith((f"{service.url}/", "data:", "blob:", "file:")):
             faults.append(f"asked for {request.url}")
 
+    page = context.new_page()
     page.on("console", logged)
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("request", requested)
+    page.on("response", answered)
     yield page
-    page.context.close()
+    context.close()
     assert not faults
 
 
 @pytest.fixture
-def page(visitor, api):
-    """The job list of `api`'s project, signed in."""
-    visitor.goto("/")
-    sign_in(visitor, api.key)
+def page(visitor, service, caller):
+    """Signed in to `api`'s project."""
+    session = start_session(service.store.database, caller)
+    visitor.context.add_cookies([{"name": SESSION_COOKIE, "value": session, "url": service.url}])
     return visitor
+
+
+@pytest.fixture
+def run(page, service, caller):
+    """Send the form, and give the request that the service stored."""
+
+    def send():
+        page.get_by_role("button", name="Run", exact=True).click()
+        page.wait_for_url("**/jobs/*", wait_until="commit")
+        return get_inputs(service.store, caller.project_id, job_id(page)).document
+
+    return send

@@ -1,40 +1,21 @@
-"""Each kind's form, and the API's description, in Chromium."""
+"""Each kind's form, and the API's description."""
 
 import pytest
 from playwright.sync_api import expect
 
 from lateo.kinds import all_kinds
-from lateo_store.jobs import get_inputs
-from lateo_store.keys import caller_with_key
-from tests.dashboard.browser import job_id, wait_for_figures
+from tests.dashboard.browser import error_at, in_both_browsers, job_id, wait_for_figures, wait_for_preview
 
 CLARKE = "A,B,AB,O\n186,38,13,284\n"
-
-
-@pytest.fixture
-def run(page, service, api):
-    """Send the form, and give the request that the service stored."""
-
-    def send():
-        page.get_by_role("button", name="Run", exact=True).click()
-        page.wait_for_url("**/jobs/*", wait_until="commit")
-        project = caller_with_key(service.store.database, api.key).project_id
-        return get_inputs(service.store, project, job_id(page)).document
-
-    return send
-
-
-def error_at(page, pointer):
-    return page.locator(f"[data-pointer='{pointer}'] .error").first
 
 
 @pytest.mark.parametrize("kind", all_kinds().values(), ids=all_kinds())
 def test_the_example_as_text_gives_the_examples_result(page, api, run, kind):
     page.goto(f"/new/{kind.name}?example=true")
     options = page.locator("[data-option]").evaluate_all("all => all.map(each => each.dataset.option)")
-    assert set(kind.options.model_fields) - set(options) <= {"method", "bootstraps"}, (
-        "only these may offer no choice"
-    )
+    assert set(kind.options.model_fields) - set(options) <= {"method", "bootstraps", "model_from"}
+    wait_for_preview(page)
+    expect(page.locator("form .error:visible")).to_have_count(0)
     assert run()["options"] == kind.example.get("options", {})
     pasted = api.job(job_id(page), wait=300)
     inline = api.run(kind.name, kind.example["input"], **kind.example.get("options", {}))
@@ -45,6 +26,8 @@ def test_a_file_from_the_form_goes_with_its_job_and_a_kept_one_can_be_deleted(pa
     api.upload("x", "<b>kept</b>.csv")
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto("/new/abo")
+    page.get_by_label("Paste counts").fill(CLARKE.replace("186", "18"))
+    wait_for_preview(page)
     page.get_by_label("Paste counts").fill(CLARKE)
     run()
     id = api.job(job_id(page), wait=300)["id"]
@@ -58,7 +41,8 @@ def test_a_file_from_the_form_goes_with_its_job_and_a_kept_one_can_be_deleted(pa
     expect(page.get_by_text("No files are stored")).to_be_visible()
 
 
-def test_errors_are_shown_at_their_fields(page, run):
+@in_both_browsers
+def test_errors_are_shown_at_their_fields_in_the_forms_words(page, run):
     page.goto("/new/abo")
     send = page.get_by_role("button", name="Run", exact=True)
     send.click()
@@ -74,8 +58,12 @@ def test_errors_are_shown_at_their_fields(page, run):
     page.get_by_label("Tolerance").fill("0,5")
     page.get_by_text("Starts, stopping").click()
     send.click()
-    expect(error_at(page, "/options/restarts")).to_have_text("Input should be greater than or equal to 1")
-    expect(error_at(page, "/options/tolerance")).to_be_visible()
+    expect(error_at(page, "/options/restarts")).to_have_text(
+        "Give a whole number, at least 1 and at most 10,000."
+    )
+    expect(error_at(page, "/options/tolerance")).to_have_text(
+        "Give a number with a point for any decimals, above 0."
+    )
     expect(error_at(page, "/input/counts")).to_be_hidden()
     expect(page.get_by_label("Restarts")).to_be_focused()
 
@@ -94,9 +82,8 @@ def test_a_dropped_file_runs_and_runs_again_with_other_options(page, run):
         "text => { const all = new DataTransfer(); all.items.add(new File([text], '<b>.csv')); return all }",
         CLARKE,
     )
-    page.locator(".source").dispatch_event("drop", {"dataTransfer": files})
+    page.locator("h1").dispatch_event("drop", {"dataTransfer": files})
     expect(page.locator(".chosen strong")).to_have_text("<b>.csv")
-    page.get_by_label("Encoding").fill("cp1252")
     page.get_by_label("Tags").fill("plate: 7\nrun: 10:30")
     page.get_by_text("Starts, stopping").click()
     page.get_by_label("Seed").fill(str(2**63 - 1))
@@ -104,29 +91,33 @@ def test_a_dropped_file_runs_and_runs_again_with_other_options(page, run):
     first = run()
     assert first["options"] == {"seed": 2**63 - 1, "accelerate": False}
     assert (first["label"], first["tags"]) == ("<b>.csv", {"plate": "7", "run": "10:30"})
-    assert first["input"]["counts"]["encoding"] == "cp1252"
     wait_for_figures(page)
     expect(page.locator("#estimates tbody tr").first).to_contain_text("0.2136")
 
+    origin = job_id(page)
     page.get_by_role("link", name="Run again").click()
     page.get_by_label("Max iterations").fill("2")
-    assert run() == first | {"options": first["options"] | {"max_iterations": 2}}
+    assert run() == first | {"options": first["options"] | {"max_iterations": 2}, "rerun_of": origin}
     wait_for_figures(page)
     expect(page.locator(".facts")).to_contain_text("Did not converge")
     expect(page.locator(".warnings code").first).to_have_text("max_iterations")
 
 
+@in_both_browsers
 def test_lists_survive_the_form_and_a_fit_scores_new_data(page, api, run, tmp_path):
     rows = [{"a, b": n % 7 + 20 * (n % 2), "2": n * 5 % 11, "id": f"{n:03}"} for n in range(80)]
     options = {"columns": ["a, b", "2"], "components": [1, 2], "covariance": ["diag", "full"], "restarts": 4}
     earlier = api.run("mixture", {"data": rows}, **options)
     page.goto(f"/new/mixture?again={earlier['id']}")
-    page.get_by_label("Components").fill("1-2, 4")
+    page.get_by_label("Components", exact=True).fill("1-2, 4")
     again = run()
     assert (again["input"], again["options"]) == ({"data": rows}, options | {"components": [1, 2, 4]})
 
     page.goto(f"/jobs/{earlier['id']}")
     page.get_by_role("link", name="Score new data").click()
+    expect(page.locator(".title")).to_contain_text(f"With the model that Job …{earlier['id'][-6:]} fitted")
+    offered = page.locator("[data-option]").evaluate_all("all => all.map(each => each.dataset.option)")
+    assert set(offered) == {"columns", "id_column", "weight_column", "missing", "seed", "model_from"}
     (tmp_path / "new.tsv").write_text("a, b\t2\n3\t4\n25\t6\n")
     page.locator("[type=file]").set_input_files(tmp_path / "new.tsv")
     assert run()["options"] == {"model_from": earlier["id"]}

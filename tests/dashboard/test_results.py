@@ -6,9 +6,16 @@ import pytest
 from playwright.sync_api import expect
 
 from lateo.kinds import all_kinds
-from tests.dashboard.browser import download, job_id, wait_for_figures
+from tests.dashboard.browser import (
+    PHONE,
+    download,
+    drag_across,
+    fits_the_screen,
+    job_id,
+    sign_in,
+    wait_for_figures,
+)
 
-PHONE = {"width": 360, "height": 740}
 MARKUP = '<a href="//x.example">A</a><b>&amp;</script>'
 CLARKE = {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}
 
@@ -21,13 +28,9 @@ def drawn_figures(page):
     return [figure.get_attribute("data-name") for figure in figures]
 
 
-def fits_the_screen(page):
-    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
-    return True
-
-
 @pytest.mark.parametrize("kind", all_kinds())
 def test_each_kind_from_its_example_to_a_table_and_a_report(page, api, kind, tmp_path):
+    page.goto("/")
     page.locator(f"[data-kind={kind}]").get_by_role("button", name="Run the example").click()
     names = drawn_figures(page)
     assert len(names) >= 2 and names[-1] == "convergence"
@@ -35,11 +38,11 @@ def test_each_kind_from_its_example_to_a_table_and_a_report(page, api, kind, tmp
     fit, main = job["result"]["fit"], next(iter(all_kinds()[kind].tables))
     expect(page.locator(".facts")).to_contain_text(f"Convergedafter {fit['iterations']} iteration")
     expect(page.locator(".warnings li")).to_have_count(len(job["result"]["warnings"]))
-    table = download(page, page.get_by_role("link", name=f"Download {main} as CSV"))
-    assert table.suggested_filename == f"{main}.csv"
-    assert table.path().read_bytes() == api.download(job, main)
+    name, table = download(page, page.get_by_role("link", name=f"Download {main} as CSV"))
+    assert name.endswith(f"_{main}.csv") and table == api.download(job, main)
 
-    download(page, page.get_by_role("link", name="Download the report")).save_as(tmp_path / "report.html")
+    _, report = download(page, page.get_by_role("link", name="Download the report"))
+    (tmp_path / "report.html").write_bytes(report)
     page.set_viewport_size(PHONE)
     assert fits_the_screen(page)
     page.context.set_offline(True)
@@ -55,8 +58,13 @@ def test_users_text_stays_text(page, api):
     rows = [{"population": name, "A": 40, "B": 9, "AB": 3, "O": 50} for name in (MARKUP[:25], "007")]
     request = api.request("abo", {"counts": api.upload(pl.DataFrame(rows).write_csv(), MARKUP)})
     job = api.submit(request | {"label": MARKUP, "tags": {"<i>": MARKUP}}, wait=200).json()
-    page.reload()
-    expect(page.locator(".jobs tbody a")).to_have_text(MARKUP)
+    page.goto("/")
+    expect(page.locator(".job")).to_have_text(MARKUP)
+    page.get_by_role("link", name="<i>").click()
+    expect(page.locator(".filters")).to_contain_text(f"<i>: {MARKUP}")
+    page.goto(f"/compare?job={job['id']}")
+    expect(page.locator("#estimates th").last).to_contain_text(MARKUP)
+    expect(page.locator("main b, main i")).to_have_count(0)
     for path in (f"/jobs/{job['id']}", f"/v1/jobs/{job['id']}/report"):
         page.goto(path)
         wait_for_figures(page)
@@ -102,8 +110,8 @@ def test_a_figure_is_saved_and_redrawn_for_a_choice(page, api):
     page.goto(f"/jobs/{api.run('abo', CLARKE)['id']}")
     wait_for_figures(page)
     surface = page.locator("[data-name=surface]")
-    assert b"Frequency of A" in download(page, surface.get_by_text("SVG")).path().read_bytes()
-    assert download(page, surface.get_by_text("PNG")).path().read_bytes().startswith(b"\x89PNG")
+    assert b"Frequency of A" in download(page, surface.get_by_text("SVG"))[1]
+    assert download(page, surface.get_by_text("PNG"))[1].startswith(b"\x89PNG")
     expect(surface.locator(".xtick").last).to_have_text("1")
     surface.get_by_label("Range").select_option(label="Near the maximum")
     expect(surface.locator(".xtick").last).to_have_text("0.35")
@@ -121,13 +129,9 @@ def test_zooming_a_thinned_genome_brings_single_bins(page, api):
     wait_for_figures(page)
     genome = page.locator("[data-name=genome]")
     expect(genome.locator(".note")).to_contain_text("mean of up to 5 neighbouring bins")
-    genome.scroll_into_view_if_needed()
-    box = genome.locator(".nsewdrag").bounding_box()
-    page.mouse.move(box["x"] + 0.4 * box["width"], box["y"] + 100)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 0.5 * box["width"], box["y"] + 100, steps=3)
-    page.mouse.up()
+    drag_across(page, genome, 0.4, 0.5)
     expect(genome.locator(".note")).to_be_empty()
+    page.reload()
     wait_for_figures(page)
     assert genome.locator(".scatterlayer .trace").first.locator(".point").count() == pytest.approx(
         1200, abs=30
@@ -142,6 +146,8 @@ def test_a_job_is_followed_from_the_queue_to_its_end(page, api):
     rows = pl.DataFrame(np.random.default_rng(0).normal(size=(40_000, 2)), ["x", "y"])
     data = {"data": api.upload(rows.write_csv())}
     endless = {"components": 8, "restarts": 5000, "tolerance": 1e-12, "accelerate": False}
+    page.goto("/")
+    page.on("dialog", lambda dialog: dialog.accept())
     slow = api.submit(api.request("mixture", data, **endless) | {"label": "slow"}).json()
     try:
         expect(page.locator("tr", has_text="slow")).to_contain_text("Running")
@@ -172,13 +178,14 @@ def test_a_failed_job_says_why_and_can_be_deleted(page, api):
     expect(page.get_by_text("No jobs yet")).to_be_visible()
 
 
-def test_the_list_is_searched_filtered_and_paged(page, api):
+def test_the_list_is_searched_filtered_and_paged(visitor, api):
     requests = [
         {"kind": "abo", "input": CLARKE, "label": f"S-{n}", "tags": {"plate": f"p{n % 2}"}} for n in range(30)
     ]
     api.submit({"jobs": requests}, wait=200)
-    page.reload()
-    labels = page.locator(".jobs tbody a")
+    (page := visitor).goto("/")
+    sign_in(page, api.key)
+    labels = page.locator(".job")
     expect(labels).to_have_count(25)
     page.get_by_role("link", name="Older").click()
     expect(labels).to_have_count(5)
@@ -199,5 +206,5 @@ def test_a_batch_shows_its_counts_and_gives_its_stacked_tables(page, api):
     page.get_by_role("link", name="Its batch").click()
     expect(page.locator(".batch h3")).to_have_text(MARKUP)
     expect(page.locator(".batch .status")).to_have_text("2 succeeded")
-    table = pl.read_csv(download(page, page.get_by_role("link", name="frequencies.csv")).path())
+    table = pl.read_csv(download(page, page.get_by_role("link", name="Download frequencies as CSV"))[1])
     assert table["job_id"].unique(maintain_order=True).to_list() == batch["job_ids"]

@@ -80,9 +80,9 @@ def refresh(page, browser):
 
 
 if __name__ == "__main__":
-    from tests.dashboard.browser import chromium
+    from tests.dashboard.browser import launched
 
-    with chromium() as browser:
+    with launched() as browser:
         for page in PAGES:
             if page.stem in sys.argv[1:] or not sys.argv[1:]:
                 refresh(page, browser)

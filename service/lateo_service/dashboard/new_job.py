@@ -1,27 +1,25 @@
-"""Choosing a kind, and its form."""
+"""Choosing a kind, by hand or by dropping a file, and its form."""
 
 from typing import Any
 
 from fastapi import Response
 
 from lateo.kinds import all_kinds
-from lateo.kinds.schema import Options
 from lateo_service.auth import Writer
 from lateo_service.context import TheStore
-from lateo_service.dashboard.fields import input_fields, option_fields
+from lateo_service.dashboard.input_fields import any_kinds_fields, input_fields, of_earlier, of_example
+from lateo_service.dashboard.option_fields import option_fields
 from lateo_service.dashboard.pages import page, page_router
 from lateo_service.sandbox.responses import sandboxed
 from lateo_store import jobs
 from lateo_store.errors import NotFound
-
-_ABOUT_FITTING = {*Options.model_fields, "start", "prior", "force_errors"}
 
 router = page_router()
 
 
 @router.get("/new")
 def show_kinds(caller: Writer) -> Response:
-    return page("kinds.html", caller)
+    return page("kinds.html", caller, inputs=any_kinds_fields())
 
 
 @router.get("/new/{name}")
@@ -31,19 +29,27 @@ def show_form(
 ) -> Response:
     if (kind := all_kinds().get(name)) is None:
         raise NotFound(f"kind '{name}'")
-    earlier = jobs.get_inputs(store, caller.project_id, again) if again else None
-    if earlier and earlier.request.kind != name:
-        raise NotFound(f"{name} job {again}")
-    start: dict[str, Any] = earlier.document if earlier else dict(kind.example) if example else {}
-    options = option_fields(kind, {"model_from": model_from or None} | start.get("options", {}))
+    start: dict[str, Any] = dict(kind.example) if example else {}
+    given, file_names = of_example(kind) if example else {}, []
+    if again:
+        earlier = jobs.get_inputs(store, caller.project_id, again)
+        if earlier.request.kind != name:
+            raise NotFound(f"{name} job {again}")
+        start, file_names = earlier.document, [upload.name for upload in earlier.uploads.values()]
+        inputs = ((key, value) for key, value in start["input"].items() if value is not None)
+        given = {key: of_earlier(store, key, value, earlier.uploads) for key, value in inputs}
+    options = {"model_from": model_from} | start.get("options", {})
+    model_from = options["model_from"] or ""
     return page(
         "form.html",
         caller,
         kind=kind,
         again=again,
-        inputs=input_fields(kind, example, *((start["input"], earlier.uploads) if earlier else ({}, {}))),
-        own=[field for field in options if field.name not in _ABOUT_FITTING],
-        fitting=[field for field in options if field.name in _ABOUT_FITTING],
-        label=start.get("label") or "",
+        model_from=model_from,
+        model=jobs.find_summary(store, caller.project_id, model_from),
+        inputs=input_fields(kind, given),
+        options=option_fields(kind, options),
+        # A label that is only a file's name follows the file.
+        label="" if start.get("label") in (None, *file_names) else start["label"],
         tags=start.get("tags", {}),
     )

@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Coroutine
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
+from zlib import crc32
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 
+from lateo.formats.tables.write import XLSX_ROWS
 from lateo.kinds import all_kinds
+from lateo.present.prose.words import short_id
 from lateo.report.assets import source_hash
 from lateo.report.parts import templates
 from lateo_service.dashboard.assets import asset_url
-from lateo_service.problems import EXPECTED, to_problem
+from lateo_service.dashboard.table_view import PAGE_ROWS
+from lateo_service.problems import EXPECTED, MEDIA_TYPE, to_problem
 from lateo_store.keys import Caller
 
 # plotly.js adds its rules to an empty style element, and saves images through data and blob URLs.
@@ -36,8 +41,20 @@ def duration(span: timedelta) -> str:
 
 
 _ENVIRONMENT = templates("lateo_service.dashboard")
-_ENVIRONMENT.globals |= {"asset_url": asset_url, "all_kinds": all_kinds}
-_ENVIRONMENT.filters["duration"] = duration
+_ENVIRONMENT.globals |= {
+    "asset_url": asset_url,
+    "all_kinds": all_kinds,
+    "page_rows": PAGE_ROWS,
+    "xlsx_rows": XLSX_ROWS,
+    "form_scripts": ["refusals.js", "options.js", "uploads.js", "sources.js", "preview.js", "form.js"],
+}
+_ENVIRONMENT.filters |= {
+    "duration": duration,
+    "short_id": short_id,
+    "job_name": lambda job: job.label or f"Job {short_id(job.id)}",
+    "query": partial(urlencode, doseq=True),
+    "digest": lambda text: crc32(text.encode()),
+}
 
 
 def page(template: str, caller: Caller | None, /, status: int = 200, **context: Any) -> Response:
@@ -52,6 +69,9 @@ class _PageRoute(APIRoute):
             try:
                 return await handle(request)
             except EXPECTED as error:
+                # A page's script asks for a refusal as the API would give it.
+                if MEDIA_TYPE in request.headers.get("accept", ""):
+                    raise
                 problem = to_problem(error)
             if problem.status == 401:
                 wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol
 
 from typing_extensions import TypeVar
 
@@ -53,6 +53,20 @@ class Export:
     media_type: str = "text/plain; charset=utf-8"
 
 
+class Ranking(NamedTuple):
+    """Which rows of a long table matter most, for a report that shows only some."""
+
+    words: str
+    columns: Sequence[str]
+    """To sort by, where the table has them. A minus sign before one puts its largest values first."""
+
+
+FIT_RANKINGS = {
+    "checks": Ranking("any that failed, and then the smallest p-values", ["passed", "p_value"]),
+    "models": Ranking("the best", ["-chosen", "bic", "-elbo"]),
+    "fits": Ranking("the chosen fit, and then the first", ["-chosen"]),
+}
+
 OwnOptions = TypeVar("OwnOptions", bound=Options, default=Options)
 OwnData = TypeVar("OwnData", bound=Data, default=Any)
 
@@ -86,6 +100,8 @@ class Presentation:
     figures: "Callable[[PlainResult], Iterable[Figure]]"
     writers: "Mapping[str, Callable[[Sequence[PlainResult], Path], None]]" = field(default_factory=dict)
     """Each writes one job's export, or a batch's, or raises `InputError` if these results cannot make it."""
+    can_write: "Callable[[str, Sequence[PlainResult]], bool]" = lambda name, results: True
+    """Whether these results hold what an export needs. It must not read a long table."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +115,8 @@ class ResultKind:
     """What each table holds, by name. The first is the main answer."""
     load_presentation: Callable[[], Presentation]
     exports: Mapping[str, Export] = field(default_factory=dict)
+    rankings: Mapping[str, Ranking] = field(default_factory=dict)
+    """By table. A report shows the first rows of any other."""
 
     def headline(self, result: PlainResult) -> str:
         cautions = []
@@ -113,6 +131,10 @@ class ResultKind:
 
     def figures(self, result: PlainResult) -> "Iterable[Figure]":
         return self._presentation.figures(current(result))
+
+    def exports_of(self, results: Sequence[PlainResult]) -> dict[str, Export]:
+        can_write, results = self._presentation.can_write, [current(result) for result in results]
+        return {name: export for name, export in self.exports.items() if can_write(name, results)}
 
     def export(self, name: str, results: Sequence[PlainResult], path: Path) -> None:
         self._presentation.writers[name]([current(result) for result in results], path)

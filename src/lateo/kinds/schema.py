@@ -1,5 +1,6 @@
 """The pieces of a request that every kind shares."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
@@ -89,6 +90,11 @@ class Options(Schema):
     def errors(self) -> Literal["information", "bootstrap", "none"]:
         """Where the errors come from: giving `bootstraps` asks for the bootstrap."""
         return "bootstrap" if self.bootstraps else self.uncertainty
+
+    @classmethod
+    def for_scoring(cls) -> Collection[str]:
+        """Those that apply with `model_from`, if the kind has it."""
+        return ()
 
     def replicates(self) -> int:
         """How many bootstrap replicates were asked for."""

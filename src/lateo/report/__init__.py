@@ -11,7 +11,7 @@ from lateo.kinds import result_kind
 from lateo.present.figures.figure import Figure
 from lateo.records import PlainResult
 from lateo.report.assets import PLOTLY, STATIC, source_hash
-from lateo.report.parts import figures_of, templates
+from lateo.report.parts import figures_of, plot_json, saved_name, templates
 
 _MOST_OPTIONS = 8
 _ENVIRONMENT = templates()
@@ -26,18 +26,19 @@ class Drawn(NamedTuple):
 def render_report(result: PlainResult, details: Mapping[str, str] | None = None) -> str:
     """`details` are further lines for the provenance, such as when the job ran."""
     style, scripts, policy = _assets()
+    name = saved_name(result.kind, result.label, result.job_id)
     return _ENVIRONMENT.get_template("report.html").render(
         result=result,
         kind=result_kind(result.kind),
         details=details or {},
-        drawn=[each for figure in figures_of(result) for each in _views(figure)],
+        drawn=[each for figure in figures_of(result) for each in _views(figure, name)],
         style=style,
         scripts=scripts,
         policy=policy,
     )
 
 
-def _views(figure: Figure) -> Iterator[Drawn]:
+def _views(figure: Figure, job_name: str) -> Iterator[Drawn]:
     counts = [len(choice.options) if choice.in_report else 1 for choice in figure.choices]
     for picks in product(*(range(count if count <= _MOST_OPTIONS else 1) for count in counts)):
         view = figure.view(picks)
@@ -48,13 +49,16 @@ def _views(figure: Figure) -> Iterator[Drawn]:
             if len(choice.options) > 1
         )
         # Without "<", no label can end the script element that holds it.
-        yield Drawn(figure, subtitle, Markup(figure.draw(view).to_json().decode().replace("<", "\\u003c")))
+        yield Drawn(
+            figure, subtitle, Markup(plot_json(figure, view, job_name).decode().replace("<", "\\u003c"))
+        )
 
 
 @cache
 def _assets() -> tuple[Markup, list[Markup], str]:
     style, *scripts = (
-        Markup(path.read_text("utf-8")) for path in (STATIC / "result.css", PLOTLY, STATIC / "figures.js")
+        Markup(path.read_text("utf-8"))
+        for path in (STATIC / "result.css", PLOTLY, STATIC / "memory.js", STATIC / "figures.js")
     )
     # plotly.js adds its rules to an empty style element.
     policy = (

@@ -1,10 +1,14 @@
 """A table's cells as a reader wants them: aligned, and as precise as the errors deserve."""
 
 import math
+from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
 import polars as pl
+
+from lateo.present.prose.words import short_id
 
 # Their differences matter, however large they are.
 _OBJECTIVES = ("log_likelihood", "objective", "elbo", "bic", "icl")
@@ -21,8 +25,19 @@ class Cell(NamedTuple):
 
 class Column(NamedTuple):
     name: str
+    position: int
     numeric: bool
     cells: list[Cell | None]
+
+
+def estimates(names: Sequence[str]) -> dict[str, list[str]]:
+    """Each column that comes just before a standard error, with the names of that and of any interval."""
+    found = {}
+    for estimate, error in pairwise(names):
+        if error in ("se", f"{estimate}_se"):
+            own = (error.removesuffix("se") + part for part in ("se", "ci_low", "ci_high"))
+            found[estimate] = [name for name in own if name in names]
+    return found
 
 
 def formatted(table: pl.DataFrame) -> list[Column]:
@@ -32,17 +47,18 @@ def formatted(table: pl.DataFrame) -> list[Column]:
         for column in table
         if column.dtype.is_float()
     }
-    if "se" in decimals and (errors := _magnitudes(values["se"])):
-        estimate = table.columns[table.columns.index("se") - 1]
-        shared = max(decimals.get(estimate, 0), 1 - math.floor(math.log10(median(errors))))
-        decimals |= {name: shared for name in (estimate, "se", "ci_low", "ci_high") if name in decimals}
+    for estimate, names in estimates(table.columns).items():
+        if names[0] in decimals and (errors := _magnitudes(values[names[0]])):
+            shared = max(decimals.get(estimate, 0), 1 - math.floor(math.log10(median(errors))))
+            decimals |= {name: shared for name in (estimate, *names) if name in decimals}
     return [
         Column(
             column.name,
+            position,
             column.dtype.is_numeric(),
             [_cell(value, decimals.get(column.name, 0), column.name) for value in values[column.name]],
         )
-        for column in table
+        for position, column in enumerate(table)
     ]
 
 
@@ -65,6 +81,8 @@ def _cell(value: Any, decimals: int, name: str) -> Cell | None:
     match value:
         case None:
             return None
+        case str() if name == "job_id":
+            return Cell(short_id(value), value)
         case bool():
             return Cell("yes" if value else "no")
         case int():

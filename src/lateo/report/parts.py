@@ -10,12 +10,13 @@ from pydantic_core import to_json
 
 from lateo.kinds import result_kind
 from lateo.present.figures.convergence import convergence
-from lateo.present.figures.figure import Figure
+from lateo.present.figures.figure import Figure, View
 from lateo.present.prose.references import cited_in
-from lateo.present.prose.words import counted, scientific, share
+from lateo.present.prose.words import counted, scientific, share, short_id
 from lateo.records import FitSummary, PlainResult
 from lateo.report.assets import plotly_style_ids
-from lateo.report.numbers import formatted
+from lateo.report.excerpts import excerpt
+from lateo.report.layout import laid_out
 
 _ENDINGS = {
     "converged": "Converged",
@@ -23,6 +24,7 @@ _ENDINGS = {
     "objective_fell": "Stopped short",
     "degenerate": "Collapsed",
 }
+_NAME_BYTES = 60  # for each part of a file's name, which file systems limit to 255
 
 
 class Fact(NamedTuple):
@@ -36,6 +38,21 @@ def figures_of(result: PlainResult) -> Iterator[Figure]:
     yield from result_kind(result.kind).figures(result)
     if result.fit.stop_reason != "not_refitted":
         yield convergence(result)
+
+
+def saved_name(kind: str, label: str | None, id: str | None) -> str:
+    """How the names of a job's saved files begin."""
+    return _file_part(label or "") or _file_part(f"{kind} {short_id(id) if id else ''}")
+
+
+def plot_json(figure: Figure, view: View, job_name: str) -> bytes:
+    """With the name to save it under: the job's, the figure's, the sample's, and any other choice made."""
+    chosen = (
+        _file_part(view[choice.label])
+        for choice in figure.choices
+        if choice.in_report or view[choice.label] != choice.options[0]
+    )
+    return figure.draw(view).to_json(file="_".join([job_name, figure.name, *chosen]))
 
 
 def headline(result: PlainResult) -> str:
@@ -76,7 +93,7 @@ def templates(*packages: str) -> Environment:
         auto_reload=False,
     )
     environment.globals |= {
-        each.__name__: each for each in (cited_in, facts, formatted, headline, plotly_style_ids)
+        each.__name__: each for each in (cited_in, excerpt, facts, headline, laid_out, plotly_style_ids)
     }
     environment.filters |= {"prose": _prose, "count": "{:,}".format, "words": _words, "setting": _setting}
     return environment
@@ -92,6 +109,10 @@ def _agreement(fit: FitSummary) -> Fact:
         "reached the best fit",
         "good" if fit.restarts_at_best > 1 else "doubtful",
     )
+
+
+def _file_part(name: str) -> str:
+    return re.sub(r"[^\w+-]+", "-", name).strip("-").encode()[:_NAME_BYTES].decode(errors="ignore")
 
 
 def _signed(value: float) -> str:

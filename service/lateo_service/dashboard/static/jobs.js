@@ -1,34 +1,61 @@
-// Keeps the job list current, and in step with its filters.
+// The job list: its filters, each job's answer, and the jobs selected for comparing.
 "use strict";
 
 const filters = document.querySelector(".filters");
-let timer;
-let latest = 0;
+const selection = document.getElementById("selection");
+// It outlasts the page, so that jobs can be selected under several filters.
+const selected = new Set(sessionStorage.getItem("selected")?.match(/\w+/g));
+const answers = new Map();
+let answering = Promise.resolve();
 
-async function refresh() {
-  const turn = ++latest;
-  const html = document.hidden ? "" : await api(location.href).then((page) => page.text(), () => "");
-  if (turn !== latest) return;
-  const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("jobs");
-  const shown = document.getElementById("jobs");
-  if (fresh) showLocalTimes(fresh);
-  if (fresh && !fresh.isEqualNode(shown) && !shown.querySelector("[aria-busy]")) {
-    const focused = shown.querySelector("a:focus")?.href;
-    shown.replaceWith(fresh);
-    [...fresh.querySelectorAll("a")].find((link) => link.href === focused)?.focus({ preventScroll: true });
+// One at a time and apart from the list, since a large result may be slow to put into words.
+function showAnswers() {
+  for (const line of document.querySelectorAll("[data-answer]")) {
+    const show = () => (line.textContent = answers.get(line.dataset.answer));
+    if (answers.has(line.dataset.answer)) show();
+    else {
+      answering = answering.then(async () => {
+        if (!line.isConnected) return;
+        const summary = await api(line.dataset.answer).then((response) => response.text()).catch(() => "");
+        answers.set(line.dataset.answer, summary.split("\n")[0]);
+        show();
+      });
+    }
   }
-  refreshAfter();
 }
 
-function refreshAfter(milliseconds = document.querySelector("[data-unfinished]") ? 1000 : 4000) {
-  clearTimeout(timer);
-  timer = setTimeout(refresh, milliseconds);
+function showSelection() {
+  const boxes = [...document.querySelectorAll("[data-select]")];
+  for (const box of boxes) box.checked = selected.has(box.dataset.select);
+  const all = document.getElementById("select-all");
+  if (all) all.checked = boxes.length && boxes.every(({ checked }) => checked);
+  const most = Number(selection.dataset.most);
+  const advice = selected.size < 2 ? ". Select another to compare" : selected.size > most ? `, but ${most} is the most` : "";
+  selection.hidden = !selected.size;
+  selection.querySelector("span").textContent = `${selected.size} selected${advice}`;
+  const query = new URLSearchParams([...selected].map((id) => ["job", id]));
+  Object.assign(selection.querySelector("a"), { href: `/compare?${query}`, hidden: Boolean(advice) });
+  sessionStorage.setItem("selected", [...selected]);
 }
+
+document.addEventListener("change", ({ target }) => {
+  const boxes = target.id === "select-all" ? document.querySelectorAll("[data-select]") : [target];
+  for (const { dataset } of boxes) if (dataset.select) selected[target.checked ? "add" : "delete"](dataset.select);
+  showSelection();
+});
+
+selection.querySelector("button").addEventListener("click", () => {
+  selected.clear();
+  showSelection();
+});
 
 filters.addEventListener("input", () => {
   const query = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value));
-  history.replaceState(null, "", query.size ? `/?${query}` : "/");
-  latest++;
-  refreshAfter(200);
+  history.replaceState(history.state, "", query.size ? `/?${query}` : "/");
+  updateAfter(200);
 });
-refreshAfter();
+
+for (const show of [showAnswers, showSelection]) {
+  document.addEventListener("fresh", show);
+  show();
+}

@@ -1,23 +1,9 @@
-// Follows a job that has not ended, and reloads its page when it does.
+// Follows a job: its progress until it ends, and then whether it is still there.
 "use strict";
 
-const state = document.querySelector("[data-events]");
-const events = new EventSource(state.dataset.events);
-let leaving = false;
+const state = document.querySelector(".state[data-unfinished]");
 
-addEventListener("leaving", () => (leaving = true));
-
-events.addEventListener("error", () => {
-  state.querySelector(".detail").textContent = "The connection to the service was lost.";
-});
-
-events.addEventListener("message", ({ data }) => {
-  const { status, progress } = JSON.parse(data);
-  if (status !== "queued" && status !== "running") {
-    events.close();
-    if (!leaving) location.reload();
-    return;
-  }
+function showProgress({ status, progress }) {
   const badge = document.querySelector(".status");
   badge.className = `status ${status}`;
   badge.textContent = status === "queued" ? "Queued" : "Running";
@@ -34,9 +20,19 @@ events.addEventListener("message", ({ data }) => {
   ]
     .filter(Boolean)
     .join(" · ");
-});
+  if (status === "running") document.querySelector(".figure:not([aria-busy])")?.dispatchEvent(new Event("stale"));
+}
 
-setInterval(() => {
-  if (document.hidden || leaving || !document.querySelector(".status.running")) return;
-  document.querySelector(".figure:not([aria-busy])")?.dispatchEvent(new Event("stale"));
-}, 1500);
+keepCurrent(async (signal) => {
+  const response = await api(`${location.pathname}/state`, { signal }).catch((problem) => {
+    throw problem.status === 404 ? { status: 404, detail: "This job has been deleted." } : problem;
+  });
+  const job = await response.json();
+  if (!state || document.querySelector("[data-request][aria-busy]")) return;
+  if (!job.finished_at) return showProgress(job);
+  // The result has other figures than the one that was zoomed here.
+  history.replaceState(null, "");
+  location.reload();
+  // Asking again would begin the reload again.
+  await new Promise(() => {});
+});

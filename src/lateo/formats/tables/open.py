@@ -27,6 +27,7 @@ _SIGNATURES: dict[bytes, Container] = {
     b"FCS3.1 ": "fcs",
 }
 _GZIP_FAULTS = (EOFError, gzip.BadGzipFile, zlib.error)
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 _CHUNK = 1 << 20
 # Any table may have this many cells, or characters: they take well under a second.
 _HARMLESS_CELLS, _HARMLESS_CHARACTERS = 2_000_000, 32 << 20

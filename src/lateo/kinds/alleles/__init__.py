@@ -8,7 +8,7 @@ from lateo.kinds.alleles.schema import (
     CountsInput,
     CountsOptions,
 )
-from lateo.kinds.kind import FIT_TABLES, Computation, Kind, Presentation
+from lateo.kinds.kind import FIT_TABLES, Computation, Kind, Presentation, Ranking
 
 _TABLES = {
     "frequencies": "Allele frequencies with standard errors and 95% intervals",
@@ -20,6 +20,11 @@ _TABLES = {
     "inbreeding": "With `inbreeding` set to `estimate`, Wright's F with its error and 95% interval",
     "surface": "With the option `surface`, the log-likelihood on a grid",
     **FIT_TABLES,
+}
+_RANKINGS = {
+    "goodness_of_fit": Ranking("the smallest p-values", ["exact_p_value", "p_value"]),
+    "phenotypes": Ranking("the commonest", ["-observed"]),
+    "genotypes": Ranking("the commonest", ["-expected"]),
 }
 
 
@@ -45,6 +50,7 @@ KINDS = (
         load_computation=_computation,
         load_presentation=_presentation,
         tables=_TABLES | {"classical": "Bernstein's and Wiener's estimates"},
+        rankings=_RANKINGS,
         limits=LIMITS,
         # Clarke et al. 1959, BMJ 1:603
         example={"input": {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}, "label": "Clarke 1959"},
@@ -58,6 +64,7 @@ KINDS = (
         load_computation=_computation,
         load_presentation=_presentation,
         tables=_TABLES | {"loci": "With a file of genotypes or several systems, the loci"},
+        rankings=_RANKINGS,
         limits=LIMITS,
         example={
             "input": {"counts": {"A1": 31, "A2": 6, "B": 39, "A1B": 5, "A2B": 0, "O": 95}},

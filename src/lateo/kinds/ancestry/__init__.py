@@ -2,7 +2,7 @@
 
 from lateo.kinds.ancestry.example import EXAMPLE
 from lateo.kinds.ancestry.schema import LIMITS, AncestryInput, AncestryOptions
-from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation
+from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation, Ranking
 
 
 def _computation() -> Computation[AncestryOptions]:
@@ -14,7 +14,7 @@ def _computation() -> Computation[AncestryOptions]:
 def _presentation() -> Presentation:
     from lateo.kinds.ancestry import exports, figures, prose
 
-    return Presentation(prose.headline, prose.methods, figures.figures, exports.WRITERS)
+    return Presentation(prose.headline, prose.methods, figures.figures, exports.WRITERS, exports.can_write)
 
 
 KINDS = (
@@ -38,6 +38,7 @@ KINDS = (
             "left_out": "The sites that were not used, and why",
             **FIT_TABLES,
         },
+        rankings={"relatives": Ranking("the closest", ["-correlation"])},
         exports={
             "ancestry.Q": Export("The proportions as ADMIXTURE writes them, with a line for each person"),
             "ancestry.P": Export("The frequencies as ADMIXTURE writes them, with a line for each site"),

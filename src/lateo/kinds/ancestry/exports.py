@@ -10,6 +10,10 @@ from lateo.errors import InputError
 from lateo.records import PlainResult
 
 
+def can_write(name: str, results: Sequence[PlainResult]) -> bool:
+    return len(results) == 1
+
+
 def _write(table: str, column: str, results: Sequence[PlainResult], path: Path) -> None:
     if len(results) > 1:
         raise InputError("These files name no samples or sites, so each job needs its own.")

@@ -1,5 +1,6 @@
 """Requests for ancestry proportions."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -69,9 +70,13 @@ class AncestryOptions(Options):
         "auto", description="How a table holds a site: as two alleles, as one genotype, or as 0, 1 or 2"
     )
 
+    @classmethod
+    def for_scoring(cls) -> Collection[str]:
+        return cls.model_fields.keys() - {"components", "label_column"}
+
     @model_validator(mode="after")
     def _has_effect(self) -> Self:
-        for name in "components", "label_column":
+        for name in sorted(type(self).model_fields.keys() - self.for_scoring()):
             if self.model_from is not None and getattr(self, name) is not None:
                 raise ValueError(f"`{name}` has no effect with `model_from`, whose components are kept")
         return self

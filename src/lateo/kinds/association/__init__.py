@@ -2,7 +2,7 @@
 
 from lateo.kinds.association.example import EXAMPLE
 from lateo.kinds.association.schema import LIMITS, AssociationInput, AssociationOptions
-from lateo.kinds.kind import FIT_TABLES, Computation, Kind, Presentation
+from lateo.kinds.kind import FIT_TABLES, Computation, Kind, Presentation, Ranking
 
 
 def _computation() -> Computation[AssociationOptions]:
@@ -35,6 +35,10 @@ KINDS = (
             "study": "What was taken for the trait and the cases, and how many samples were used",
             "loci": "The loci, in the order of the haplotypes' alleles",
             **FIT_TABLES,
+        },
+        rankings={
+            **dict.fromkeys(("effects", "tests", "windows"), Ranking("the smallest p-values", ["p_value"])),
+            "frequencies": Ranking("the commonest", ["-frequency"]),
         },
         limits=LIMITS,
         example=EXAMPLE,

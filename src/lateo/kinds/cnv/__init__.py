@@ -3,7 +3,7 @@
 from random import Random
 
 from lateo.kinds.cnv.schema import LIMITS, CnvInput, CnvOptions
-from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation
+from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation, Ranking
 
 
 def _simulated_bins() -> list[dict[str, object]]:
@@ -46,6 +46,11 @@ KINDS = (
             "solutions": "The distinct purities and ploidies that fit each sample, with their probabilities",
             "samples": "Each sample's purity, ploidy and sex, and the height of its waves",
             **FIT_TABLES,
+        },
+        rankings={
+            "calls": Ranking("the largest, in bins", ["-bins"]),
+            "states": Ranking("the least certain", ["probability"]),
+            "solutions": Ranking("the likeliest", ["-chosen", "-probability"]),
         },
         exports={
             "calls.bed": Export("The calls as BED: 0-based, half-open"),

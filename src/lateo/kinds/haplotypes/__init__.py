@@ -2,7 +2,7 @@
 
 from lateo.kinds.haplotypes.example import EXAMPLE
 from lateo.kinds.haplotypes.schema import LIMITS, HaplotypesInput, HaplotypesOptions
-from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation
+from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation, Ranking
 
 
 def _computation() -> Computation[HaplotypesOptions]:
@@ -40,6 +40,12 @@ KINDS = (
             "mendelian_errors": "With families, the calls that a child cannot have inherited",
             "loci": "The loci, in the order of the haplotypes' alleles",
             **FIT_TABLES,
+        },
+        rankings={
+            **dict.fromkeys(("frequencies", "alleles"), Ranking("the commonest", ["-frequency"])),
+            **dict.fromkeys(("linkage", "allele_linkage"), Ranking("the highest r²", ["-r2"])),
+            "hardy_weinberg": Ranking("the smallest p-values", ["exact_p_value"]),
+            "differences": Ranking("the smallest p-values", ["p_value"]),
         },
         exports={"phased.vcf": Export("Each sample's likeliest pair of haplotypes, as a phased VCF file")},
         limits=LIMITS,

@@ -3,7 +3,7 @@
 from random import Random
 
 from lateo.kinds.hmm.schema import LIMITS, HmmInput, HmmOptions
-from lateo.kinds.kind import FIT_TABLES, Computation, Kind, Presentation
+from lateo.kinds.kind import FIT_TABLES, Computation, Kind, Presentation, Ranking
 
 
 def _simulated_trace(frames: int) -> list[dict[str, float]]:
@@ -45,6 +45,10 @@ KINDS = (
             "models": "The models that were tried, compared by BIC or by the ELBO",
             "columns": "What each column of the input was taken for, and why",
             **FIT_TABLES,
+        },
+        rankings={
+            "states": Ranking("the least certain", ["probability"]),
+            "runs": Ranking("the longest", ["-length"]),
         },
         limits=LIMITS,
         reads_any_table=True,

@@ -1,5 +1,6 @@
 """The options that mixtures and hidden Markov models share."""
 
+from collections.abc import Collection
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -38,14 +39,15 @@ class LatentOptions(Options):
         None, description="An earlier job, whose model is applied to these rows without a fit"
     )
 
+    @classmethod
+    def for_scoring(cls) -> Collection[str]:
+        return (*cls.reading, "missing", "model_from", "seed")
+
     @model_validator(mode="after")
     def _has_effect(self) -> Self:
         if self.model_from is not None:
             for name, field in type(self).model_fields.items():
-                if (
-                    name not in (*self.reading, "missing", "model_from", "seed")
-                    and getattr(self, name) != field.default
-                ):
+                if name not in self.for_scoring() and getattr(self, name) != field.default:
                     raise ValueError(f"`{name}` has no effect with `model_from`, which fits nothing")
         if self.errors == "none" and self.force_errors:
             raise ValueError("`force_errors` asks for errors, and `uncertainty: none` for none")

@@ -2,7 +2,7 @@
 
 import random
 
-from lateo.kinds.kind import FIT_TABLES, Computation, Kind, Presentation
+from lateo.kinds.kind import FIT_TABLES, Computation, Kind, Presentation, Ranking
 from lateo.kinds.mixture.schema import LIMITS, MixtureInput, MixtureOptions
 
 # Share of the cells, then the means, SDs and correlation of two log fluorescence intensities.
@@ -54,6 +54,7 @@ KINDS = (
             "outside": "With `model_from`: the new rows that lie far outside every component",
             **FIT_TABLES,
         },
+        rankings={"assignments": Ranking("the least certain", ["probability"])},
         limits=LIMITS,
         reads_any_table=True,
         example={

@@ -1,6 +1,6 @@
 """RNA-seq isoform abundances from reads that may fit several transcripts."""
 
-from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation
+from lateo.kinds.kind import FIT_TABLES, Computation, Export, Kind, Presentation, Ranking
 from lateo.kinds.transcripts.example import EXAMPLE
 from lateo.kinds.transcripts.schema import FOLDER_FILES, LIMITS, TranscriptsInput, TranscriptsOptions
 
@@ -16,7 +16,7 @@ def _computation() -> Computation[TranscriptsOptions]:
 def _presentation() -> Presentation:
     from lateo.kinds.transcripts import exports, figures, prose
 
-    return Presentation(prose.headline, prose.methods, figures.figures, exports.WRITERS)
+    return Presentation(prose.headline, prose.methods, figures.figures, exports.WRITERS, exports.can_write)
 
 
 KINDS = (
@@ -36,6 +36,9 @@ KINDS = (
             "library": "With alignments, how the reads were made and how many were counted",
             **FIT_TABLES,
         },
+        rankings=dict.fromkeys(
+            ("abundance", "genes", "groups"), Ranking("the most abundant", ["-tpm", "-count"])
+        ),
         exports={
             "quant.sf": Export("One sample, as salmon writes it", _TSV),
             "abundance.tsv": Export("One sample, as kallisto writes it", _TSV),

@@ -177,6 +177,21 @@ def _sample_names(results: Sequence[PlainResult], path: Path) -> None:
     write_lines([sample.name for sample in _samples(results)], path)
 
 
+def can_write(name: str, results: Sequence[PlainResult]) -> bool:
+    if name.startswith("gene_") and not all("genes" in result.tables for result in results):
+        return False
+    if name.endswith((".mtx", ".txt")):
+        return True
+    if any(map(is_sparse, results)):
+        return False
+    if name == "bootstraps.tsv":
+        return all("replicates" in result.artifacts for result in results)
+    if name in ("quant.sf", "abundance.tsv") and len(_samples(results)) > 1:
+        return False
+    lengths = (result.scan("abundance").select(pl.col("effective_length").first()) for result in results)
+    return name.endswith("counts.tsv") or all(each.collect().item() is not None for each in lengths)
+
+
 WRITERS: dict[str, Callable[[Sequence[PlainResult], Path], None]] = {
     "quant.sf": partial(_one_sample, _QUANT),
     "abundance.tsv": partial(_one_sample, _ABUNDANCE),

@@ -2,7 +2,6 @@
 
 import shutil
 import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,10 +10,9 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from lateo.formats.source import Source, Sources
-from lateo.formats.tables.open import file_of, refuse_larger
+from lateo.formats.tables.open import ZIP_FAULTS, file_of, refuse_larger
 from lateo.kinds.transcripts.schema import FOLDER_FILES
 
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 # kb's matrices lie one folder down. Its filtered cells are the ones that people go on with.
 _KB_FOLDERS = ("counts_filtered", "counts_unfiltered")
 _NO_CLASSES = {
@@ -53,7 +51,7 @@ def unpacked(source: Source) -> Iterator[tuple[str, Sources]]:
     refuse_larger(source, source.max_bytes)
     try:
         archive = zipfile.ZipFile(file_of(source))
-    except _ZIP_FAULTS:
+    except ZIP_FAULTS:
         raise source.error("This is not a whole zip file of salmon's or kallisto's output folders.") from None
     with archive:
         members = {PurePosixPath(each.filename.replace("\\", "/")): each for each in archive.infolist()}
@@ -82,7 +80,7 @@ def _extract(source: Source, archive: zipfile.ZipFile, member: zipfile.ZipInfo, 
     try:
         with archive.open(member) as content, copy.open("wb") as file:
             shutil.copyfileobj(content, file)
-    except _ZIP_FAULTS:
+    except ZIP_FAULTS:
         raise source.error(f"{member.filename} is damaged or locked. Make the zip file again.") from None
 
 

@@ -56,8 +56,8 @@ class Plot:
     note: str = ""
     """What was thinned or left out of this view."""
 
-    def to_json(self) -> bytes:
-        return to_json(vars(self), inf_nan_mode="null", fallback=_as_list)
+    def to_json(self, **more: str) -> bytes:
+        return to_json(vars(self) | more, inf_nan_mode="null", fallback=_as_list)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 SIGNIFICANT = 0.05
+SHORT_ID_DIGITS = 6
+"""Fewer would be found in other ids by chance."""
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -15,6 +17,11 @@ def listed(items: Sequence[str], most: int = 8) -> str:
     """As in "a, b and c", or "a, b and 5 more"."""
     *others, last = items if len(items) <= most + 1 else [*items[:most], f"{len(items) - most:,} more"]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def short_id(id: str) -> str:
+    """An id begins with its time, so its end tells it from its neighbours."""
+    return f"…{id[-SHORT_ID_DIGITS:]}"
 
 
 def interval(row: Mapping[str, Any], form: str = ".3g") -> str:

@@ -1,23 +1,25 @@
 // Draws each figure, from the JSON inside it or from its `data-source`.
 "use strict";
 
-const PLOT_CONFIG = { displayModeBar: false, responsive: true, showTips: false, typesetMathJax: false };
+const PLOT_CONFIG = { displayModeBar: false, doubleClick: false, responsive: true, showTips: false, typesetMathJax: false };
 const LABEL_ROOM = 90;
 const MOVES = { left: [-0.5, -0.5], right: [0.5, 0.5], in: [0.25, -0.25], out: [-0.5, 0.5] };
 
 // This script runs before plotly.js, so that the server prepares the plots while that loads.
 const plotlyLoaded = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 
-function setUpFigure(figure) {
+function setUpFigure(figure, position) {
   const area = figure.querySelector(".plot");
   const choices = [...figure.querySelectorAll("select")];
-  let zoomed = null;
+  const refines = "zooms" in figure.dataset;
+  const view = recall(`figure ${position}`) ?? { picks: choices.map(() => "0"), ranges: {} };
+  let fileName;
   let latest = 0;
 
   async function load() {
     if (!figure.dataset.source) return JSON.parse(figure.querySelector("script").textContent);
-    const query = new URLSearchParams(choices.map((choice) => ["pick", choice.value]));
-    for (const end of zoomed ?? []) query.append("window", end);
+    const query = new URLSearchParams(view.picks.map((pick) => ["pick", pick]));
+    for (const end of (refines && view.ranges.xaxis) || []) query.append("window", end);
     const response = await fetch(`${figure.dataset.source}?${query}`);
     if (!response.ok || response.redirected) throw new Error("Reload the page to try again.");
     return response.json();
@@ -34,37 +36,48 @@ function setUpFigure(figure) {
     figure.classList.toggle("empty", !plot.data.length);
     figure.querySelector(".note").textContent = plot.note;
     if (plot.data.length) {
+      fileName = plot.file;
       // On a touch screen a drag must scroll the page.
       if (matchMedia("(pointer: coarse)").matches) plot.layout.dragmode = false;
+      for (const [axis, range] of Object.entries(view.ranges)) {
+        if (refines && axis.startsWith("x")) continue;
+        plot.layout[axis] = { ...plot.layout[axis], range: [...range], autorange: false };
+      }
       // A plot of fixed shape needs less height on a narrow screen.
       const needed = LABEL_ROOM + area.clientWidth * (plot.layout.meta?.aspect ?? Infinity);
       area.style.height = `${Math.min(plot.layout.height, needed)}px`;
       delete plot.layout.height;
       const first = !area.on;
       await Plotly.react(area, plot.data, plot.layout, PLOT_CONFIG);
-      if (first && "zooms" in figure.dataset) area.on("plotly_relayout", refine);
+      if (first) {
+        area.on("plotly_relayout", zoom);
+        area.on("plotly_doubleclick", reset);
+      }
     }
     figure.removeAttribute("aria-busy");
   }
 
-  function refine(change) {
-    if (!Object.keys(change).some((key) => key.startsWith("xaxis."))) return;
-    zoomed = change["xaxis.autorange"] ? null : [...area.layout.xaxis.range];
-    draw();
+  function zoom(change) {
+    const axes = Object.keys(change).flatMap((key) => key.match(/^[xy]axis\d*(?=\.range)/) ?? []);
+    for (const axis of axes) view.ranges[axis] = [...area.layout[axis].range];
+    remember(`figure ${position}`, view);
+    if (refines && axes.includes("xaxis")) draw();
   }
 
   function reset() {
-    zoomed = null;
+    Object.assign(view, { picks: choices.map(({ value }) => value), ranges: {} });
+    remember(`figure ${position}`, view);
     draw();
   }
 
   figure.addEventListener("change", reset);
   figure.addEventListener("stale", draw);
+  addEventListener("beforeprint", () => area.style.setProperty("--drawn-width", area.querySelector("svg")?.getAttribute("width")));
   figure.querySelector(".tools").addEventListener("click", ({ target: { dataset } }) => {
     if ("reset" in dataset) reset();
     if (dataset.save) {
       const size = { width: area.clientWidth, height: area.clientHeight, scale: dataset.save === "png" ? 3 : 1 };
-      Plotly.downloadImage(area, { format: dataset.save, filename: figure.dataset.name, ...size });
+      Plotly.downloadImage(area, { format: dataset.save, filename: fileName, ...size });
     }
     if (dataset.move) {
       const ends = area.layout.xaxis.range;
@@ -72,6 +85,7 @@ function setUpFigure(figure) {
       Plotly.relayout(area, { "xaxis.range": moved });
     }
   });
+  choices.forEach((choice, index) => (choice.value = view.picks[index]));
   draw();
 }
 
