@@ -39,7 +39,7 @@ class IdleOwner(Owner):
     ("kind", "options"), [*((name, {}) for name in all_kinds()), ("association", {"window": 2})], ids=str
 )
 def test_neither_a_helper_nor_resuming_changes_a_number(kind, options, tmp_path, monkeypatch):
-    monkeypatch.setattr("lateo.kinds.association.read._WINDOWS_A_STRETCH", 1)
+    monkeypatch.setattr("lateo.kinds.association.stretches._WINDOWS_A_STRETCH", 1)
     kind = all_kinds()[kind]
     options = kind.example.get("options", {}) | {"restarts": 4} | options
     with suppress(ValidationError):

@@ -10,7 +10,15 @@ from scipy.special import expit
 
 from benchmarks.association_data import commonest, copies_of, study, with_trait
 from benchmarks.haplotypes_data import simulate, unphased
-from tests.contract import numerical_covariance
+from lateo.em.runner import Runner
+from lateo.em.settings import Settings
+from lateo.formats.source import Source
+from lateo.kinds.association.analysis import analyse
+from lateo.kinds.association.read import read
+from lateo.kinds.association.schema import AssociationOptions
+from lateo.kinds.association.stretches import widened
+from lateo.kinds.association.unrelated import Unrelated
+from tests.contract import Case, ModelContract, numerical_covariance
 from tests.kinds.association import twin
 from tests.kinds.association.twin import by_term, fit
 from tests.kinds.haplotypes.twin import codes
@@ -68,6 +76,30 @@ def test_the_fit_is_the_maximum_and_its_errors_are_the_hessians(trait, inheritan
         2 * (objective(best) - history.start_objective)
     )
     assert result.fit.missing_information > 0.1
+
+
+class TestJoint(ModelContract):
+    @pytest.fixture
+    def case(self):
+        table, _, rng = weakly(120, 1)
+        table, options = with_trait(table, "binomial", 0, rng), AssociationOptions(covariates="age")
+        design = Unrelated(
+            given := read({"genotypes": Source("genotypes", table)}, options, Runner(1)),
+            given.adjustment,
+            "binomial",
+            options,
+            Runner(1),
+        )
+        analysis = analyse(design, widened(given.stretches[0]), None, Settings(), Runner(1))
+        model, names = analysis.joint.fit.model, analysis.phasing.names()
+        terms, allowed = [term.name for term in model.response.terms], twin.ordered_pairs(table, names)
+
+        def objective(at, _):
+            coefficients = dict(zip(terms, model.in_user_units(at), strict=False))
+            effects = twin.genetic_effects(names, coefficients, "additive")
+            return twin.log_likelihood(table, allowed, "binomial", effects, at[len(terms) :], coefficients, 1)
+
+        return Case(model, objective, has_errors=False)
 
 
 @settings(max_examples=10)
@@ -166,6 +198,13 @@ def test_overdispersed_counts_get_a_dispersion_or_fail_their_check():
     plain, _ = study(500, 3, "poisson", 0.8)
     assert fit(plain, covariates=["age", "male"]).provenance.options["trait"] == "poisson"
     assert fit(plain, covariates=["age", "male"], trait="negative_binomial").fit.stop_reason == "converged"
+
+
+def test_the_headline_believes_the_permutations_where_carriers_are_few():
+    table = pl.DataFrame({"snp": ["A/G"] * 2 + ["A/A"] * 98, "status": [1, 0] + [1] * 3 + [0] * 95})
+    result = fit(table, permutations=999)
+    assert result.tables["tests"]["p_value"][0] < 0.001 and "few_cases" in codes(result)
+    assert "no clear association" in result.headline and "by permutation" in result.headline
 
 
 def test_a_very_skewed_measurement_fails_its_check():

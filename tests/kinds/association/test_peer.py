@@ -65,7 +65,7 @@ def test_hla_demo_at_three_loci(hla_demo):
     options = {"loci": ["DQB", "DRB", "B"], "missing": "0", "trait_column": "resp.cat", "case": "low"}
     result = fit(hla_demo, **options, permutations=999)
     assert "Singly, 21~3~8 stands out, with higher risk" in result.headline
-    assert "63 cases (resp.cat = low) and 157 controls (high, normal)" in result.headline
+    assert "63 cases (resp.cat = low) and 157 controls (resp.cat = high, normal)" in result.headline
 
 
 def test_the_seed_moves_a_comparison_of_groups_only_by_its_permutations(hla_demo):

@@ -51,11 +51,8 @@ def _residuals(fit: Fit) -> tuple[Regression, tuple[Floats, float], Floats, Floa
     model = fit.model
     assert isinstance(model, Joint) and isinstance(model.response, Regression)
     response = model.response
-    predicted = response.predict(fit.parameters[0, : len(response.start)])
-    slopes, variances = (
-        response.distribution.derivatives(*predicted)[0],
-        response.distribution.variances(*predicted),
-    )
+    own = fit.parameters[0, : len(response.start)]
+    predicted, (slopes, variances) = response.predict(own), response.residuals(own)
     posteriors = model.expected(fit.parameters[0])[0].posteriors
     return response, predicted, slopes / np.sqrt(variances.clip(1e-300)), posteriors / posteriors.sum()
 
@@ -70,12 +67,12 @@ def _dispersion(fit: Fit) -> tuple[float, float]:
     return ratio, float((ratio - 1) * np.sqrt(samples / (2 + 2 * dispersion)))
 
 
-def genotype_checks(design: Unrelated, people: Genotypes, populations: list[str], seed: int) -> list[Check]:
+def genotype_checks(design: Unrelated, people: Genotypes, seed: int) -> list[Check]:
     """Association itself bends the proportions of a whole study, or else of its controls. Either may pass."""
     groups = np.zeros(design.units, int) if design.groups is None else design.groups
     subsets = [True, design.values == 0] if design.trait == "binomial" else [True]
     pieces = []
-    for group, population in enumerate(populations):
+    for group, population in enumerate(design.populations):
         first, *others = (
             hardy_weinberg(replace(people, weights=((groups == group) & subset).astype(float)), seed)
             for subset in subsets

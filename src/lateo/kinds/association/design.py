@@ -1,7 +1,6 @@
 """What a study of unrelated samples and one of trios each supply."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from lateo.formats.genotypes.calls import Genotypes
 from lateo.kinds.association.covariates import Term
 from lateo.kinds.association.model import Response, Rows
 from lateo.kinds.association.phasing import ALMOST, FEWEST_CARRIERS, Phasing
+from lateo.kinds.association.schema import TraitType
 from lateo.kinds.association.scores import Scores
 
 
@@ -21,13 +21,14 @@ class Design(ABC):
     tests: tuple[str, str]
     """In the table `tests`, the names of the one for all haplotypes and of those for each."""
     units: int
+    trait: TraitType
 
     @abstractmethod
     def genotypes(self, people: Genotypes) -> Genotypes:
         """A row for each unit."""
 
     @abstractmethod
-    def analyse(self, units: Genotypes, settings: Settings, runner: Runner) -> tuple[Phasing, Scores] | None:
+    def score(self, units: Genotypes, settings: Settings, runner: Runner) -> tuple[Phasing, Scores] | None:
         """The haplotypes and their scores, unless no unit is of use at these loci."""
 
     @abstractmethod
@@ -46,9 +47,3 @@ class Design(ABC):
     @abstractmethod
     def response(self, phasing: Phasing, rows: Rows, places: Ints, terms: list[Term]) -> Response:
         """With these terms, which have these places among the phasing's."""
-
-
-def widened(stretch: Genotypes) -> Genotypes:
-    """A stretch is kept in few bytes, and the kernels take 32 bits."""
-    phases = None if stretch.phases is None else stretch.phases.astype(np.int32)
-    return replace(stretch, calls=stretch.calls.astype(np.int32), phases=phases)

@@ -1,90 +1,23 @@
-"""The joint fit's terms, and their estimates and errors wherever the data give any."""
+"""The joint fit's estimates and errors, wherever the data give any."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from lateo.arrays import Bools, Floats, Ints
+from lateo.arrays import Bools, Floats
 from lateo.columns import Table
-from lateo.em.driver import Estimate, fit_model
 from lateo.em.information import Information
-from lateo.em.runner import Runner
-from lateo.em.settings import Settings
 from lateo.em.uncertainty import Uncertainty
-from lateo.errors import InputError
-from lateo.formats.genotypes.calls import JOINER
-from lateo.formats.tables.cells import listed
-from lateo.kinds.association.covariates import Term
-from lateo.kinds.association.design import Design
 from lateo.kinds.association.information import joint_information
-from lateo.kinds.association.model import Expected, Joint, Rows
-from lateo.kinds.association.phasing import FEWEST_CARRIERS, Phasing
+from lateo.kinds.association.model import Expected, Joint
 from lateo.lazy import lazy
 
-RARE = "rare"
 # The variances that a coefficient would have if phases were known. Under the first, a log ratio rests on
 # two cases or controls or more. At the second its interval spans seven powers of ten.
 _SPARSE, _VAST, _INFINITE = 0.5, 16.0, 1e6
 # As a coefficient goes to infinity its information fades, and its variance grows by at least this factor.
 _FADED = 10
-
-
-def fit_jointly(
-    design: Design, phasing: Phasing, baseline: str | None, settings: Settings, runner: Runner
-) -> Estimate["Effects"]:
-    """It starts from the best fits to the genotypes alone and the covariates alone."""
-    solution = phasing.solution
-    rows = Rows.of(solution.pairs, phasing.pattern_of_pair, phasing.classes)
-    places, terms = _terms(design, phasing, baseline)
-    response = design.response(phasing, rows, places, terms)
-    if len(phasing.classes) <= len(response.start):
-        message = (
-            f"There are only {len(phasing.classes):,} samples or trios for {len(response.terms):,} terms."
-        )
-        raise InputError(f"{message} Use fewer `covariates`, or raise `min_frequency`.", "/input/genotypes")
-    return fit_model(
-        Joint(response, solution.frequencies), replace(settings, restarts=1, first_fit=2), runner, Effects
-    )
-
-
-def _terms(design: Design, phasing: Phasing, baseline: str | None) -> tuple[Ints, list[Term]]:
-    names = phasing.names(phasing.common)
-    base = 0 if baseline is None else _place_of(baseline, names)
-    is_term = design.has_carriers(phasing) & (np.arange(len(names) + 1) != base)
-    if not (names and is_term.any()):
-        raise too_few_haplotypes(phasing)
-    places = np.flatnonzero(is_term)
-    return places, [Term([*names, RARE][at], names[base], at) for at in places.tolist()]
-
-
-def _place_of(baseline: str, names: list[str]) -> int:
-    """It may be written in any letter case, and without its joiners if that leaves no doubt."""
-    if baseline in names:
-        return names.index(baseline)
-    alike = [
-        at
-        for at, name in enumerate(names)
-        if baseline.upper() in (name.upper(), name.upper().replace(JOINER, ""))
-    ]
-    if len(alike) != 1:
-        message = f"baseline: Choose a haplotype that reaches `min_frequency`: {listed(names, 10)}."
-        raise InputError(message, "/options/baseline")
-    return alike[0]
-
-
-def too_few_haplotypes(phasing: Phasing) -> InputError:
-    if phasing.common == 0:
-        problem = (
-            "No haplotype of so many loci reaches `min_frequency`. Choose fewer `loci`, or set a `window`"
-        )
-    elif phasing.inheritance == "recessive" and phasing.common > 1:
-        problem = f"Besides the baseline, no haplotype has {FEWEST_CARRIERS['recessive']} homozygotes"
-    else:
-        problem = (
-            "The haplotypes vary too little to be compared, apart from anything that the covariates explain"
-        )
-    return InputError(f"{problem}.", "/input/genotypes")
 
 
 class Effects(Uncertainty):

@@ -55,6 +55,9 @@ def _verdict(result: PlainResult) -> Iterator[str]:
             evidence += f"; {words.p_value(p_value)} by Bonferroni's correction for all windows"
         else:
             evidence += f"; {_permuted(result, p_value)} allowing for all windows"
+    elif p_value < words.SIGNIFICANT < (permuted := overall["adjusted_p_value"] or 0):
+        # With few carriers, χ² is too bold.
+        p_value, evidence = permuted, f"{evidence}, but {_permuted(result, permuted)} by permutation"
     link = "are associated" if p_value < words.SIGNIFICANT else "show no clear association"
     yield f"The haplotypes{where} {link} with {column} ({evidence})."
     largest = _largest(result)
@@ -90,13 +93,13 @@ def _effects(result: PlainResult) -> Iterator[str]:
     shown = clear if clear and first["against"] != _largest(result)["term"] else [first]
     if clauses := [_effect(result, row) for row in shown if row["estimate"] is not None]:
         yield f"Compared with {_short(first['against'])}, {'; '.join(clauses)}."
-        if not clear and effects.height > 1:
-            yield f"That is the clearest of {effects.height} effects, and could be chance."
     for row in shown:
         if row["estimate"] is None:
             why = "has no finite estimate" if row["flag"] == "separated" else "cannot be told from others"
             score = f" (score test, {words.p_value(p_value(row))})" * (row["term"] in scores)
             yield f"The effect of {_short(row['term'])} {why}{score}."
+    if not clear and effects.height > 1:
+        yield f"That is the clearest of {effects.height} effects, and could be chance."
 
 
 def _effect(result: PlainResult, row: Row) -> str:
@@ -120,7 +123,8 @@ def _who(result: PlainResult) -> str:
     who = words.counted(study["samples"], "sample")
     if study["trait"] == "binomial":
         controls = words.counted(study["samples"] - study["cases"], "control")
-        who = f"{words.counted(study['cases'], 'case')} ({case}) and {controls} ({_short(study['control'])})"
+        control = f"{study['trait_column']} = {_short(study['control'])}"
+        who = f"{words.counted(study['cases'], 'case')} ({case}) and {controls} ({control})"
     adjusted = (
         f"adjusted for {words.listed(names)}" if (names := _adjusted_for(result)) else "with no covariates"
     )

@@ -44,6 +44,11 @@ class Regression(Response):
         by_sample, by_pattern = self._covariates @ parameters[:first], self._copies @ parameters[first:last]
         return by_sample[self.rows.units] + by_pattern[self.rows.patterns], parameters[last:].sum()
 
+    def residuals(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """Each row's score for its linear predictor, and the variance of that."""
+        predicted = self.predict(parameters)
+        return self.distribution.derivatives(*predicted)[0], self.distribution.variances(*predicted)
+
     def log_densities(self, parameters: Floats) -> Floats:
         return np.asarray(self.distribution.log_densities(*self.predict(parameters)) - self._log_scale)
 

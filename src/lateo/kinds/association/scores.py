@@ -13,7 +13,8 @@ from lateo.lazy import lazy
 # Of the largest variance, as in haplo.score. A contrast with less is one that the others imply.
 _LEAST_VARIANCE = 1e-5
 # Where phase is very doubtful, chance can bring Louis's variance to 0 or below, and any score to infinity.
-_LEAST_SHARE = 0.5
+# With 10% of weakly linked calls missing, a 5% test of counts rejected 9–13% with no floor, 5% with it.
+_LEAST_SHARE = 0.8
 _TIED = 1e-4  # permutations are summed in single precision
 
 

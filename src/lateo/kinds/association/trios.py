@@ -28,6 +28,7 @@ class Trios(Design):
 
     def __init__(self, study: Study, options: AssociationOptions) -> None:
         self._trios, self._options, self.units = study.trios, options, len(study.trios)
+        self.trait = study.trait.type
         father, mother, child = study.trios.T
         self._couples = distinct_codes(father * len(study.trait.values) + mother)[1]
         # A measured trait weights each child's transmissions (Rabinowitz 1997).
@@ -39,7 +40,7 @@ class Trios(Design):
     def genotypes(self, people: Genotypes) -> Genotypes:
         return trio_genotypes(people, self._trios)
 
-    def analyse(self, units: Genotypes, settings: Settings, runner: Runner) -> tuple[Phasing, Scores] | None:
+    def score(self, units: Genotypes, settings: Settings, runner: Runner) -> tuple[Phasing, Scores] | None:
         (used,) = np.nonzero((units.calls >= 0).all(axis=0) & units.typed)
         if not len(used):
             return None

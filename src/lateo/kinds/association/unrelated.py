@@ -9,6 +9,7 @@ from lateo.em.runner import Runner
 from lateo.em.settings import Settings
 from lateo.em.uncertainty import Uncertainty
 from lateo.formats.genotypes.calls import Genotypes, distinct_codes
+from lateo.formats.genotypes.samples import EVERYONE
 from lateo.kinds.association.covariates import Adjustment, Term
 from lateo.kinds.association.design import Design
 from lateo.kinds.association.model import Joint, Rows
@@ -34,16 +35,13 @@ class Unrelated(Design):
         options: AssociationOptions,
         runner: Runner,
     ) -> None:
-        self.trait, self._options, self._adjustment, self._samples = (
-            trait,
-            options,
-            adjustment,
-            study.unrelated,
-        )
-        self.units, self.values = len(study.unrelated), study.trait.values[study.unrelated]
-        self.groups = None
-        if study.populations:
-            self.groups = distinct_codes(study.populations.values[study.unrelated].astype(np.int64))[1]
+        self.trait, self._options, self._adjustment = trait, options, adjustment
+        self._samples, self.units = study.unrelated, len(study.unrelated)
+        self.values = study.trait.values[study.unrelated]
+        self.populations, self.groups = [EVERYONE], None
+        if study.populations and (levels := study.populations.levels):
+            present, self.groups = distinct_codes(study.populations.values[study.unrelated].astype(np.int64))
+            self.populations = [levels[code] for code in present]
 
         alone = Regression(
             trait, self.values, adjustment, Rows.without_genotypes(self.units), np.ones((1, 0)), []
@@ -51,11 +49,7 @@ class Unrelated(Design):
         settings = Settings(tolerance=_NULL_TOLERANCE, first_fit=None)
         self.null = fit_model(Joint(alone, np.ones(1)), settings, runner, Uncertainty).fit
         """Of the covariates alone."""
-        predicted = alone.predict(self.null.parameters[0, :-1])
-        residuals, variances = (
-            alone.distribution.derivatives(*predicted)[0],
-            alone.distribution.variances(*predicted),
-        )
+        residuals, variances = alone.residuals(self.null.parameters[0, :-1])
         if trait == "gaussian":
             unbiased = alone.residual_freedom / self.units
             residuals, variances = residuals * unbiased, variances * unbiased
@@ -64,11 +58,8 @@ class Unrelated(Design):
         self._basis = basis[:, sizes**2 > _COLLINEAR * sizes[0] ** 2]
         pearson = residuals / self._roots.clip(1e-150)
         # The covariates' fit has shrunk the residuals. A yes or no has a known variance to restore.
-        shrunk = (
-            np.mean(pearson**2)
-            if trait == "binomial"
-            else (self.units - len(self._basis.T)) / (self.units - 1)
-        )
+        left = (self.units - self._basis.shape[1]) / (self.units - 1)
+        shrunk = np.mean(pearson**2) if trait == "binomial" else left
         self._pearson = pearson / np.sqrt(shrunk)
         self._moments = np.column_stack(
             [residuals, variances, variances - residuals**2, self._roots[:, None] * self._basis]
@@ -77,7 +68,7 @@ class Unrelated(Design):
     def genotypes(self, people: Genotypes) -> Genotypes:
         return people.take(self._samples)
 
-    def analyse(self, units: Genotypes, settings: Settings, runner: Runner) -> tuple[Phasing, Scores] | None:
+    def score(self, units: Genotypes, settings: Settings, runner: Runner) -> tuple[Phasing, Scores] | None:
         if not units.typed.any():
             return None
         phasing = phase(units, self.groups, self._options, settings, runner)

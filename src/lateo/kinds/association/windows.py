@@ -11,9 +11,10 @@ from lateo.em.runner import Runner
 from lateo.em.settings import Settings
 from lateo.errors import InputError
 from lateo.formats.genotypes.calls import Genotypes, Locus
-from lateo.kinds.association.design import Design, widened
+from lateo.kinds.association.design import Design
 from lateo.kinds.association.read import Study
 from lateo.kinds.association.scores import Extremes, adjusted
+from lateo.kinds.association.stretches import widened, windows_in
 
 # A test is valid whatever the frequencies, so a window's search may be short.
 _RESTARTS, _TOLERANCE = 2, 1e-4
@@ -41,13 +42,7 @@ class Scan:
 def scan(
     study: Study, design: Design, width: int, shuffles: Floats, settings: Settings, runner: Runner
 ) -> Scan:
-    places = [
-        [
-            np.arange(first, min(first + width, len(each.loci)))
-            for first in range(max(len(each.loci) - width + 1, 1))
-        ]
-        for each in study.stretches
-    ]
+    places = [windows_in(each, width) for each in study.stretches]
     briefly = replace(
         settings, restarts=min(settings.restarts, _RESTARTS), tolerance=_TOLERANCE, exact_zeros=False
     )
@@ -56,7 +51,7 @@ def scan(
         units = design.genotypes(widened(study.stretches[stretch]))
         windows, extremes = [], np.zeros((2, shuffles.shape[1]))
         for number, loci in enumerate(places[stretch]):
-            found = design.analyse(units.at(loci), briefly.aside(_STREAM, stretch, number), runner)
+            found = design.score(units.at(loci), briefly.aside(_STREAM, stretch, number), runner)
             ends = units.loci[loci[0]], units.loci[loci[-1]]
             if not found or not found[1].df:
                 windows.append(_Window(*ends))

@@ -21,9 +21,9 @@ from lateo.kinds.kind import Outcome
 from lateo.records import Notice
 
 # Starts, by a population's most calls. Small samples have the most optima, and their starts cost least.
-_RESTARTS = (10_000, 30), (1_000_000, 10), (np.inf, 4)
+RESTARTS = (10_000, 30), (1_000_000, 10), (np.inf, 4)
 _RESTARTS_WITH_SETS = (10_000, 10), (1_000_000, 4), (np.inf, 2)
-_TIGHT_UP_TO = 10**3.5  # calls
+TIGHT_UP_TO = 10**3.5  # calls
 # Monte Carlo EM's starts are costly, and its tolerance must stay above the noise of its draws.
 _SAMPLED_RESTARTS, _NOISE_PER_CALL, _NOISE_RANGE = 4, 1e-6, (0.001, 0.1)
 
@@ -74,10 +74,8 @@ def _settings(cohort: Cohort, options: HaplotypesOptions) -> Settings:
         return settings_for(
             options, _SAMPLED_RESTARTS, float(np.clip(_NOISE_PER_CALL * calls, *_NOISE_RANGE))
         )
-    restarts = next(
-        count for most, count in (_RESTARTS_WITH_SETS if has_sets else _RESTARTS) if calls <= most
-    )
-    return settings_for(options, restarts, tolerance_for(calls, _TIGHT_UP_TO))
+    restarts = next(count for most, count in (_RESTARTS_WITH_SETS if has_sets else RESTARTS) if calls <= most)
+    return settings_for(options, restarts, tolerance_for(calls, TIGHT_UP_TO))
 
 
 def _warnings(
