@@ -25,10 +25,10 @@ PED = "".join(f"f{n} p{n} 0 0 1 -9 A {'AG'[n % 2]} C {'CT'[n % 3 == 0]}\n" for n
 MAP = "1 rs1 0 100\n1 rs2 0 200\n"
 
 
-def choose(page, *files, input=""):
+def choose(page, *files):
     """Each is a name and its content."""
     encoded = ((name, content.encode() if isinstance(content, str) else content) for name, content in files)
-    picker = page.locator(f"#input-{input}" if input else "[type=file]").first
+    picker = page.locator("[type=file]").first
     picker.set_input_files([{"name": name, "mimeType": "", "buffer": content} for name, content in encoded])
 
 
@@ -68,8 +68,8 @@ def test_a_workbook_leads_to_its_kind_and_its_sheet_and_columns_are_picked(page,
     expect(page.get_by_label("Components", exact=True)).to_be_visible()
     expect(page.get_by_label("Criterion")).to_be_hidden()
 
-    page.get_by_role("button", name="Hidden Markov model").click()
-    expect(page.locator("h1")).to_have_text("Hidden Markov model")
+    page.get_by_label("Another kind").select_option(label="Copy-number calls")
+    expect(error_at(page, "/input/bins")).to_contain_text("cells.xlsx")
     page.get_by_role("button", name="Mixture clustering").click()
     expect(page.locator("h1")).to_have_text("Mixture clustering")
     wait_for_preview(page)
@@ -144,15 +144,11 @@ def test_many_files_or_a_zip_make_a_batch_with_one_table(page, api):
 @in_both_browsers
 def test_files_that_belong_together_make_one_job_each(page, api):
     page.goto("/new")
-    choose(page, ("b.ped", PED), ("a.map", MAP), ("a.ped", PED), ("b.map", MAP.replace("rs", "snp")))
+    samples = "samples.csv", "id,clinic\n" + "".join(f"p{n},c{n // 6}\n" for n in range(12))
+    choose(page, ("b.ped", PED), ("a.map", MAP), ("a.ped", PED), ("b.map", MAP.replace("rs", "snp")), samples)
     wait_for_preview(page)
     page.get_by_role("button", name="Haplotype frequencies").click()
     expect(page.locator("h1")).to_have_text("Haplotype frequencies")
-    choose(
-        page,
-        ("samples.csv", "id,clinic\n" + "".join(f"p{n},c{n // 6}\n" for n in range(12))),
-        input="samples",
-    )
     give_role(page, "clinic", "group")
     page.get_by_role("button", name="Run", exact=True).click()
     expect(page.locator(".job")).to_have_text(["a.ped", "b.ped"])

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from lateo.errors import InputError
 from lateo.formats.source import Source
+from lateo.formats.tables.cells import natural_order
 from lateo.formats.tables.open import ZIP_FAULTS, refuse_larger
 from lateo.kinds import all_kinds
 from lateo.request.wire import MAX_BATCH_JOBS, Upload
@@ -61,10 +62,10 @@ def _members(source: Source, archive: zipfile.ZipFile) -> dict[str, zipfile.ZipI
         raise source.error("The zip file holds no file.")
     source.check_limit(len(shown), MAX_BATCH_JOBS, "files")
     folder = os.path.commonpath([path.parent for path, _ in shown])
-    members = {str(path.relative_to(folder)): each for path, each in sorted(shown, key=lambda pair: pair[0])}
+    members = {str(path.relative_to(folder)): each for path, each in shown}
     if len(members) < len(shown):
         raise source.error("Two files in it have the same name.")
-    return members
+    return {name: members[name] for name in sorted(members, key=natural_order)}
 
 
 def _is_hidden(path: PurePosixPath) -> bool:

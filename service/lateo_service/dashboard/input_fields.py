@@ -5,10 +5,12 @@ import io
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
+from lateo.kinds import all_kinds
 from lateo.kinds.kind import Kind
-from lateo.kinds.schema import GenotypeFiles, Schema, input_form
+from lateo.kinds.schema import Schema, input_form
 from lateo.request.wire import Upload
 from lateo_service.dashboard.json_schema import alternatives
 from lateo_store.store import Store
@@ -20,6 +22,7 @@ _EDITABLE_BYTES = 1 << 20  # beyond which a browser's text box is slow
 @dataclass(frozen=True)
 class InputField:
     name: str
+    position: int
     description: str
     pasteable: bool
     required: bool = False
@@ -42,9 +45,13 @@ def input_fields(kind: Kind, given: Mapping[str, Mapping[str, Any]]) -> list[Inp
     ]
 
 
+@cache
 def any_kinds_fields() -> list[InputField]:
     """A file of a kind that is not known yet, and those that may be dropped with it."""
-    return [InputField("input", "", pasteable=True, required=True, usual=True), *_fields(GenotypeFiles)]
+    each_kinds = [_fields(kind.input) for kind in all_kinds().values()]
+    main = {fields[0].name for fields in each_kinds}
+    further = {each.name: each for fields in each_kinds for each in fields if each.name not in main}
+    return [InputField("input", 0, "", pasteable=True, required=True, usual=True), *further.values()]
 
 
 def of_example(kind: Kind) -> dict[str, dict[str, Any]]:
@@ -72,11 +79,12 @@ def _fields(inputs: type[Schema]) -> list[InputField]:
     return [
         InputField(
             name,
+            position,
             each.get("description", ""),
             any(form.get("type") == "array" for form in alternatives(each)),
             name in schema.get("required", []),
         )
-        for name, each in schema["properties"].items()
+        for position, (name, each) in enumerate(schema["properties"].items())
     ]
 
 

@@ -2,6 +2,7 @@
 // On /new it has no kind yet, and hands its data to the form of the kind that suits it best.
 "use strict";
 
+// Long enough for the next key, or for the click on Run that ended the typing.
 const TYPING_PAUSE = 500;
 
 class JobForm {
@@ -21,6 +22,7 @@ class JobForm {
     this.showLabel();
     if (this.sources.given.length) this.previewAfter(0);
 
+    const switchBy = (control) => control.value && control.value !== this.kind && whileBusy(control, () => this.switchTo(control.value));
     form.addEventListener("data", () => {
       this.dropExampleLabel();
       this.showLabel();
@@ -28,7 +30,8 @@ class JobForm {
     });
     form.addEventListener("change", ({ target }) => {
       if (target.type === "file") this.take(target.files, target);
-      if (target.matches("[data-option], .preview select")) this.previewAfter(0);
+      if (target.matches("[data-option], .preview select")) this.previewAfter(target.matches("select") ? 0 : TYPING_PAUSE);
+      if (target.matches("#suited select")) switchBy(target);
       this.remember();
     });
     form.addEventListener("submit", (event) => {
@@ -36,9 +39,7 @@ class JobForm {
       const button = form.querySelector("footer button");
       if (button) whileBusy(button, () => this.run(), (problem) => this.refuse(problem));
     });
-    document.getElementById("suited")?.addEventListener("click", ({ target }) => {
-      if (target.value && target.value !== this.kind) whileBusy(target, () => this.switchTo(target.value));
-    });
+    form.addEventListener("click", ({ target }) => target.matches("#suited button") && switchBy(target));
   }
 
   // `target` is where the files were chosen or dropped.
@@ -46,7 +47,7 @@ class JobForm {
     // Otherwise choosing the same file again would be no change.
     if (target.type === "file") target.value = "";
     if (!files.length) return;
-    this.taking = this.sources.take(files, target);
+    this.taking = this.taking.then(() => this.sources.take(files, target));
     this.taking.catch((problem) => {
       this.taking = Promise.resolve();
       this.refuse(problem);
@@ -64,8 +65,7 @@ class JobForm {
   }
 
   showLabel() {
-    const { leader, fileName } = this.sources;
-    if (this.label) this.label.placeholder = leader ? "The batch's name" : (fileName ?? "");
+    if (this.label) this.label.placeholder = this.sources.fileName ?? "";
   }
 
   explain(problem) {
@@ -82,6 +82,7 @@ class JobForm {
     this.isRefused = true;
     this.explain(problem);
     goToRefusal();
+    if (this.form.ariaBusy) this.preview();
   }
 
   previewAfter(milliseconds) {
@@ -122,17 +123,21 @@ class JobForm {
     this.dropExampleLabel();
     const { [main.name]: moved, ...others } = this.sources.saved((source) => source.state);
     const values = valuesOf([this.label, this.tags]);
+    const input = whole.inputs[kind] ?? page.querySelector(".source[data-position='0']").dataset.name;
     document.querySelector("main").replaceWith(page.querySelector("main"));
     document.title = page.title;
     history.replaceState(null, "", `/new/${kind}`);
-    jobForm = new JobForm({ sources: { ...others, [whole.inputs[kind]]: moved }, values });
+    jobForm = new JobForm({ sources: { ...others, [input]: moved }, values });
     Object.assign(document.querySelector("h1"), { tabIndex: -1 }).focus();
+    const left = this.sources.given.filter((source) => source !== main && !jobForm.sources.named(source.name));
+    if (left.length) showProblem({ detail: `This kind has no use for your ${left.map(({ name }) => inWords(name)).join(" or ")}.` });
   }
 
   async run() {
     const { sources, kind } = this;
     clearRefusals();
     await this.taking;
+    clearTimeout(this.timer);
     sources.refuseMissing();
     const [options, tags, { again }] = [optionsJson(), tagsJson(this.tags.value), this.form.dataset];
     const named = (label) => ({ label: quoted(label?.slice(0, 200).toWellFormed() || null), tags });

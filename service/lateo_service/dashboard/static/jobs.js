@@ -16,10 +16,9 @@ function showAnswers() {
     else {
       answering = answering.then(async () => {
         if (!line.isConnected) return;
-        const summary = await api(line.dataset.answer).then((response) => response.text()).catch(() => "");
-        answers.set(line.dataset.answer, summary.split("\n")[0]);
+        answers.set(line.dataset.answer, (await (await api(line.dataset.answer)).text()).split("\n")[0]);
         show();
-      });
+      }).catch(() => (line.textContent = "Open the job for its answer."));
     }
   }
 }

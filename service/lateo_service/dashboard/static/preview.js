@@ -38,7 +38,7 @@ function giveRole(column, wanted, columns, roles) {
 
 function roleMenu(column, columns, roles) {
   const asked = roles.find((role) => namedBy(role).includes(column.value));
-  const current = asked?.role ?? column.role ?? "–";
+  const current = asked?.role ?? column.role ?? AUTOMATIC;
   const undoing = roles.some(({ role, many }) => many && role === current) ? [UNUSED] : asked ? [AUTOMATIC] : [];
   const names = new Set([current, ...roles.map(({ role }) => role), ...undoing]);
   const menu = element("select", { ariaLabel: `Role of ${column.column}`, title: column.reason?.replaceAll("`", "") ?? "" });
@@ -132,7 +132,7 @@ function showSuited(kinds, current) {
   for (const button of group.querySelectorAll("button")) {
     Object.assign(button, { hidden: !kinds.includes(button.value), ariaPressed: button.value === current });
   }
-  group.append(...kinds.map((kind) => group.querySelector(`[value="${kind}"]`)));
+  group.firstElementChild.after(...kinds.map((kind) => group.querySelector(`button[value="${kind}"]`)));
 }
 
 // The request's own preview, `whole`, describes its `main` input. Any other table is asked about alone.

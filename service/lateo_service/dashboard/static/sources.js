@@ -127,7 +127,8 @@ class Source {
 class Sources {
   constructor(form, saved = {}) {
     const source = (field) => new Source(field, saved[field.dataset.name] ?? JSON.parse(field.dataset.start));
-    this.all = [...form.querySelectorAll(".source")].map(source);
+    const inKindsOrder = (one, other) => one.dataset.position - other.dataset.position;
+    this.all = [...form.querySelectorAll(".source")].sort(inKindsOrder).map(source);
   }
 
   get given() {
@@ -139,10 +140,11 @@ class Sources {
     return this.all.filter(({ files }) => files.length > 1).sort((one, other) => other.files.length - one.files.length)[0];
   }
 
-  // Of one job's first input.
+  // Of a job's first input, or of the zip that a batch came in.
   get fileName() {
-    const [entry] = this.given[0]?.files ?? [];
-    return this.leader || entry?.json ? undefined : entry?.name;
+    const [first, second] = (this.leader ?? this.given[0])?.files ?? [];
+    if (second) return first.file === second.file ? first.file?.name : undefined;
+    return first?.json ? undefined : first?.name;
   }
 
   named(name) {
@@ -154,14 +156,14 @@ class Sources {
   }
 
   // Files go to the input that they were dropped on, or else the first. Of those that come with them, one
-  // whose extension names another input, such as a PLINK set's .bim, goes there.
+  // whose extension or name is another input's, such as panel.bim or samples.csv, goes there.
   async take(files, target) {
     const source = this.all.find(({ field }) => field.contains(target)) ?? this.all[0];
     let entries = [];
     for (const file of files) {
       entries = entries.concat(await entriesOf(file, source.bar).catch((problem) => Promise.reject(source.refusal(problem))));
     }
-    const homes = Map.groupBy(entries, ({ name }) => this.named(extensionOf(name)) ?? source);
+    const homes = Map.groupBy(entries, ({ name }) => this.named(extensionOf(name)) ?? this.named(stemOf(name)) ?? source);
     for (const [home, own] of homes.has(source) ? homes : [[source, entries]]) home.choose(own);
   }
 

@@ -32,6 +32,7 @@ function transfer(request, file, bar) {
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / (total || 1));
+    request.onabort = () => reject({ detail: `${file.name} was removed before it had been sent.` });
     request.onloadend = () => {
       if (request.status === 201) resolve(request.response.id);
       else reject(request.status ? problemOf(request.status, request.response) : UNREACHABLE);
