@@ -24,7 +24,7 @@ _ADDED_COLUMNS: dict[str, dict[str, Any]] = {
 }
 # Tables that prose or figures read, with the types of their columns. A result that lacks one has no rows.
 _ADDED_TABLES: dict[str, dict[str, dict[str, type]]] = {
-    "cnv": {"solutions": {"chosen": bool}, "samples": {"corrected_for": str}},
+    "cnv": {"solutions": {"chosen": bool}, "samples": {"corrected_for": str, "detection_limit": float}},
 }
 _SIX_STATES = {
     r", with states from total loss to amplification\.": (

@@ -109,6 +109,26 @@ def test_a_males_pseudoautosomal_regions_are_no_change(shared):
     assert copies.to_list() == ([2, 1, 2] if shared == 0 else [1])
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "second", "length"),
+    [
+        ("NC_000023.11", 2_781_479, 155_701_382, 156_040_895),
+        ("NC_000023.10", 2_699_520, 154_931_043, 155_270_560),
+        ("NC_060947.1", 2_394_410, 153_925_834, 154_259_566),
+    ],
+    ids=["GRCh38", "GRCh37", "T2T-CHM13"],
+)
+def test_each_assembly_has_its_own_pseudoautosomal_regions(name, first, second, length):
+    before, inside, after = (
+        round(each / 10_000) for each in (first, second - first, length - second - 10_000)
+    )
+    x = track(name, (0, before), (-1, inside), (0, after))
+    bins = pl.concat([track("1", (0, 16_000)), x]).with_columns(pl.col("start", "end") * 10)
+    result = lateo.fit("cnv", bins, uncertainty="none")
+    assert called(result) == []
+    assert result.tables["segments"].filter(chromosome=name)["copy_number"].to_list() == [2, 1, 2]
+
+
 def test_a_doubled_male_tumour_has_two_of_x():
     truth = tumour(3, 0.7, doubled=True, altered=0.4)
     base = truth.filter(copy_number=4)["log2"].mean()

@@ -19,6 +19,7 @@ LOG2 = np.log2(COPIES / 2) + np.random.default_rng(0).normal(0, 0.06, 300)
 BINS = [
     {"c": f"chr{index // 100 + 1}", "s": (start := index % 100 * WIDTH), "s1": start + 1, "e": start + WIDTH}
     | {"e1": start + WIDTH + 1, "i": index, "log2": f"{log2:.4f}", "n": round(900 * 2**log2)}
+    | {"ratio": 2**log2}
     for index, log2 in enumerate(LOG2)
 ]
 CALLS = [("chr2", 300_000, 700_000, 1), ("chr3", 200_000, 500_000, 3)]
@@ -59,6 +60,11 @@ FILES = {
     ),
     "T9.bed": lines('track name="T9"\n', "{c}|{s}|{e}|{c}:{s1}|{log2}|+"),
     "T9.csv": lines("seqnames,start,end,width,strand,score\n", "{c},{s1},{e},10000,*,{log2}"),
+    "T9.picard": lines(
+        "chrom|start|end|length|mean_coverage|normalized_coverage\n", "{c}|{s1}|{e}|10000|{n}|{n}e-3"
+    ),
+    "T9.intervals": lines("Target|total_coverage|average_coverage\n", "{c}:{s1}-{e}|{n}0000|{n}"),
+    "T9.cnr": lines("chromosome|start|end|gene|log2|depth\n", "{c}|{s}|{e}|-|{log2}|{ratio}"),
     "T9.txt": lines("chrom;start;end;ratio\n", "{c};{s1};{e};{n}e-3"),
 }
 PROBES = {
@@ -134,8 +140,13 @@ COVERAGE = [each | {"log2": np.log2(each["n"])} for each in BINS]
         (FILES["T9.wig"] + "many\n", "row 305, column 'value': 'many' is not a number"),
         (FILES["T9.wig"] + "fixedStep chrom=4\n3\n", "row 305: A declaration needs"),
         (FILES["T9.variable"] + "3\n", "row 305: Expected a position and a value"),
+        (
+            lines("chr|start|end|size|share\n", "{c}|{s}|{e}|{n}|{n}e-3"),
+            "differ too much to be samples' depths",
+        ),
+        (FILES["T9.intervals"] + "chr1:9-5\t1\t1\n", "row 302, column 'Target': Write a bin's place as in"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_what_is_not_bins_is_refused(text, message, tmp_path):
     with pytest.raises(InputError, match=message):
@@ -250,6 +261,18 @@ def test_a_vcfs_allele_depths_give_each_alleles_copies(samples, format, options,
     if options:
         with pytest.raises(InputError, match="set `variants_sample`"):
             lateo.fit("cnv", inputs)
+
+
+def test_mutects_rejected_snps_and_titans_counts_give_each_alleles_copies(tmp_path):
+    rejected = vcf(TUMOUR, ["T"]).replace("PASS\t.", "REJECT\tDB")
+    reads = np.random.default_rng(0).binomial(200, TUMOUR["share"])
+    counts = TUMOUR.select(
+        chr="chromosome", position=pl.col("start") + 1, refCount=200 - reads, NrefCount=reads
+    )
+    for variants in saved(tmp_path, "v.vcf", rejected), counts:
+        result = lateo.fit("cnv", {"bins": TUMOUR.select(*PLACES, "log2"), "variants": variants})
+        assert result.tables["states"]["minor_copy_number"].null_count() == 0
+        assert right(result.tables["states"], TUMOUR) > 0.95
 
 
 def test_ascats_three_tables():

@@ -7,7 +7,7 @@ import pytest
 import lateo
 from lateo.kinds import get_kind
 from tests.kinds.cnv.genomes import genome
-from tests.kinds.cnv.tumours import PLACES, estimate, right, tumour
+from tests.kinds.cnv.tumours import HYPODIPLOID, PLACES, TRIPLOID, estimate, right, tumour
 
 
 def fit(truth, *columns, **options):
@@ -195,3 +195,59 @@ def test_a_real_tumours_lowered_chromosomes_are_losses(reference):
     )
     assert lowered.height >= 3 and lowered["lost"].min() > 0.6
     assert by_chromosome.filter(level)["lost"].max() < 0.1
+
+
+def as_probes(truth):
+    return truth.select("chromosome", "log2", position=pl.col("start") + 1)
+
+
+def covers(result, name, value):
+    return estimate(result, name)["ci_low"] - 0.01 <= value <= estimate(result, name)["ci_high"] + 0.01
+
+
+@pytest.mark.parametrize(("karyotype", "altered"), [(TRIPLOID, 0.55), (HYPODIPLOID, 0.45)])
+@pytest.mark.parametrize("purity", [0.45, 0.65])
+def test_ratios_of_a_much_altered_genome_give_no_single_answer(karyotype, altered, purity):
+    truth = tumour(110, purity, altered=altered, karyotype=karyotype, width=1_000_000, scale=0.07)
+    result = fit(truth, "log2")
+    assert headline(result).startswith("There is no single answer") and "rival_solutions" in codes(result)
+    assert covers(result, "purity", purity) and covers(result, "ploidy", truth["copy_number"].mean())
+    assert result.tables["states"]["probability"].max() < 0.95
+    for settled in fit(truth, "log2", "baf"), fit(truth, "log2", ploidy=truth["copy_number"].mean()):
+        assert right(settled.tables["states"], truth) > 0.97
+
+
+@pytest.mark.parametrize("response", [0.45, 0.55, 0.8, 1])
+def test_an_arrays_ratios_alone_give_only_a_range_of_purity(response):
+    truth = tumour(111, 0.7, response=response, width=1_000_000, scale=0.06)
+    result = lateo.fit("cnv", as_probes(truth))
+    assert result.tables["samples"].select("purity", "platform").row(0) == (None, "array")
+    assert covers(result, "purity", 0.7) and "unknown_response" in codes(result)
+    assert "no single purity" in headline(result)
+    assert right(result.tables["states"], truth) > 0.98
+    for given, name, value in (
+        ({"response": response}, "purity", 0.7),
+        ({"purity": 0.7}, "response", response),
+    ):
+        settled = lateo.fit("cnv", as_probes(truth), **given)
+        assert estimate(settled, name)["estimate"] == pytest.approx(value, abs=0.03)
+    assert "if the ratios are an array's" in headline(fit(truth, "log2"))
+
+
+@pytest.mark.parametrize("seed", [7001, 7009])
+def test_one_or_two_changes_are_not_taken_to_prove_purity(seed):
+    truth = tumour(seed, 0.75, altered=0.012, width=500_000, scale=0.1)
+    assert estimate(fit(truth, "depth", "gc"), "purity")["estimate"] == pytest.approx(0.75, abs=0.04)
+    of_ratios = fit(truth, "log2")
+    assert covers(of_ratios, "purity", 0.75) and "also fit a purity of 0.7" in headline(of_ratios)
+    pure = fit(tumour(seed, 1, altered=0.012, width=500_000, scale=0.1), "depth", "gc")
+    assert headline(pure).startswith("Purity is 1.00")
+
+
+@pytest.mark.parametrize("waves", [0, 0.05])
+def test_a_sample_without_calls_says_what_purity_it_could_have_missed(waves):
+    missed = fit(tumour(112, 0.05, waves=waves, width=500_000), "log2")
+    limit = missed.tables["samples"]["detection_limit"][0]
+    assert f"purity under about {limit:.2f} could have been missed" in headline(missed) and limit < 0.3
+    for seed in range(3):
+        assert fit(tumour(seed, limit, waves=waves, width=500_000), "log2").tables["calls"].height

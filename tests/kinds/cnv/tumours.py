@@ -32,6 +32,9 @@ MEGABASES = [
 # The (major, minor) copies of a change, and its chance.
 DIPLOID = {(1, 0): 0.42, (2, 1): 0.33, (2, 0): 0.12, (3, 1): 0.08, (2, 2): 0.05}
 DOUBLED = {(2, 1): 0.40, (2, 0): 0.22, (3, 2): 0.20, (1, 1): 0.08, (4, 2): 0.10}
+# Genomes whose commonest copies are neither those: the copies, and the changes from them.
+TRIPLOID = (2, 1), {(1, 1): 0.3, (2, 0): 0.25, (2, 2): 0.25, (3, 1): 0.1, (3, 2): 0.1}
+HYPODIPLOID = (1, 0), {(1, 1): 0.85, (2, 1): 0.15}
 PLACES = "chromosome", "start", "end"
 
 
@@ -48,6 +51,7 @@ def tumour(
     subclonal=0.0,
     cell_fraction=0.5,
     response=1.0,
+    karyotype=None,
 ):
     """One row a bin, with the truth in `copy_number`, `minor_copy_number` and `cell_fraction`.
 
@@ -58,7 +62,7 @@ def tumour(
     sizes = [each * 1_000_000 // width for each in MEGABASES]
     chromosome = np.repeat(np.arange(1, 23), sizes)
     start, count = np.concatenate([np.arange(size) * width for size in sizes]), sum(sizes)
-    base, changes = ((2, 2), DOUBLED) if doubled else ((1, 1), DIPLOID)
+    base, changes = karyotype or (((2, 2), DOUBLED) if doubled else ((1, 1), DIPLOID))
     copies, changed, fraction = np.tile(base, (count, 1)), np.zeros(count, bool), np.ones(count)
     while changed.mean() < altered:
         rows = np.flatnonzero(chromosome == rng.randint(1, 23))

@@ -13,8 +13,9 @@ AUTOSOME, PSEUDOAUTOSOMAL, X, Y, ORGANELLE, UNPLACED = range(6)
 _ROLES = {"XY": PSEUDOAUTOSOMAL, "X": X, "Z": X, "Y": Y, "W": Y, "M": ORGANELLE, "PT": ORGANELLE}
 _SYNONYMS = {"MT": "M", "MITO": "M", "MTDNA": "M", "PLTD": "PT", "PAR1": "XY", "PAR2": "XY"}
 _PLINK_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "M"}
-# RefSeq's accessions for human and mouse.
+# RefSeq's accessions for human (T2T-CHM13, and GRCh37 or GRCh38) and mouse.
 _ACCESSIONS = {
+    **{f"NC_{number:06}": str(name) for number, name in enumerate([*range(1, 23), "X", "Y"], 60925)},
     **{f"NC_{number:06}": str(name) for number, name in enumerate([*range(1, 23), "X", "Y"], 1)},
     **{f"NC_{number:06}": str(name) for number, name in enumerate([*range(1, 20), "X", "Y"], 67)},
     "NC_012920": "M",

@@ -26,6 +26,7 @@ BAF = "baf", "b_allele_freq", "b_allele_frequency", "b_allele_fraction"
 _CHROM, _POS, _ID, _REF, _ALT, _QUAL, _FILTER, _INFO, _FORMAT, _SAMPLES = range(10)
 # Mutect2 filters out what it finds to be inherited, which is just what is wanted here.
 _USABLE = r"^(PASS|\.|((germline|germline_risk|normal_artifact|panel_of_normals);?)+)$"
+_COUNTS = ("ref_count",), ("alt_count", "NrefCount")  # as GATK and TITAN name them
 _FEWEST_READS = 8  # with fewer, one heterozygous SNP in fifty shows only one allele
 
 
@@ -62,7 +63,7 @@ def open_sites(source: Source, chromosomes: Chromosomes, tick: Callable[[], None
     sheet, places = table.sheet, table.places_among(chromosomes)
     keys = genome_keys(places, np.nan_to_num(table.start))
     if sheet.find("ref_count") is not None:
-        counts = [not_negative(sheet, sheet.require(name)) for name in ("ref_count", "alt_count")]
+        counts = [not_negative(sheet, sheet.require(*names)) for names in _COUNTS]
         return SiteFile([table.name], None, lambda _: [_counted(keys, *counts)])
     columns = {sheet.name(at): at for at in table.value_columns(*BAF)}
 
@@ -100,7 +101,10 @@ def _from_vcf(
         source.check_limit(rows := rows + sheet.height, MOST_ROWS, "variants")
         codes, labels = chromosome_codes(sheet, _CHROM)
         places, position = np.append(chromosomes.places_of(labels), -1)[codes], bases(sheet, _POS)
-        is_used = sheet.text(_REF).str.contains("^(?i)[ACGT]$") & sheet.text(_FILTER).str.contains(_USABLE)
+        # The first MuTect gives no reason for rejecting a variant, but marks those that dbSNP has.
+        is_known = (sheet.text(_FILTER) == "REJECT") & sheet.text(_INFO).str.contains("(^|;)DB(;|$)")
+        is_used = sheet.text(_FILTER).str.contains(_USABLE) | is_known
+        is_used &= sheet.text(_REF).str.contains("^(?i)[ACGT]$")
         is_used &= sheet.text(_ALT).str.contains(r"^(?i)[ACGT](,<(\*|NON_REF)>)?$")
         is_used &= ~sheet.text(_INFO).str.contains("(^|;)SOMATIC(;|$)")
         is_placed = is_used.fill_null(False).to_numpy() & (position > 0)

@@ -11,6 +11,7 @@ from lateo.arrays import Floats, Ints
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import MISSING, as_number, listed, match_key
 from lateo.formats.tables.read import Sheet, read_table
+from lateo.formats.tables.sheet import number_labels
 from lateo.formats.tracks.chromosomes import Chromosomes
 from lateo.formats.tracks.preamble import Preamble, read_preamble
 from lateo.formats.tracks.wig import DECLARATION, read_wig
@@ -20,6 +21,7 @@ MOST_ROWS, MOST_CHROMOSOMES, LAST_POSITION = 50_000_000, 100_000, 2**32
 _CHROMOSOME = "chromosome", "chrom", "chr", "contig", "seqnames", "chrs", "space"
 _POSITION = "position", "pos", "maploc"
 _START, _END = ("start", "chromStart", "loc.start"), ("end", "chromEnd", "stop", "loc.end")
+_INTERVAL = "target", "interval"
 # Columns that only tools which count from 1 write: GRanges, QDNAseq, HMMcopy and ichorCNA.
 _COUNTS_FROM_ONE = "seqnames", "feature", "cor.gc", "log2_TNratio_corrected"
 _ANNOTATIONS = (
@@ -32,6 +34,7 @@ _ANNOTATIONS = (
     "gene",
     "feature",
     "width",
+    "length",
     "strand",
     "index",
     "row",
@@ -86,17 +89,23 @@ def read_genome_table(source: Source, expect: Collection[str] = ()) -> GenomeTab
     preamble = read_preamble(source)
     has_header = not (DECLARATION.match(preamble.following) or _BED_LINE.match(preamble.following))
     if has_header:
-        sheet = read_table(source, (*_CHROMOSOME, *_POSITION, *_START, *expect), preamble=len(preamble.lines))
+        sheet = read_table(
+            source, (*_CHROMOSOME, *_POSITION, *_START, *_INTERVAL, *expect), preamble=len(preamble.lines)
+        )
     elif DECLARATION.match(preamble.following):
         sheet = read_wig(source, MOST_ROWS)
     else:
         header, is_spaced = ("chromosome", "start", "end"), "\t" not in preamble.following
         sheet = read_table(source, header=header, whitespace=is_spaced, preamble=len(preamble.lines))
     source.check_limit(sheet.height, MOST_ROWS, "bins")
-    codes, labels = chromosome_codes(sheet, chromosome := sheet.require(*_CHROMOSOME))
+    chromosome = sheet.find(*_INTERVAL) if sheet.find(*_CHROMOSOME) is None else None
+    if chromosome is None:
+        codes, labels = chromosome_codes(sheet, chromosome := sheet.require(*_CHROMOSOME))
+        start, end = _coordinates(sheet, preamble, has_header)
+    else:
+        codes, labels, start, end = _intervals(sheet, sheet.use(chromosome))
     stem = PurePath((source.file_name or "").removesuffix(".gz")).stem
     name = preamble.value(r"@RG.*\tSM:([^\t]+)") or stem or "sample"
-    start, end = _coordinates(sheet, preamble, has_header)
     sheet.assign("position", "It places each row on its chromosome.", *source.used)
     sheet.assign("chromosome", "It names each row's chromosome.", chromosome)
     return GenomeTable(sheet, name, has_header, codes, labels, start, end)
@@ -148,6 +157,18 @@ def _coordinates(sheet: Sheet, preamble: Preamble, has_header: bool) -> tuple[Fl
         overlap = bool(is_stated) and np.count_nonzero(gaps == 0) > len(gaps) / 2
         start, end = start - 1, end - overlap
     return start, np.maximum(end, start + 1)
+
+
+def _intervals(sheet: Sheet, column: int) -> tuple[Ints, list[str], Floats, Floats]:
+    """As in chr1:101-200, which GATK's DepthOfCoverage and PureCN write. They count from 1."""
+    parts = sheet.text(column).str.extract_groups(r"^(.+):([0-9]{1,10})(?:-([0-9]{1,10}))?$").struct.unnest()
+    names, first, last = parts.get_columns()
+    start, end = first.cast(float).to_numpy() - 1, last.fill_null(first).cast(float).to_numpy()
+    is_sound = (start >= 0) & (start < end) & (end <= LAST_POSITION)
+    sheet.refuse(~is_sound, "Write a bin's place as in chr1:101-200.", column)
+    codes, labels = number_labels(names.to_list())
+    sheet.source.check_limit(len(labels), MOST_CHROMOSOMES, "chromosomes")
+    return codes, labels, start, end
 
 
 def _counts_from_one(start: Floats, end: Floats) -> bool:

@@ -107,7 +107,7 @@ def _as_two_copies(
     depths = depths / usual
     x, y = np.flatnonzero(roles == X), roles == Y
     if median(x) < _ONE_COPY:
-        first, last = pseudoautosomal_edges(start[x].astype(np.int64), end[x].astype(np.int64))
+        first, last = pseudoautosomal_edges(start[x].astype(np.int64), end[x].astype(np.int64), depths[x])
         for part in x[:first], x[first:last], x[last:]:
             depths[part] *= 2 if median(part) < _ONE_COPY else 1
         depths[y] *= 2

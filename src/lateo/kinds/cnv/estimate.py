@@ -6,7 +6,8 @@ from lateo.columns import Table, text_column
 from lateo.em.report import notices, report
 from lateo.em.runner import Runner
 from lateo.kinds.cnv.bins import Bins
-from lateo.kinds.cnv.sample import Sample, call, credible
+from lateo.kinds.cnv.purity import credible
+from lateo.kinds.cnv.sample import Sample, call
 from lateo.kinds.cnv.schema import CnvOptions
 from lateo.kinds.cnv.tables import sample_tables, segment_tables
 from lateo.kinds.fitting import conclude, settings_for
@@ -26,6 +27,9 @@ _ADVICE = {
     "higher than the waves will be missed. Correct for GC content, or use a better matched reference.",
     "rival_solutions": "The data cannot choose between several purities and ploidies{where}. The table "
     "`solutions` lists them. Allele fractions, or a known `purity` or `ploidy`, may settle it.",
+    "unknown_response": "Purity has only a range{where}. Ratios at probes are taken for an array's, and an "
+    "array shrinks them by an unknown factor, as normal cells do. Give allele fractions, or that factor as "
+    "`response`: about 0.55 for Illumina's arrays, and 1 for sequencing.",
 }
 
 
@@ -50,5 +54,6 @@ def _warnings(samples: list[Sample], labels: Table) -> list[Notice]:
         "sex_inferred": [each.karyotype.is_inferred for each in samples],
         "waves": [each.wave_height > _HIGH_WAVES for each in samples],
         "rival_solutions": [len(credible(each.solutions)) > 1 for each in samples],
+        "unknown_response": [np.isnan(each.estimates["response"][0]) for each in samples],
     }
     return notices({code: np.array(marked) for code, marked in findings.items()}, _ADVICE, labels)

@@ -14,10 +14,13 @@ _NOUNS = {
     "loss": ("loss", "losses"),
     "loh": ("loss of heterozygosity", "losses of heterozygosity"),
 }
+_AS_GOOD_AS_PURE = 0.85  # noise alone leaves a germline sample's lower limit above this
 
 
 def headline(result: PlainResult) -> str:
     sentences = [*_purity(result), _calls(result)]
+    if _takes_ratios_for_reads(result):
+        sentences.append("The purity holds for sequencing; if the ratios are an array's, it is too low.")
     if warned(result, "waves"):
         sentences.append("Waves in the ratios may hide changes, and a tumour of low purity with them.")
     if warned(result, "uncorrected_depths"):
@@ -30,31 +33,61 @@ def methods(result: PlainResult) -> str:
 
 
 def _purity(result: PlainResult) -> Iterator[str]:
-    solutions, samples = result.tables["solutions"], result.tables["fits"].height
-    if (chosen := solutions.filter("chosen")).is_empty():
+    solutions = result.tables["solutions"]
+    if solutions.is_empty():
         return
-    is_doubtful = warned(result, "rival_solutions")
-    if samples > 1:
-        low, high = chosen["purity"].sort()[[0, -1]]
-        changed = f"in the {counted(chosen.height, 'sample')} with changes"
-        yield f"Purity is {low:.2f}{f' to {high:.2f}' if high - low > 0.005 else ''} {changed}."
-        if is_doubtful:
-            yield "For some, the data cannot choose between several purities and ploidies."
+    purities = result.tables["parameters"].filter(parameter="purity")
+    if result.tables["fits"].height > 1:
+        yield from _purities(result, purities.filter(pl.col("sample").is_in(solutions["sample"].implode())))
         return
-    purity = result.tables["parameters"].filter(parameter="purity").row(0, named=True)
-    words = f"Purity is {purity['estimate']:.2f}"
-    if result.provenance.options["purity"]:
-        words += ", as given,"
-    elif purity["ci_low"] is not None:
-        words += f" (95% interval {purity['ci_low']:.2f} to {purity['ci_high']:.2f})"
-    ploidy = chosen["ploidy"][0]
-    yield f"{words}{'' if ploidy is None else f' and ploidy {ploidy:.2f}'}."
-    if is_doubtful:
-        rival = solutions.row(1, named=True)
-        yield (
-            f"But the data cannot choose: purity {rival['purity']:.2f} with ploidy {rival['ploidy']:.2f} "
-            f"also fits, with a probability of {rival['probability']:.0%}."
+    estimate, low, high = purities.select("estimate", "ci_low", "ci_high").row(0)
+    ploidy = "" if (mean := solutions["ploidy"][0]) is None else f" and ploidy {mean:.2f}"
+    if estimate is None:
+        yield f"An array's ratios alone give no single purity: it lies between {low:.2f} and {high:.2f}."
+    if warned(result, "rival_solutions"):
+        first, second = (
+            ("" if estimate is None else f"purity {each['purity']:.2f} with ")
+            + f"ploidy {each['ploidy']:.2f} ({each['probability']:.0%})"
+            for each in solutions.head(2).iter_rows(named=True)
         )
+        yield f"There is no single answer: the data cannot choose between {first} and {second}."
+        yield "The calls are those of the first."
+    elif estimate is None:
+        yield f"Ploidy is {mean:.2f}."
+    elif result.provenance.options["purity"]:
+        yield f"Purity is {estimate:.2f}, as given,{ploidy}."
+    elif estimate == 1 and low is not None and low < _AS_GOOD_AS_PURE:
+        yield f"The sample may be pure, as a germline one is, but its changes also fit a purity of {low:.2f}."
+    else:
+        interval = "" if low is None else f" (95% interval {low:.2f} to {high:.2f})"
+        yield f"Purity is {estimate:.2f}{interval}{ploidy}."
+
+
+def _purities(result: PlainResult, purities: pl.DataFrame) -> Iterator[str]:
+    """Of several samples with changes."""
+    if len(known := purities["estimate"].drop_nulls()):
+        low, high = known.sort()[[0, -1]]
+        changed = f"in {counted(len(known), 'sample')} with changes"
+        yield f"Purity is {low:.2f}{f' to {high:.2f}' if high - low > 0.005 else ''} {changed}."
+    if unknown := purities.height - len(known):
+        yield f"For {counted(unknown, 'sample')}, an array's ratios alone give no single purity."
+    if doubtful := purities.filter(pl.col("estimate") == 1, pl.col("ci_low") < _AS_GOOD_AS_PURE).height:
+        yield f"For {counted(doubtful, 'sample')} taken to be pure, a lower purity also fits."
+    if warned(result, "rival_solutions"):
+        yield "For some, the data cannot choose between several purities and ploidies."
+
+
+def _takes_ratios_for_reads(result: PlainResult) -> bool:
+    """Ratios in wide bins do not say what made them."""
+    options, solutions = result.provenance.options, result.tables["solutions"]
+    return not (
+        solutions.is_empty()
+        or options["response"]
+        or options["purity"]
+        or result.tables["samples"]["platform"].count()
+        or result.tables["segments"]["minor_copy_number"].count()
+        or solutions.filter("chosen")["purity"].min() == 1
+    )
 
 
 def _calls(result: PlainResult) -> str:
@@ -62,7 +95,9 @@ def _calls(result: PlainResult) -> str:
     among = counted(int(result.tables["segments"]["bins"].sum()), "bin")
     among += f" of {samples:,} samples" if samples > 1 else ""
     if calls.is_empty():
-        return f"No gain or loss was called among {among}."
+        limit = result.tables["samples"]["detection_limit"].to_numpy().max(initial=0)
+        unseen = f" A tumour with a purity under about {limit:.2f} could have been missed." if limit else ""
+        return f"No gain or loss was called among {among}.{unseen}"
     counts = {kind: int((calls["type"] == kind).sum()) for kind in _NOUNS}
     *first, last = [counted(count, *_NOUNS[kind]) for kind, count in counts.items() if count or kind != "loh"]
     longest = calls.row((calls["end"] - calls["start"]).arg_max() or 0, named=True)

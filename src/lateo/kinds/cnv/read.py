@@ -38,6 +38,8 @@ _SEXES: dict[str, Sex] = {"f": "female", "female": "female", "m": "male", "male"
 
 # With a value, in each sample.
 _LEAST_BINS = 5
+_UNLIKE_DEPTHS = 100  # times; columns further apart hold different things, such as lengths and fractions
+_SHORTEST_BIN = 100  # bases. An array's probes have 25 to 60, or only a position; reads are counted in more
 # A bin without reads counts as this fraction of its expected depth.
 _LEAST_RATIO = 2.0**-10
 _LEAST_MAPPABILITY = 0.5  # below it, depth says more of repeats elsewhere than of the bin
@@ -84,6 +86,7 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
     def by_bin(by_row: np.ndarray) -> np.ndarray:
         return by_row[rows] if len(columns) == 1 else np.tile(by_row[rows], len(columns))
 
+    is_probes = np.mean(places.end[rows] - places.start[rows] < _SHORTEST_BIN) > 0.5
     counts = np.bincount(sample[rows], minlength=len(samples) // len(columns))
     bins = Bins(
         samples=samples,
@@ -97,6 +100,11 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
         log2=values[:, rows].ravel(),
         weight=None if weight is None else by_bin(weight),
         expected_depth=None if expected is None else by_bin(expected),
+        platform="reads"
+        if scale == "depth" or sheet.find(*DEPTH) is not None
+        else "array"
+        if is_probes
+        else None,
         has_diploid_reference=is_raw or "reference" in sources,
         covariates={name: by_bin(each) for name, each in covariates.items()},
         snps=[],
@@ -126,6 +134,11 @@ def _values(sheet: Sheet, columns: list[Column]) -> tuple[Floats, Scale]:
     if len({each == "log2" for each in scales}) > 1:
         names = listed(sheet.name(each.position) for each in columns)
         raise sheet.error(f"Of {names}, some are log2 ratios and some are not. Name one in `value_column`.")
+    if len(columns) > 1 and scales[0] != "log2":
+        usual = [np.median(each[each > 0]) for each in values if (each > 0).any()] or [1]
+        if max(usual) > _UNLIKE_DEPTHS * min(usual):
+            names = listed(sheet.name(each.position) for each in columns)
+            raise sheet.error(f"{names} differ too much to be samples' depths. Name one in `value_column`.")
     return np.stack(values), "depth" if "depth" in scales else scales[0]
 
 

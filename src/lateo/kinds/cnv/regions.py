@@ -6,15 +6,19 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from lateo.arrays import Ints
+from lateo.arrays import Floats, Ints
 from lateo.formats.tracks.chromosomes import UNPLACED
 from lateo.kinds.cnv.bins import Bins
 from lateo.kinds.cnv.profile import Profile, noise_of
 from lateo.kinds.cnv.schema import CnvOptions, Sex
 
-# Human X, from the Genome Reference Consortium: where the first pseudoautosomal region ends in GRCh38, and
-# for GRCh37 and GRCh38, where the second begins and the chromosome ends.
-_FIRST_PAR, _SECOND_PAR = 2_781_479, {155_270_560: 154_931_043, 156_040_895: 155_701_382}
+# Human X in GRCh38, GRCh37 and T2T-CHM13: its length, where the first pseudoautosomal region ends, and where
+# the second begins, counting from 0.
+_HUMAN_X = {
+    156_040_895: (2_781_479, 155_701_382),
+    155_270_560: (2_699_520, 154_931_043),
+    154_259_566: (2_394_410, 153_925_834),
+}
 _SHORTEST_X, _LAST_BIN = 10_000_000, 1_000_000  # an X that ends sooner, or a wide bin later, is not human
 # Log2 ratios to the autosomes. One X in two gives −1, which arrays and references of both sexes about halve.
 _ONE_X, _SURELY_ONE_X, _TWO_X_TO_ONE = -0.4, -0.8, 0.3
@@ -80,12 +84,20 @@ def karyotype(data: Bins, sample: int, profile: Profile, options: CnvOptions) ->
     return Karyotype([each for each in regions if each.bins], sex, is_inferred, is_wanting)
 
 
-def pseudoautosomal_edges(start: Ints, end: Ints) -> tuple[int, int]:
-    """Where those regions would end and begin among the sorted bins of a human X or Y."""
-    if not len(end) or not _SHORTEST_X < end[-1] < max(_SECOND_PAR) + _LAST_BIN:
+def pseudoautosomal_edges(start: Ints, end: Ints, values: Floats) -> tuple[int, int]:
+    """Where those regions would end and begin among the sorted bins of a human X or Y.
+
+    Of the assemblies that are long enough, the one is taken in which their values stand out most.
+    """
+    if not len(end) or not _SHORTEST_X < end[-1] < max(_HUMAN_X) + _LAST_BIN:
         return 0, len(end)
-    second = next((at for length, at in _SECOND_PAR.items() if start[-1] < length), max(_SECOND_PAR.values()))
-    first, last = ((start + end) // 2).searchsorted([_FIRST_PAR, second])
+    possible = [at for length, at in _HUMAN_X.items() if start[-1] < length or length == max(_HUMAN_X)]
+    firsts, lasts = ((start + end) // 2).searchsorted(possible).T
+    sums = np.r_[0, np.nancumsum(values - np.nanmedian(values))]
+    contrasts = sums[firsts] ** 2 / firsts.clip(1) + (sums[-1] - sums[lasts]) ** 2 / (len(end) - lasts).clip(
+        1
+    )
+    first, last = firsts[best := contrasts.argmax()], lasts[best]
     return (int(first), int(last)) if last > first else (0, len(end))
 
 
@@ -143,7 +155,7 @@ def _set_apart(
         profile.bins[whole.first : whole.last],
         profile.log2[whole.first : whole.last] - profile.centre,
     )
-    low, high = pseudoautosomal_edges(data.start[bins], data.end[bins])
+    low, high = pseudoautosomal_edges(data.start[bins], data.end[bins], values)
     before, after = (
         len(own) if len(own) and stands_out(np.median(own), np.median(values[low:high])) else 0
         for own in (values[:low], values[high:])

@@ -7,23 +7,23 @@ import numpy as np
 
 from lateo.arrays import Floats
 from lateo.em.driver import Estimate, fit_model
-from lateo.em.intervals import Z_95
 from lateo.em.report import Account
 from lateo.em.runner import Runner
 from lateo.em.search import search
 from lateo.em.settings import Settings
 from lateo.em.uncertainty import Uncertainty
 from lateo.kinds.cnv.bins import Bins
+from lateo.kinds.cnv.checks import checks
 from lateo.kinds.cnv.kernels import HEAVY, LIGHT
 from lateo.kinds.cnv.model import CopyNumber
 from lateo.kinds.cnv.pieces import Pieces
 from lateo.kinds.cnv.profile import Profile
+from lateo.kinds.cnv.purity import detection_limit, exactly, mean_ploidy, settle
 from lateo.kinds.cnv.regions import Karyotype, karyotype
 from lateo.kinds.cnv.schema import CnvOptions
 from lateo.kinds.cnv.segments import Decoding, Segments
 from lateo.kinds.cnv.solutions import Solution, Survey
 from lateo.kinds.cnv.track import Track, lay_out
-from lateo.records import Check
 
 _TRIAL_BINS = 20_000  # enough for the level and noise to within a hundredth of the noise
 _BRIEF_STEPS = 3  # the ratios' parameters all but settle in so many
@@ -31,15 +31,6 @@ _EVIDENCE_FOR_LIGHT = 5.0  # log units, which Kass and Raftery (1995) call very 
 # With fewer changes, the priors hold every refit of these in one place, which would pass for certainty.
 _CHANGES_TO_RESAMPLE, _SET_BY_CHANGES = 10, ("response", "entry_rate", "exit_rate")
 _ORDER = "level", "response", "noise", "outlier_fraction", "entry_rate", "exit_rate", "degrees_of_freedom"
-# The model fails if over a fifth of the autosomes lie clearly more than a tenth of a copy from their state.
-_ASTRAY_COPIES, _ASTRAY_SDS, _MOST_ASTRAY = 0.1, 3, 0.2
-# It also fails if nearly all that is changed is subclonal, as under too high a purity; unless little is.
-_MOST_SUBCLONAL, _MUCH_CHANGED = 0.75, 0.1
-_ADVICE = (
-    "Much of the genome lies between copy numbers. Check any `purity`, `ploidy` or `response` that you gave, "
-    "and correct for GC content."
-)
-_CREDIBLE = 0.95  # as for every interval
 
 
 class Sample(NamedTuple):
@@ -52,6 +43,7 @@ class Sample(NamedTuple):
     """The chosen one comes first. There are none if nothing is changed."""
     karyotype: Karyotype
     wave_height: float
+    detection_limit: float
 
 
 def call(data: Bins, index: int, options: CnvOptions, settings: Settings, runner: Runner) -> Sample:
@@ -70,18 +62,12 @@ def call(data: Bins, index: int, options: CnvOptions, settings: Settings, runner
     pieces = profile.between(segments.edges)
 
     estimates = _estimates(found, model, segments, pieces)
-    estimates["ploidy"] = _ploidy(decoding, segments, estimates["noise"][1] > 0)
-    solutions = _settle(survey.solutions if segments.is_changed.any() else [], estimates, options)
-    account = replace(found.account(), checks=_checks(decoding, segments, data.samples[index]))
+    estimates["ploidy"] = mean_ploidy(decoding, segments, pieces, estimates["noise"][1] > 0)
+    solutions = settle(decoding, segments, pieces, estimates)
+    account = replace(found.account(), checks=checks(decoding, segments, data.samples[index]))
     log_likelihood = (found.fit.objective - model.log_prior(found.fit.parameters))[0]
-    return Sample(
-        account, log_likelihood, estimates, segments, solutions, normal, profile.pieces.waves.height
-    )
-
-
-def credible(solutions: list[Solution]) -> list[Solution]:
-    """The fewest that together have 95% of the probability."""
-    return solutions[: 1 + int(np.cumsum([each.probability for each in solutions]).searchsorted(_CREDIBLE))]
+    waves, limit = profile.pieces.waves.height, detection_limit(survey)
+    return Sample(account, log_likelihood, estimates, segments, solutions, normal, waves, limit)
 
 
 def _tails(track: Track, options: CnvOptions, settings: Settings, runner: Runner) -> int:
@@ -110,11 +96,11 @@ def _estimates(
         factor = np.sqrt(1 + excess * model.family.variances_by_ratios(statistics, own, given) / error**2)
         error[:], limits[:] = factor * error, estimate + factor * (limits - estimate)
     estimates = {each.parameter: summary[:, each.place] for each in model.quantities()}
-    estimates["degrees_of_freedom"] = _exactly(model.family.freedom)
+    estimates["degrees_of_freedom"] = exactly(model.family.freedom)
     if not np.isnan((purity := estimates["purity"])[2]):
         purity[2:] = max(purity[2], 0), np.fmin(purity[3], 1)
     if not model.family.track.alleles:
-        estimates["baf_noise"] = _exactly(np.nan)
+        estimates["baf_noise"] = exactly(np.nan)
     if (
         found.uncertainty.method == "bootstrap"
         and np.count_nonzero(segments.is_changed) < _CHANGES_TO_RESAMPLE
@@ -122,64 +108,3 @@ def _estimates(
         for name in _SET_BY_CHANGES:
             estimates[name][1:] = np.nan
     return {name: estimates[name] for name in (*_ORDER, "purity", "baf_noise")}
-
-
-def _ploidy(decoding: Decoding, segments: Segments, with_errors: bool) -> Floats:
-    """The autosomes' mean copy number. Each bin stands for the bases up to the next."""
-    data, profile = decoding.data, decoding.profile
-    if not (count := profile.autosomal):
-        return _exactly(np.nan)
-    start, end = data.start[profile.bins[:count]], data.end[profile.bins[:count]]
-    lengths = np.maximum(np.diff(start, append=0), 1).astype(float)
-    lasts = profile.borders[(profile.borders > 0) & (profile.borders <= count)] - 1
-    lengths[lasts] = end[lasts] - start[lasts]
-    firsts = segments.edges[segments.edges < count]
-    mean = np.average(segments.mean_copies[: len(firsts)], weights=np.add.reduceat(lengths, firsts))
-    error = decoding.ploidy_variance(lengths) ** 0.5 if with_errors else np.nan
-    return np.array([mean, error, mean - Z_95 * error, mean + Z_95 * error])
-
-
-def _settle(solutions: list[Solution], estimates: dict[str, Floats], options: CnvOptions) -> list[Solution]:
-    """Give the chosen solution its fitted values, and stretch their intervals over the credible rivals."""
-    purity, ploidy = estimates["purity"], estimates["ploidy"]
-    if solutions:
-        solutions = [replace(solutions[0], purity=float(purity[0]), ploidy=float(ploidy[0])), *solutions[1:]]
-    elif not options.purity:
-        purity[:] = np.nan
-    if rivals := credible(solutions)[1:] if np.isfinite(estimates["noise"][1]) else []:
-        for own, theirs in (
-            (purity, [each.purity for each in rivals]),
-            (ploidy, [each.ploidy for each in rivals]),
-        ):
-            own[2:] = np.nanmin([*own[[0, 2]], *theirs]), np.nanmax([*own[[0, 3]], *theirs])
-    for name, given in ("purity", options.purity), ("ploidy", options.ploidy):
-        if given:
-            estimates[name] = _exactly(given)
-    return solutions
-
-
-def _checks(decoding: Decoding, segments: Segments, sample: str) -> list[Check]:
-    profile, solution = decoding.profile, decoding.levels.solution
-    if not profile.autosomal:
-        return []
-    # The first pieces were found without the states, so they can show a level that no state has.
-    edges = np.union1d(profile.pieces.edges, segments.edges)
-    own, segment = profile.between(edges), segments.edges.searchsorted(edges[:-1], "right") - 1
-    off, step = (
-        np.abs(own.mean - segments.expected_log2[segment]),
-        solution.step(decoding.levels.normal_ploidy),
-    )
-    shares = own.bins * (edges[1:] <= profile.autosomal) / profile.autosomal
-    astray = float(shares[(off > _ASTRAY_COPIES * step) & (off > _ASTRAY_SDS * own.variance**0.5)].sum())
-    changed, subclonal = (
-        shares[each[segment]].sum() for each in (segments.is_changed, segments.cell_fraction < 1)
-    )
-    subclonal = float(subclonal / max(changed, _MUCH_CHANGED))
-    return [
-        Check("levels", astray <= _MOST_ASTRAY, astray, subject=sample, advice=_ADVICE),
-        Check("subclonal_share", subclonal <= _MOST_SUBCLONAL, subclonal, subject=sample, advice=_ADVICE),
-    ]
-
-
-def _exactly(value: float) -> Floats:
-    return np.array([value, np.nan, np.nan, np.nan])

@@ -30,7 +30,8 @@ _PURE = 0.97  # any higher purity is a germline sample's
 _CELL_FRACTIONS = np.linspace(0.2, 0.8, 7)  # beyond these, a change is like none, or a clonal one
 _GERMLINE_RESPONSES = np.linspace(*RESPONSES, 22)  # in steps of about a standard error
 # Allele fractions tell the compression of an array from impurity. ASCAT takes Illumina's to be 0.55.
-_COMPRESSED, _CHANCE_OF_COMPRESSION = np.linspace(0.4, 0.9, 6), 0.3
+COMPRESSED, _CHANCE_OF_COMPRESSION = np.linspace(0.4, 0.9, 6), 0.3
+_RESPONSE_SD_OF_READS = 0.04  # over megabases, where few reads are mapped to the wrong copy
 _SLACK = 0.08  # in half of all samples, a change's level is this far from theory, as a share
 # Changes at any level at all: their share in a tumour, and the log2 range that they span.
 _STRAYS, _STRAY_RANGE = 0.05, 4
@@ -51,11 +52,15 @@ _BASE_ODDS = {0.5: 0.05, 1.5: 0.6, 2: 3.0, 2.5: 0.05, 3: 0.05}
 _PARSIMONY, _DOUBLED_BY_ALLELES, _DOUBLED_BY_RATIOS = 0.65, 1.15, 0.88
 # A sample's changes are alike, so more than these say little more of its base, and are scaled down.
 _TELLING_CHANGES = 30
+# The odds of a copy more or fewer everywhere would be even with this share altered. They go as its fifth
+# power, and so pass 5% at just over a third.
+_EVEN_SHIFT, _MOST_SHIFT_ODDS = 0.65, 0.5
 _NO_COPY = 0.3  # fewer copies are as good as none
 _VIABLE_BASES = 5e6  # a total loss is e times rarer for each stretch of this length
 _MOST_CHANGED, _MOST_UNCHANGED = 300, 100  # pieces that are weighed; the longest say the most
 # A piece may be changed if its ratio is so far off, or even alleles are so unlikely.
 _SUSPECT_SDS, _UNEVEN = 3, 1e-3
+_SAME_PURITY = 0.05  # two peaks of one base are further apart
 _NEAR_PLOIDY = 0.5  # to a given one; rivals lie about a copy apart
 _MOST_LISTED, _WORTH_LISTING = 6, 20  # log units below the best
 
@@ -86,6 +91,7 @@ class Survey:
 
     def __init__(self, data: Bins, profile: Profile, options: CnvOptions) -> None:
         self.profile, self.options, self.normal = profile, options, options.normal_ploidy
+        self.platform = data.platform
         pieces, self.by_allele = profile.pieces, profile.alleles is not None
         first, last = profile.bins[pieces.edges[:-1]], profile.bins[pieces.edges[1:] - 1]
         self.lengths = np.maximum(data.end[last] - data.start[first], 1)
@@ -133,12 +139,15 @@ class Survey:
             best = max(pure := [*pure, self._germline()], key=lambda each: each.objective)
             objective = float(logsumexp([each.objective for each in pure]))
             found.append(replace(best, purity=1.0, objective=objective, is_germline=True))
+            if not self.by_allele:
+                found = self._with_shifts(found)
         if given := options.ploidy:
             reach = max(_NEAR_PLOIDY, min(abs(each.ploidy - given) for each in found))
             found = [each for each in found if abs(each.ploidy - given) <= reach]
         found.sort(key=lambda each: -each.objective)
-        # A ploidy far from the base means that the changes fit no copy numbers at all.
-        found[1:] = [each for each in found[1:] if abs(each.ploidy - each.base) < each.base / 2]
+        # A ploidy far from the base, and further than the best's, means that the changes fit no copy numbers.
+        allowed = abs(found[0].ploidy - found[0].base) + _NEAR_PLOIDY / 2
+        found = [each for each in found if abs(each.ploidy - each.base) < max(each.base / 2, allowed)]
         found = [
             each for each in found[:_MOST_LISTED] if each.objective > found[0].objective - _WORTH_LISTING
         ]
@@ -164,12 +173,39 @@ class Survey:
             self.evidence, copies.astype(float), solution.base, self.normal, point
         )
 
+    def _with_shifts(self, found: list[Solution]) -> list[Solution]:
+        """A copy more or fewer everywhere gives the very same ratios, so no number of changes rules it out.
+
+        Only a purity over 1 does, or long total losses.
+        """
+        best = max(found, key=lambda each: each.objective)
+        odds = min((self.altered / _EVEN_SHIFT) ** 5, _MOST_SHIFT_ODDS)
+        for shift in -1, 1:
+            base, inverse = best.base + shift, 1 / best.purity - shift / self.normal
+            if base < 1 or inverse < _PURE:
+                continue
+            point = np.array([min(1 / inverse, 1), best.response, best.slack])
+            lost = self._wholly_lost(base, point[None])[0] / _VIABLE_BASES
+            shifted = self._solution(base, point, best.objective + np.log(odds) - lost)
+            same = [
+                each for each in found if each.base == base and abs(each.purity - point[0]) < _SAME_PURITY
+            ]
+            found = [each for each in found if each not in same]
+            found.append(max([*same, shifted], key=lambda each: each.objective))
+        return found
+
     def _germline(self) -> Solution:
-        points = np.array([(1.0, *each) for each in self._responses(is_purity_known=True)])
-        strays = _STRAYS * (np.exp(-self.profile.pieces.bins[self.weighed] / _ARTEFACT_BINS) + _MOSAICS)
-        logs = self._log_likelihoods(self.normal, points[:, :3], strays)[:, 0] + points[:, 3]
         lengths, means = self.lengths[self.is_autosomal], self.all_evidence.mean[self.is_autosomal]
         changes = lengths[np.abs(means) > _GERMLINE_CHANGE]
+        responses = self._responses(is_purity_known=True)
+        if self.platform == "reads" and not self.options.response and (changes > _LARGE_CHANGE).any():
+            # Reads do not compress a large change, so one that falls short is in only some of the cells.
+            responses = [
+                (each, 0.0, np.log(chance)) for each, chance in _about_1(_RESPONSE_SD_OF_READS).items()
+            ]
+        points = np.array([(1.0, *each) for each in responses])
+        strays = _STRAYS * (np.exp(-self.profile.pieces.bins[self.weighed] / _ARTEFACT_BINS) + _MOSAICS)
+        logs = self._log_likelihoods(self.normal, points[:, :3], strays)[:, 0] + points[:, 3]
         altered = changes.sum() / max(lengths.sum(), _SMALL_GENOME)
         further = np.clip(np.count_nonzero(changes > _LARGE_CHANGE) - 1, 0, _MOST_FURTHER)
         odds = 1 / max((altered / _GERMLINE_ALTERED) ** 4, _PER_LARGE_CHANGE**further / _MOST_GERMLINE_ODDS)
@@ -195,12 +231,12 @@ class Survey:
         """(response, slack, log prior). Ratios alone cannot give both the response and the purity."""
         chances = {self.options.response or 1.0: 1.0}
         if is_purity_known and not self.options.response:
-            weights = np.exp(-(((_GERMLINE_RESPONSES - 1) / RESPONSE_SD) ** 2) / 2)
-            chances = dict(zip(_GERMLINE_RESPONSES, weights / weights.sum(), strict=True))
+            chances = _about_1(RESPONSE_SD)
         found = [(each, slack, chance / 2) for each, chance in chances.items() for slack in (0, _SLACK)]
-        if self.by_allele and not self.options.response:
+        shows_compression = self.by_allele or (self.platform == "array" and self.options.purity)
+        if shows_compression and not self.options.response:
             found = [(each, slack, chance * (1 - _CHANCE_OF_COMPRESSION)) for each, slack, chance in found]
-            found += [(each, _SLACK, _CHANCE_OF_COMPRESSION / len(_COMPRESSED)) for each in _COMPRESSED]
+            found += [(each, _SLACK, _CHANCE_OF_COMPRESSION / len(COMPRESSED)) for each in COMPRESSED]
         return [(each, slack, np.log(chance)) for each, slack, chance in found]
 
     def _log_likelihoods(self, base: int, points: Floats, strays: Floats | float) -> Floats:
@@ -242,6 +278,12 @@ class Survey:
         excess = np.average(ratios, weights=self.lengths[self.is_autosomal]) - 1
         ploidy = base + excess * (base + (1 - purity) / purity * self.normal)
         return Solution(base, purity, response, slack, float(ploidy), float(objective))
+
+
+def _about_1(sd: float) -> dict[float, float]:
+    """The chance of each response."""
+    weights = np.exp(-(((_GERMLINE_RESPONSES - 1) / sd) ** 2) / 2)
+    return dict(zip(_GERMLINE_RESPONSES, weights / weights.sum(), strict=True))
 
 
 def mean_copies(changes: Changes, fraction: float | Floats) -> Floats:

@@ -33,6 +33,8 @@ def sample_tables(data: Bins, labels: Table, samples: list[Sample]) -> dict[str,
             dtype=pl.String,
         ),
         "waves": np.array([own.wave_height for own in samples]),
+        "platform": pl.Series([data.platform] * len(samples), dtype=pl.String),
+        "detection_limit": np.array([own.detection_limit for own in samples]),
     }
     return {
         "parameters": parameters | dict(zip(Summary._fields, columns, strict=True)),

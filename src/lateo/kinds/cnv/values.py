@@ -15,8 +15,9 @@ LOG2 = (
     *("log2", "log2_ratio", "log2ratio", "log_ratio", "logratio", "log_r_ratio", "lrr", "logr"),
     *("log2_copy_ratio", "log2_TNratio_corrected"),
 )
-DEPTH = "depth", "reads", "count", "coverage", "counts", "read_count"
-EXPECTED, GC, MAPPABILITY = ("expected_depth", "expected"), ("gc", "gc_content"), ("mappability", "map")
+DEPTH = "depth", "reads", "count", "coverage", "counts", "read_count", "mean_coverage", "average_coverage"
+EXPECTED, MAPPABILITY = ("expected_depth", "expected"), ("mappability", "map")
+GC = "gc", "gc_content", "%gc", "gc_bias"
 KNOWN = *EXPECTED, *GC, *MAPPABILITY, *BAF, "weight", "sex", "copy_number", "minor_copy_number"
 
 # PennCNV's and ichorCNA's columns are named after their sample.
@@ -35,6 +36,7 @@ _OF_SEGMENTS = (
 # Far beyond any true ratio, so a larger value is a depth or a code.
 _LARGEST_LOG2 = 100
 _LOG2_OF_DEPTH = 2.5  # no sample's median ratio is so far from 1
+_LOG2_OF_RATIO = 0.5  # and most are this near
 _LINEAR_RATIOS = 0.8, 1.25  # where their median lies
 _UNEVEN_WIDTHS = 2  # the ratio of the ninth decile to the first, beyond which bins are not windows
 _WIDTHS_OF_SEGMENTS = 8  # the same ratio; bins of equal mappability differ far less
@@ -99,7 +101,8 @@ def read_values(sheet: Sheet, column: int) -> tuple[Floats, Scale]:
     values[values == _QDNASEQ_NO_READS] = _NO_READS
     message = "This is too large for a log2 ratio. Leave a missing value empty; name depths `depth`."
     sheet.refuse(np.abs(values) > _LARGEST_LOG2, message, column)
-    is_coverage = usual > _LOG2_OF_DEPTH or _is_log_of_depth(sheet, values)
+    # CNVkit also writes a ratio as the depth, if it knows no other.
+    is_coverage = usual > _LOG2_OF_DEPTH or (abs(usual) > _LOG2_OF_RATIO and _is_log_of_depth(sheet, values))
     return (2**values, "depth") if is_coverage else (values, "log2")
 
 

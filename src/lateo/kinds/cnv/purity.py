@@ -1,0 +1,110 @@
+"""A sample's purity and ploidy as they are reported, with the doubts that the chain's errors leave out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lateo.arrays import Floats
+from lateo.em.intervals import Z_95
+from lateo.kinds.cnv.levels import LEVEL
+from lateo.kinds.cnv.pieces import OFFSET_SD, Pieces
+from lateo.kinds.cnv.segments import Decoding, Segments
+from lateo.kinds.cnv.solutions import COMPRESSED, Solution, Survey
+
+_CREDIBLE = 0.95  # as for every interval
+_ARMS, _SEEN_SDS = (
+    50,
+    5,
+)  # a tumour's changes are about as long as arms; simulated ones are found from this height
+_USUAL_ARRAY = 0.55  # ASCAT's response for Illumina's
+
+
+def exactly(value: float) -> Floats:
+    """An estimate without an error or limits."""
+    return np.array([value, np.nan, np.nan, np.nan])
+
+
+def credible(solutions: list[Solution]) -> list[Solution]:
+    """The fewest that together have 95% of the probability."""
+    return solutions[: 1 + int(np.cumsum([each.probability for each in solutions]).searchsorted(_CREDIBLE))]
+
+
+def detection_limit(survey: Survey) -> float:
+    """The purity under which a gain of one arm is lost in this sample's noise."""
+    pieces = survey.profile.pieces
+    bins = np.array([max(pieces.edges[-1] // _ARMS, survey.options.min_bins)])
+    variance = pieces.waves.white / bins + pieces.waves.variance(bins) + OFFSET_SD**2
+    response = survey.options.response or (_USUAL_ARRAY if survey.platform == "array" else 1)
+    return float(min(survey.normal * (2 ** min(_SEEN_SDS * variance[0] ** 0.5 / response, 1) - 1), 1))
+
+
+def mean_ploidy(decoding: Decoding, segments: Segments, pieces: Pieces, with_errors: bool) -> Floats:
+    """The autosomes' mean copy number. Each bin stands for the bases up to the next."""
+    data, profile, solution = decoding.data, decoding.profile, decoding.levels.solution
+    if not (count := profile.autosomal):
+        return exactly(np.nan)
+    start, end = data.start[profile.bins[:count]], data.end[profile.bins[:count]]
+    lengths = np.maximum(np.diff(start, append=0), 1).astype(float)
+    lasts = profile.borders[(profile.borders > 0) & (profile.borders <= count)] - 1
+    lengths[lasts] = end[lasts] - start[lasts]
+    own = np.flatnonzero(segments.edges < count)
+    shares = np.add.reduceat(lengths, segments.edges[own]) / lengths.sum()
+    mean = shares @ segments.mean_copies[own]
+    if not with_errors:
+        return exactly(mean)
+    # A subclonal segment's copies are read from its level. Waves hide changes, which the mean ratio shows.
+    of_fractions = (shares**2 * pieces.variance[own]) @ (segments.cell_fraction[own] < 1)
+    variance = decoding.ploidy_variance(lengths) + of_fractions / solution.step(decoding.survey.normal) ** 2
+    if decoding.track.waves is not None and segments.is_changed.any():
+        variance += (solution.ploidy - mean) ** 2
+    error = variance**0.5
+    return np.array([mean, error, mean - Z_95 * error, mean + Z_95 * error])
+
+
+def settle(
+    decoding: Decoding, segments: Segments, pieces: Pieces, estimates: dict[str, Floats]
+) -> list[Solution]:
+    """Give the chosen solution its fitted values, and stretch their intervals over all else that fits."""
+    survey, options = decoding.survey, decoding.options
+    purity, ploidy = estimates["purity"], estimates["ploidy"]
+    solutions = survey.solutions if segments.is_changed.any() else []
+    if solutions:
+        solutions = [replace(solutions[0], purity=float(purity[0]), ploidy=float(ploidy[0])), *solutions[1:]]
+    else:
+        purity[:] = np.nan
+    if rivals := credible(solutions)[1:] if np.isfinite(estimates["noise"][1]) else []:
+        _stretch(purity, [each.purity for each in rivals])
+        _stretch(ploidy, [each.ploidy for each in rivals])
+    # Ratios alone show purity and response only together: less of one passes for less of the other.
+    if solutions and not (survey.by_allele or options.response or options.purity):
+        if solutions[0].is_germline:
+            _stretch(purity, [_purity_limits(decoding, segments, pieces, 1)[0]])
+        elif survey.platform == "array":
+            highest = _purity_limits(decoding, segments, pieces, COMPRESSED[0])[1]
+            _stretch(purity, [highest, *(min(highest * each.purity / purity[0], 1) for each in rivals)])
+            purity[:2] = estimates["response"][:] = np.nan
+    for name, given in ("purity", options.purity), ("ploidy", options.ploidy):
+        if given:
+            estimates[name] = exactly(given)
+    return solutions
+
+
+def _stretch(estimate: Floats, others: list[float]) -> None:
+    estimate[2:] = np.nanmin([*estimate[[0, 2]], *others]), np.nanmax([*estimate[[0, 3]], *others])
+
+
+def _purity_limits(decoding: Decoding, segments: Segments, pieces: Pieces, response: float) -> Floats:
+    """Those that the clonal changes would give under another response. NaN if there is no such change."""
+    normal, base = decoding.survey.normal, decoding.levels.solution.base
+    is_clonal = segments.is_changed & (segments.cell_fraction == 1) & ~np.isnan(segments.expected_log2)
+    if not (telling := is_clonal & (segments.edges[1:] <= decoding.profile.autosomal)).any():
+        return np.full(2, np.nan)
+    heights = pieces.mean[telling] - decoding.track.centres[0] - decoding.parameters[LEVEL]
+    ratios, steps = 2 ** (heights / response), segments.copy_number[telling] - base
+    # What one copy adds to the ratio: ρ over the base's copies in the mean cell.
+    weights = (steps * response / (np.log(2) * ratios)) ** 2 / pieces.variance[telling]
+    per_copy = (
+        np.average((ratios - 1) / steps, weights=weights) + np.array([-Z_95, Z_95]) / weights.sum() ** 0.5
+    )
+    per_copy = per_copy.clip(0, 1 / base)
+    return np.asarray(normal * per_copy / (1 - per_copy * (base - normal)))
