@@ -79,7 +79,9 @@ def test_a_suffix_that_tells_isoforms_apart_is_no_version(fit):
     plant = KALLISTO | {"names": "AT1.1\nAT1.2\nC\n"}
     with pytest.raises(InputError, match=r"'AT1\.2' has no length"):
         fit(plant | {"lengths": "name,length\nAT1.1,900\nAT1.3,500\nC,800\n"})
-    result = fit({**plant, "lengths": "name,length\nAT1.1,9\nAT1.2,5\nC,8\n", "genes": "AT1.1,g\nC,h\n"})
+    result = fit(
+        {**plant, "lengths": "name,effective_length\nAT1.1,9\nAT1.2,5\nC,8\n", "genes": "AT1.1,g\nC,h\n"}
+    )
     assert result.tables["genes"]["gene_id"].to_list() == ["g", "AT1.2", "h"]
 
 

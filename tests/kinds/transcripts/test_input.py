@@ -163,6 +163,11 @@ def test_a_fault_is_named_with_its_file_and_line(fit, texts, key, row, words):
         (READS | {"names": "C\n"}, {}, "all of"),
         (SALMON, {"prior": {"concentration": 1}}, "needs `method: vb`"),
         (SALMON, {"start": {"counts": {"C": 1}}}, "every transcript"),
+        (
+            SALMON | {"lengths": "name,length\nC,800\nB.2,500\nA.1|G1|,1000\n"},
+            {},
+            "no column `effective_length`",
+        ),
     ],
 )
 def test_a_request_that_makes_no_sense_is_refused(fit, texts, options, words):
@@ -202,7 +207,6 @@ def test_without_lengths(fit):
         (SAME["repeated rows"], "repeated_rows"),
         (SALMON | {"classes": SALMON["classes"].rstrip()}, "unfinished_line"),
         (SALMON | {"lengths": LENGTHS + "D\t5\t5\n"}, "unused_lengths"),
-        (SALMON | {"lengths": "name,length\nC,800\nB.2,500\nA.1|G1|,1000\n"}, "no_effective_lengths"),
         (SALMON | {"genes": GENES}, "transcripts_without_gene"),
     ],
 )

@@ -73,10 +73,9 @@ def _by_transcript(
             raise transcripts.source.error("`fragment_mean` needs `lengths` with a column `length`.")
         return length, FragmentLengths.normal(options.fragment_mean, options.fragment_sd).effective(length)
     if lengths and np.isnan(effective[0]):
-        message = (
-            "There is no column `effective_length`, so `length` stands in for it. For short reads that "
-            "understates short transcripts; give `fragment_mean` and `fragment_sd`."
+        raise lengths.transcripts.source.error(
+            "There is no column `effective_length`, and full lengths would understate short transcripts. "
+            "For short reads, give `fragment_mean` and `fragment_sd`. For long reads or 3′ tags, set "
+            "`length_correction` to false."
         )
-        lengths.transcripts.source.warn("no_effective_lengths", message)
-        return length, length
     return length, effective
