@@ -31,6 +31,8 @@ def collapsed(
     if data.steps is not None:
         # Summed over the possible values, a Gaussian that is half a step wide still has a mass of 1.01.
         marks |= (parameters[:, covariance.variances] < (data.steps / data.scale / 2) ** 2).any(axis=(1, 2))
+    if predictors:
+        marks[~marks] = _lines_collapsed(covariance, data, parameters[~marks], counts[~marks], predictors)
     if covariance.components == 1 or covariance.structure.tied:
         return marks
 
@@ -56,6 +58,19 @@ def collapsed(
             inside = data.values[:, distances(parameters[vector], k) < 2 * d + 8]
             marks[vector] = distinct_rows(inside, needed) < needed
     return marks
+
+
+def _lines_collapsed(
+    covariance: Covariance, data: Measurements, parameters: Floats, counts: Floats, predictors: int
+) -> Bools:
+    """Few rows may all lie on the lines, but for the censored and the noise. Every variance then vanishes."""
+    complete = np.count_nonzero(~np.isnan(data.values).any(axis=0))
+    borne, coefficients = np.minimum(counts.sum(axis=1), complete), predictors + 1
+    is_least_squares = (covariance.components == 1) & (borne > data.values.shape[1] - 0.5)
+    thinness = _thinness(parameters[:, covariance.entries], covariance.shaped(data.covariance)).min(axis=1)
+    needed = covariance.components * coefficients + _SUPPORT * (data.dimensions + 1 if covariance.full else 2)
+    is_exact = (counts.min(axis=1) < coefficients + 0.5) | (thinness < _THIN_OF_DATA) & (borne < needed)
+    return np.asarray(is_exact & ~is_least_squares)
 
 
 def _thinness(covariances: Floats, against: Floats) -> Floats:

@@ -26,6 +26,7 @@ COUNTS = "poisson", "negative_binomial", "zero_inflated_poisson", "zero_inflated
 
 # So few values, each in so many rows on average, are a rating or a code.
 _FEW_VALUES, _ROWS_PER_VALUE = 7, 5
+_TOP_SCORE = 10  # of the longest scale in common use
 # Counts reach down to this share of their largest. With more values than this, they are continuous.
 _NEAR_ZERO, _MOST_COUNTS = 0.1, 2000
 _LUMPY = 0.1  # the share of the rows on one value from which a Gaussian is a poor first guess
@@ -199,6 +200,8 @@ def _types(coding: Coding, levels: Floats, repeats: Floats, plain: bool) -> tupl
         COUNTS if levels[0] == 0 else COUNTS[:2],
         "It holds whole numbers that reach down to near 0.",
     )
+    if levels[0] == 1 and levels[-1] <= _TOP_SCORE <= rows / _ROWS_PER_VALUE:
+        return ("categorical", *counts), "It holds whole numbers from 1 to at most 10, as scores do."
     if len(levels) <= _FEW_VALUES:
         return (*counts, "categorical"), reason
     return (*counts, *continuous) if repeats.max() > _LUMPY * rows else (*continuous, *counts), reason

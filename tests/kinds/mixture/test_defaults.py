@@ -332,3 +332,41 @@ def test_through_the_service(service, tmp_path, rng, table):
         service.run("mixture", {"data": path}, model_from=job["id"])["result"]["fit"]["model_check"]
         == "passed"
     )
+
+
+def test_scores_from_one_to_ten_are_latent_classes(rng):
+    is_ill = rng.random(400) < 0.35
+    scores = np.where(is_ill[:, None], rng.integers(1, 11, (400, 4)), rng.geometric(0.75, (400, 4)))
+    scores[is_ill[:, None] & (rng.random((400, 4)) < 0.3)] = 10
+    result = lateo.fit("mixture", scores.clip(max=10))
+    assert result.tables["models"].filter("chosen")["components"][0] == 2
+    assert "categorical" in result.tables["columns"]["type"]
+    assert adjusted_rand_score(is_ill, result.tables["assignments"]["component"]) > 0.85
+
+
+def test_overdispersed_counts_are_not_first_imitated_by_many_poissons(rng):
+    means = np.where(rng.random((300, 1)) < 0.4, 7, 1) * np.ones(3)
+    models = lateo.fit("mixture", rng.negative_binomial(3, 3 / (3 + means)), uncertainty="none").tables[
+        "models"
+    ]
+    assert models.filter("chosen").select("components", "distribution").row(0) == (2, "negative_binomial")
+    assert models["components"].max() <= 5
+
+
+def test_the_headline_says_if_another_number_of_components_fits_nearly_as_well(reference):
+    # Mclust's BICs for iris are −561.7 for two components and −562.6 for three.
+    close = lateo.fit("mixture", reference / "mixture/iris.csv", covariance="VEV", components=[1, 2, 3, 4])
+    assert "not settled: 3 would fit nearly as well" in close.headline
+    clear = lateo.fit("mixture", reference / "mixture/iris.csv", covariance="VEV", components=[1, 2])
+    assert "not settled" not in clear.headline
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lines_through_the_few_rows_that_are_not_censored_have_collapsed(seed):
+    rng = np.random.default_rng(seed)
+    table = {name: rng.normal(size=25) for name in "abc"}
+    table["y"] = [f"{each:.2f}" if each > 0 else "<0" for each in table["a"] + rng.normal(size=25)]
+    options = {"components": 2, "covariance": "tied", "noise": True, "uncertainty": "none", "restarts": 8}
+    result = lateo.fit("mixture", pl.DataFrame(table), predictors=list("abc"), **options)
+    assert "objective_fell" not in {each.stop_reason for each in result.history}
+    assert result.fit.stop_reason == "degenerate" or min(estimates(result, "covariance")) > 1e-5

@@ -82,6 +82,8 @@ class Plan:
             form.components >= counts[-1] == DEFAULT_COMPONENTS[-1]
             and self._is_small
             and not self._options.components
+            # Models with slow steps would take minutes to get there, so they stop with a warning.
+            and (form.components > counts[-1] or self._candidate(form).model.compiled_passes is not None)
         ):
             counts = list(range(1, _MOST_BY_DEFAULT + 1))
         place = counts.index(form.components)
@@ -92,6 +94,9 @@ class Plan:
         def sized(forms: Iterable[Form], counts: list[int]) -> list[Candidate[Mixture]]:
             return self._each(each._replace(components=k) for each in forms for k in counts)
 
+        if set(form.types) & set(COUNTS):
+            # Poissons imitate overdispersed counts with ever more components, so the types are settled first.
+            yield sized(self._other_types(form, is_open), counts[max(place - 1, 0) : place + 1])
         yield sized([form], nearby)
         yield sized([*self._other_types(form, is_open), *self._other_piles(form)], sizes)
         if is_open:
