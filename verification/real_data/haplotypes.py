@@ -25,7 +25,7 @@ colnames(typed) <- paste0(rep(colnames(dosages), each = 2), c('.a1', '.a2')); ty
 """
 DATA = {
     "HLA-DQB, DRB and B of 220 vaccinated people (`r-cran-haplo.stats`)": _HLA,
-    "10 SNPs of 1,000 cases and controls (`seqhap.dat`, `r-cran-haplo.stats`)": (
+    "10 SNPs of 1,000 simulated cases and controls (`seqhap.dat`, `r-cran-haplo.stats`)": (
         "data(seqhap.dat, package = 'haplo.stats'); seqhap.dat[-1]"
     ),
     "15 SNPs of 90 Europeans (HapMap; `r-bioc-snpstats`)": _HAPMAP.format("ceph"),
