@@ -15,8 +15,7 @@ from lateo.em.search import search
 from lateo.em.settings import Draw, Settings
 from lateo.kinds.ancestry.matrix import Matrix
 from lateo.kinds.ancestry.model import Admixture, step_seconds
-from lateo.kinds.ancestry.starts import COMMON, noise_edge
-from lateo.kinds.ancestry.steps import within_bounds
+from lateo.kinds.ancestry.prediction import smoothed
 from lateo.present.prose.words import listed
 from lateo.records import Notice
 
@@ -25,12 +24,11 @@ Builder: TypeAlias = Callable[[Matrix, int], Admixture]
 _FOLDS = 10
 # Folds are hidden in turn until so many genotypes have been. More would seldom change a choice.
 _ENOUGH_HIDDEN = 300_000
-# A surplus component creeps uphill for ever, and costs a log unit a parameter. So a fit stops this share
-# short.
-_ROUGH = 1e-4
+# A surplus component creeps uphill for hundreds of iterations, and the genotypes that it predicts get no
+# better. So a trial stops so many log units a row short, or after about as long as a sound fit takes in full.
+_ROUGH, _MOST_ITERATIONS = 1e-3, 20
 # An open search ends when so many numbers in a row have predicted no better.
 _PATIENCE = 2
-_FEWEST_CARRIERS = 8  # a contrast that rests on fewer people may be a family's
 _CLOSE_CALL = 2  # standard errors
 
 
@@ -62,6 +60,8 @@ def try_counts(
     """Unless the search `is_open`, every count is tried."""
     trials: list[Trial] = []
     tolerance = max(settings.tolerance, _ROUGH * (matrix.people + matrix.sites))
+    if settings.accelerate:
+        settings = replace(settings, max_iterations=min(settings.max_iterations, _MOST_ITERATIONS))
     for number, count in enumerate(counts, 1):
         rough = replace(settings, restarts=1, tolerance=tolerance, first_fit=number)
         trials.append(_trial(build, matrix, count, rough, runner))
@@ -72,8 +72,11 @@ def try_counts(
 
 def best_of(trials: Sequence[Trial]) -> Trial:
     """The fewest components that are not clearly beaten. A gain for two or three relatives is never clear."""
-    lowest = min(trials, key=lambda each: each.error)
-    return next(each for each in trials if each.is_close_to(lowest))
+    return next(
+        each
+        for each in trials
+        if all(each.error < rival.error or each.is_close_to(rival) for rival in trials)
+    )
 
 
 def doubts(trials: Sequence[Trial]) -> list[Notice]:
@@ -102,7 +105,7 @@ def _trial(build: Builder, matrix: Matrix, count: int, settings: Settings, runne
             return replace(fit.without_model(), parameters=model.split(fit.parameters[0])[0].copy())
         model = build(shown := _without_fold(matrix, fold, settings.rng(Draw.PERMUTATION)), count)
         proportions, frequencies = model.split(search(model, settings.aside(), runner).parameters[0])
-        point = proportions, _for_prediction(shown, proportions, frequencies)
+        point = proportions, smoothed(shown, proportions, frequencies)
         hidden = matrix.calls_by_person - shown.calls_by_person
         return matrix.log_likelihoods(*point) - shown.log_likelihoods(*point), hidden
 
@@ -121,32 +124,3 @@ def _without_fold(matrix: Matrix, fold: int, rng: np.random.Generator) -> Matrix
         )
     folds = (np.arange(units[-1] + 1)[:, None] + np.arange(matrix.people) % _FOLDS) % _FOLDS
     return matrix.without(rng.permuted(folds, axis=0) == fold, units)
-
-
-def _for_prediction(matrix: Matrix, proportions: Floats, frequencies: Floats) -> Floats:
-    """Frequencies with the share of each contrast that is noise taken off, and none at 0 or 1.
-
-    Unshrunk, a contrast predicts worse than none until its signal exceeds its noise, long after it is plain
-    to see. One that could be noise alone is left to pay in full, so that the error has a clear minimum.
-    """
-    calls, copies, _ = matrix.counts
-    means = ((copies + 0.5) / (2 * calls + 1))[:, None]
-    frequencies = frequencies + (means - frequencies) / (2 * proportions.sum(axis=0) + 1)
-    common = (calls > 0) & (np.abs(means[:, 0] - 0.5) < 0.5 - COMMON)
-    if proportions.shape[1] == 1 or not common.any():
-        return within_bounds(frequencies)
-    shares, used = proportions.mean(axis=0), frequencies[common]
-    variances = (means * (1 - means) / (2 * calls[:, None].clip(1)) * matrix.people)[common]
-    noise = np.mean(used * (1 - used) @ shares / (means * (1 - means))[common, 0])
-    people_axes, sizes, turn = np.linalg.svd(proportions - shares, full_matrices=False)
-    scaled = (used / np.sqrt(noise * variances)) @ (turn.T * sizes)
-    strengths, contrasts = np.linalg.eigh(scaled.T @ scaled / len(scaled))
-    carriers = 1 / ((people_axes @ contrasts) ** 4).sum(axis=0)
-    is_clear = strengths > noise_edge(matrix.people, len(scaled))
-    shrunk = is_clear & (carriers >= _FEWEST_CARRIERS)
-    spurious = (
-        people_axes @ contrasts[:, shrunk] / strengths[shrunk] @ (contrasts[:, shrunk].T * sizes @ turn)
-    )
-    smoothed = frequencies - frequencies @ (np.linalg.pinv(proportions) @ spurious).T
-    least = 1 / (2 * proportions.sum(axis=0) + 1)
-    return within_bounds(smoothed.clip(least * means, 1 - least * (1 - means)))

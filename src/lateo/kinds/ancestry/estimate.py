@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from lateo.em.driver import fit_model
 from lateo.em.report import Account, report
 from lateo.em.runner import Runner
 from lateo.em.settings import Draw
-from lateo.formats.tables.cells import listed
 from lateo.kinds.ancestry import tables
+from lateo.kinds.ancestry.cautions import cautions
 from lateo.kinds.ancestry.choice import Trial, best_of, doubts, try_counts
 from lateo.kinds.ancestry.matrix import Matrix
 from lateo.kinds.ancestry.model import Admixture
@@ -26,13 +25,9 @@ from lateo.kinds.ancestry.starts import principal_axes
 from lateo.kinds.ancestry.uncertainty import ProportionErrors
 from lateo.kinds.fitting import conclude, settings_for, tolerance_for
 from lateo.kinds.kind import Outcome
-from lateo.present.prose.words import counted
-from lateo.records import Notice
 
 # Genotypes, and log units. The loosest leaves a proportion about a tenth of its standard error short.
 _TIGHT_UP_TO, _TIGHTEST, _LOOSEST = 1e5, 1e-4, 0.1
-# A bias in the proportions that would show in a bar chart.
-_NOTABLE_BIAS = 0.1
 
 
 def estimate(cohort: Cohort, options: AncestryOptions, runner: Runner) -> Outcome:
@@ -71,7 +66,7 @@ def estimate(cohort: Cohort, options: AncestryOptions, runner: Runner) -> Outcom
     runner.report("checking the fit")
     checks, pairs = check_residuals(matrix, proportions, frequencies, cohort.ids)
     errors, frequencies = found.uncertainty, frequencies[: cohort.sites.height]
-    warnings = (doubts(trials) if trials else []) + _cautions(cohort, proportions, errors)
+    warnings = (doubts(trials) if trials else []) + cautions(cohort, proportions, errors)
     accounts = [Account(each.optimum) for each in trials]
     accounts[best : best + 1] = [found.account(checks)]
     chosen = np.arange(len(counts)) == best
@@ -88,48 +83,18 @@ def estimate(cohort: Cohort, options: AncestryOptions, runner: Runner) -> Outcom
     }
     if reference:
         return conclude(summary, settings, own, warnings)
-    # Whatever errors were asked for, those of a later projection need the faces.
+    artifacts = {"state": _reference(cohort, frequencies, errors).artifact()}
+    return conclude(summary, settings, own, warnings, artifacts, components=counts if trials else counts[0])
+
+
+def _reference(cohort: Cohort, frequencies: Floats, errors: ProportionErrors) -> Reference:
+    """Whatever errors were asked for, those of a later projection need the noise and the faces."""
     about = About(
         labels=cohort.label_names,
         noise=errors.noise.shape.tolist(),
         tilts=errors.faces.tilts.tolist(),
         tilt_covariances=errors.faces.covariances.tolist(),
     )
-    state = Reference(
+    return Reference(
         cohort.sites.with_columns(typed=errors.noise.typed[: len(frequencies)]), frequencies, about
     )
-    return conclude(
-        summary,
-        settings,
-        own,
-        warnings,
-        {"state": state.artifact()},
-        components=counts if trials else counts[0],
-    )
-
-
-def _cautions(cohort: Cohort, proportions: Floats, errors: ProportionErrors) -> list[Notice]:
-    cautions, is_typed = {}, cohort.matrix.calls_by_person > 0
-    if not is_typed.all():
-        untyped = listed(compress(cohort.ids, ~is_typed))
-        cautions["untyped_samples"] = (
-            f"Some people have no call at any site, and so no proportions: {untyped}."
-        )
-    if errors.method != "none" and proportions.shape[1] > 1:
-        biases = np.abs(errors.intervals.corrected - proportions).max(axis=1)
-        if not cohort.reference and errors.regression.weakest < 1:
-            cautions["not_identified"] = (
-                "Some components differ no more than chance would make them, so their proportions and "
-                "intervals mean nothing. Use fewer `components`."
-            )
-        elif (biased := np.count_nonzero(biases > _NOTABLE_BIAS)) > len(biases) / 10:
-            cautions["drawn_to_middle"] = (
-                f"The components are close, so noise makes people look more mixed than they are: for "
-                f"{biased:,} of them, by over {_NOTABLE_BIAS}. The intervals and `corrected` allow for that."
-            )
-        if undetermined := int(is_typed.sum()) - len(errors.regression.people):
-            cautions["errors_omitted"] = (
-                f"The calls of {counted(undetermined, 'person', 'people')} cannot tell all the components "
-                "apart, so their proportions have no errors and should not be quoted."
-            )
-    return [Notice(code=code, message=message) for code, message in cautions.items()]

@@ -28,9 +28,11 @@ _LARGEST_FAMILY = 10
 # A missing component fails the check if it is this unlikely to be chance, and adds this share to the variance
 # along its axis. That is about the sum of a member's correlations with the others.
 _UNLIKELY, _MATERIAL = 0.001, 0.25
-_RUNS, _POWER_STEPS = 20, 20
+_RUNS = 20  # of neighbouring sites, whose spread gives that chance
+_POWER_STEPS = 20  # whose span holds the leading axis well enough to test it
 _MOST_PAIRS_CHECKED = 20  # the table `relatives` has all
 
+_BY_PAIR = "residual_correlation"
 _RELATIVES_ADVICE = (
     "The table `relatives` lists close relatives. Keep one of each pair, and project the others."
 )
@@ -77,23 +79,13 @@ def check_residuals(
     found = [_related(first, first, halves.pop(), matrix.people)]
     for index in range(1, batches):
         found += _related_to_earlier(batch, index, matrix.people)
-    columns = list(map(np.concatenate, zip(*found, strict=True)))
+    *columns, largest = map(np.hstack, zip(*((*pairs, most) for pairs, most in found), strict=True))
     pairs = Pairs(*(each[np.argsort(-columns[-1], kind="stable")] for each in columns))
-
-    checks = [
-        Check(
-            "residual_correlation",
-            False,
-            correlation,
-            None,
-            f"{ids[one]} and {ids[other]}",
-            _RELATIVES_ADVICE,
-        )
-        for one, other, correlation in zip(
-            *(each[:_MOST_PAIRS_CHECKED].tolist() for each in pairs), strict=True
-        )
-    ] or [Check("residual_correlation", True)]
-    return [*checks, _structure(first, halves[0], ~np.isin(first.people, pairs.second))], pairs
+    closest = zip(*(each[:_MOST_PAIRS_CHECKED].tolist() for each in pairs), strict=True)
+    named = {f"{ids[one]} and {ids[other]}": value for one, other, value in closest}
+    checks = [Check(_BY_PAIR, False, value, None, who, _RELATIVES_ADVICE) for who, value in named.items()]
+    structure = _structure(first, halves[0], ~np.isin(first.people, pairs.second))
+    return [*(checks or [Check(_BY_PAIR, True, float(largest.max()))]), structure], pairs
 
 
 def _residuals(matrix: Matrix, proportions: Floats, frequencies: Floats, sites: Ints, words: slice) -> _Batch:
@@ -121,18 +113,20 @@ def _products(residuals: Singles) -> Singles:
     return residuals.T @ residuals
 
 
-def _related_to_earlier(batch: Callable[[int], _Batch], index: int, everyone: int) -> list[Pairs]:
+def _related_to_earlier(
+    batch: Callable[[int], _Batch], index: int, everyone: int
+) -> list[tuple[Pairs, float]]:
     later = batch(index)
 
-    def compare(other: int) -> Pairs:
+    def compare(other: int) -> tuple[Pairs, float]:
         earlier = later if other == index else batch(other)
         return _related(earlier, later, earlier.residuals.T @ later.residuals, everyone)
 
     return spread(compare, index + 1)
 
 
-def _related(one: _Batch, other: _Batch, correlations: Singles, everyone: int) -> Pairs:
-    """Pairs that are close, and stand out from both people's correlations with everyone else."""
+def _related(one: _Batch, other: _Batch, correlations: Singles, everyone: int) -> tuple[Pairs, float]:
+    """Pairs that are close, and stand out from both people's other correlations; and the largest of all."""
     if one is other:
         # Fitting the frequencies makes the people of one ancestry negatively correlated.
         kept = np.sqrt(one.unfitted)
@@ -150,7 +144,7 @@ def _related(one: _Batch, other: _Batch, correlations: Singles, everyone: int) -
         noise = np.maximum((high - low) / 2, len(one.residuals) ** -0.5)
         stands_out &= values > (shared + rarest * noise)[which]
     ends = np.sort([one.people[rows], other.people[columns]], axis=0)[:, stands_out]
-    return Pairs(ends[0], ends[1], values[stands_out].astype(float).clip(max=1))
+    return Pairs(ends[0], ends[1], values[stands_out].astype(float).clip(max=1)), float(correlations.max())
 
 
 def _structure(batch: _Batch, products: Singles, is_unrelated: Bools) -> Check:
