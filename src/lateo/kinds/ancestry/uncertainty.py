@@ -17,6 +17,8 @@ from lateo.kinds.ancestry.regression import Noise, Regression, regress
 from lateo.lazy import lazy
 
 _LEVEL = 0.95
+# In errors. About a centre further outside 0 to 1, an interval would be cut to almost nothing.
+_FARTHEST = 1.5
 
 
 class Intervals(NamedTuple):
@@ -95,8 +97,7 @@ def _nearest_on_simplex(points: Floats) -> Floats:
 
 def _limits(fitted: Floats, centre: Floats, errors: Floats, freedom: int) -> Floats:
     """The shortest 95% interval about `centre` that holds the `fitted` value as well."""
-    # Far outside, it would be cut to almost nothing, and claim a certainty that no data give.
-    centre = centre.clip(-errors, 1 + errors)
+    centre = centre.clip(-_FARTHEST * errors, 1 + _FARTHEST * errors)
     distance = np.maximum(np.abs(fitted - centre) / errors, stdtrit(freedom, (1 + _LEVEL) / 2))
     beyond = stdtrit(freedom, _LEVEL + stdtr(freedom, -distance))
     ends = np.sort(
