@@ -12,10 +12,10 @@ from lateo.kinds.cnv.segments import Decoding, Segments
 from lateo.kinds.cnv.solutions import COMPRESSED, Solution, Survey
 
 _CREDIBLE = 0.95  # as for every interval
-_ARMS, _SEEN_SDS = (
-    50,
-    5,
-)  # a tumour's changes are about as long as arms; simulated ones are found from this height
+# A tumour's changes are about as long as arms. Nine in ten simulated tumours show from this height.
+_ARMS, _SEEN_SDS = 50, 5
+# A rival is not refitted, so its values are only so near: two steps of the survey's grid, and their effect.
+_ROUGH_PURITY, _ROUGH_PLOIDY = 0.02, 0.05
 _USUAL_ARRAY = 0.55  # ASCAT's response for Illumina's
 
 
@@ -73,8 +73,8 @@ def settle(
     else:
         purity[:] = np.nan
     if rivals := credible(solutions)[1:] if np.isfinite(estimates["noise"][1]) else []:
-        _stretch(purity, [each.purity for each in rivals])
-        _stretch(ploidy, [each.ploidy for each in rivals])
+        _stretch(purity, [min(each.purity + side * _ROUGH_PURITY, 1) for each in rivals for side in (-1, 1)])
+        _stretch(ploidy, [each.ploidy + side * _ROUGH_PLOIDY for each in rivals for side in (-1, 1)])
     # Ratios alone show purity and response only together: less of one passes for less of the other.
     if solutions and not (survey.by_allele or options.response or options.purity):
         if solutions[0].is_germline:

@@ -86,6 +86,7 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
     def by_bin(by_row: np.ndarray) -> np.ndarray:
         return by_row[rows] if len(columns) == 1 else np.tile(by_row[rows], len(columns))
 
+    has_depths = scale == "depth" or sheet.find(*DEPTH) is not None
     is_probes = np.mean(places.end[rows] - places.start[rows] < _SHORTEST_BIN) > 0.5
     counts = np.bincount(sample[rows], minlength=len(samples) // len(columns))
     bins = Bins(
@@ -100,11 +101,7 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
         log2=values[:, rows].ravel(),
         weight=None if weight is None else by_bin(weight),
         expected_depth=None if expected is None else by_bin(expected),
-        platform="reads"
-        if scale == "depth" or sheet.find(*DEPTH) is not None
-        else "array"
-        if is_probes
-        else None,
+        platform="reads" if has_depths else "array" if is_probes else None,
         has_diploid_reference=is_raw or "reference" in sources,
         covariates={name: by_bin(each) for name, each in covariates.items()},
         snps=[],

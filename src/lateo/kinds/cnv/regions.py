@@ -94,9 +94,8 @@ def pseudoautosomal_edges(start: Ints, end: Ints, values: Floats) -> tuple[int, 
     possible = [at for length, at in _HUMAN_X.items() if start[-1] < length or length == max(_HUMAN_X)]
     firsts, lasts = ((start + end) // 2).searchsorted(possible).T
     sums = np.r_[0, np.nancumsum(values - np.nanmedian(values))]
-    contrasts = sums[firsts] ** 2 / firsts.clip(1) + (sums[-1] - sums[lasts]) ** 2 / (len(end) - lasts).clip(
-        1
-    )
+    contrasts = sums[firsts] ** 2 / firsts.clip(1)
+    contrasts += (sums[-1] - sums[lasts]) ** 2 / (len(end) - lasts).clip(1)
     first, last = firsts[best := contrasts.argmax()], lasts[best]
     return (int(first), int(last)) if last > first else (0, len(end))
 
