@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from lateo.arrays import Ints
-from lateo.formats.genotypes.calls import Locus, distinct_codes
+from lateo.formats.genotypes.calls import Locus, distinct_codes, narrowed
 from lateo.formats.genotypes.gl_strings import GL_GENOTYPE, parse_locus
 from lateo.formats.genotypes.names import is_missing
 from lateo.formats.genotypes.typings import UNKNOWN, Typing, Typings
@@ -21,7 +21,9 @@ def from_alleles(sheet: Sheet, columns: list[int], locus: Locus) -> Typings:
     (first, left), (second, right) = (_cells(sheet, column) for column in columns)
     combined, by_sample = distinct_codes(first * len(right) + second)
     distinct = [[(left[code // len(right)], right[code % len(right)])] for code in combined.tolist()]
-    return Typings(locus, distinct, by_sample, lambda text, row, side: sheet.error(text, row, columns[side]))
+    return Typings(
+        locus, distinct, narrowed(by_sample), lambda text, row, side: sheet.error(text, row, columns[side])
+    )
 
 
 def from_genotypes(sheet: Sheet, column: int, missing: list[str], locus: Locus) -> Typings:
@@ -83,5 +85,5 @@ def _parsed(
         return UNKNOWN if is_missing(cell) or cell in missing else parse(cell)
 
     return Typings.parsed(
-        locus, codes, cells, parse_known, lambda text, row, _: sheet.error(text, row, column)
+        locus, narrowed(codes), cells, parse_known, lambda text, row, _: sheet.error(text, row, column)
     )

@@ -152,7 +152,7 @@ def _windows(result: PlainResult, view: View) -> Plot:
     )
     x = axis("Window", range=[low, high], showgrid=False)
     if by_position:
-        x |= axis(f"Position on {windows['chromosome'][0] or 'the chromosome'}", tickformat=",d")
+        x |= axis(f"Position on chromosome {windows['chromosome'][0] or ''}", tickformat=",d")
     elif windows["chromosome"].n_unique() > 1:
         middles = windows.group_by("chromosome", maintain_order=True).agg(pl.col("x").mean())
         x |= axis(

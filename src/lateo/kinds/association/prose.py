@@ -87,10 +87,12 @@ def _effects(result: PlainResult) -> Iterator[str]:
         by_score = scores.get(row["term"], {}).get("p_value", 1.0)
         return float(by_score if row["p_value"] is None else row["p_value"])
 
-    first, *others = sorted(effects.to_dicts(), key=p_value)[:_MOST_EFFECTS]
-    clear = [row for row in (first, *others) if p_value(row) * effects.height < words.SIGNIFICANT]
+    first, *others = ranked = sorted(effects.to_dicts(), key=p_value)
+    clear = [row for row in ranked[:_MOST_EFFECTS] if p_value(row) * effects.height < words.SIGNIFICANT]
     # If it is the baseline that stands out, the others all say the same.
     shown = clear if clear and first["against"] != _largest(result)["term"] else [first]
+    if clear and all(row["estimate"] is None for row in shown):
+        shown += [row for row in others if row["estimate"] is not None][:1]
     if clauses := [_effect(result, row) for row in shown if row["estimate"] is not None]:
         yield f"Compared with {_short(first['against'])}, {'; '.join(clauses)}."
     for row in shown:
