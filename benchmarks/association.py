@@ -16,12 +16,14 @@ from benchmarks import harness
 from benchmarks.association_data import chromosome, commonest, copies_of, study, write_bed
 
 
-def haplo_stats(table, trait="binomial", inheritance="additive", min_frequency=0.01, steps="both"):
+def haplo_stats(
+    table, trait="binomial", inheritance="additive", min_frequency=0.01, steps="both", min_info=0.001
+):
     """What haplo.glm and haplo.score make of a table of genotypes, the trait `y` and covariates."""
     with harness.scratch() as folder:
         table.write_csv(path := folder / "study.csv")
         script = Path(__file__).with_name("haplo_glm.R")
-        command = ["Rscript", script, path, trait, inheritance, str(min_frequency), steps]
+        command = ["Rscript", script, path, trait, inheritance, str(min_frequency), steps, str(min_info)]
         return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
@@ -30,7 +32,6 @@ def beside_glm(effects, peer):
     theirs = pl.DataFrame({name: peer[name] for name in ("term", "estimate", "se")}, strict=False)
     return effects.join(theirs, on="term", suffix="_peer").select(
         "term",
-        "flag",
         apart=(pl.col("estimate") - pl.col("estimate_peer")).abs()
         / pl.col("se_peer").cast(pl.Float64, strict=False),
         ratio=pl.col("se") / pl.col("se_peer").cast(pl.Float64, strict=False),
@@ -56,7 +57,8 @@ def regressions(service, given, folder):
                 "ratio": peer["seconds"] / measured.seconds,
                 "gain": measured.value["result"]["fit"]["log_likelihood"] - peer["log_likelihood"],
                 "most_apart_se": both["apart"].max(),
-                "errors_off": (both["ratio"] - 1).abs().max(),
+                # At its defaults haplo.glm leaves the rarest haplotypes out of the error of `rare`.
+                "errors_off": (both.filter(pl.col("term") != "rare")["ratio"] - 1).abs().max(),
             }
         case = f"association: {table.height:,} × {snps} SNPs, {trait}, {missing:.0%} missing"
         harness.report(case, measured, **figures)

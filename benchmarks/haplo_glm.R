@@ -1,4 +1,4 @@
-# Rscript haplo_glm.R TABLE.csv FAMILY EFFECT MIN_FREQUENCY STEPS
+# Rscript haplo_glm.R TABLE.csv FAMILY EFFECT MIN_FREQUENCY STEPS MIN_INFO
 # The table has the trait y, any covariates, and two columns a locus, named as A.a1 and A.a2. STEPS is glm,
 # score or both. Prints JSON: the seconds of haplo.glm and of haplo.score alone, and what they found.
 suppressMessages(library(haplo.stats))
@@ -15,7 +15,9 @@ found <- list()
 if (given[5] != "score") {
   data <- others
   data$g <- setupGeno(alleles, miss.val = NA)
-  control <- haplo.glm.control(haplo.effect = substr(given[3], 1, 3), haplo.freq.min = least, em.c = search)
+  control <- haplo.glm.control(
+    haplo.effect = substr(given[3], 1, 3), haplo.freq.min = least, haplo.min.info = as.numeric(given[6]), em.c = search
+  )
   seconds <- system.time(fit <- haplo.glm(
     reformulate(c(covariates, "g"), "y"), family = get(given[2]), data = data, na.action = "na.geno.keep", control = control
   ))[["elapsed"]]
@@ -23,7 +25,7 @@ if (given[5] != "score") {
   numbered <- grepl("^[0-9]+$", terms)
   terms[numbered] <- spelt(fit$haplo.unique)[as.integer(terms[numbered])]
   found$glm <- list(
-    seconds = seconds, log_likelihood = fit$lnlike, likelihood_ratio = fit$lrt$lrt,
+    seconds = seconds, log_likelihood = fit$lnlike,
     term = sub("(Intercept)", "intercept", terms, fixed = TRUE),
     estimate = unname(fit$coefficients), se = unname(sqrt(diag(fit$var.mat))[seq_along(terms)])
   )

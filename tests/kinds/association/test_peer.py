@@ -23,7 +23,8 @@ def hla_demo():
 
 
 def compared(table, trait, inheritance, least, covariates, **options):
-    peer = haplo_stats(table, trait, inheritance, least)
+    # By default haplo.glm leaves haplotypes under 0.1% out of its information.
+    peer = haplo_stats(table, trait, inheritance, least, min_info=1e-5)
     result = fit(table, inheritance=inheritance, min_frequency=least, covariates=covariates, **options)
     assert result.provenance.options["trait"] == trait
     both, tests = beside_glm(result.tables["effects"], peer["glm"]), result.tables["tests"]
@@ -41,7 +42,7 @@ def compared(table, trait, inheritance, least, covariates, **options):
 )
 def test_simulations(trait, inheritance):
     table, _ = study(400, 4, trait, missing=0.03, seed=3, inheritance=inheritance)
-    both, ratio, own, theirs = compared(table, trait, inheritance, 0.03, ["age", "male"])
+    both, ratio, own, theirs = compared(table, trait, inheritance, 0.01, ["age", "male"])
     assert both["ratio"].to_list() == pytest.approx([1] * both.height, abs=0.03)
     assert ratio == pytest.approx(1, abs=0.005) and own == pytest.approx(theirs, abs=0.02)
 
