@@ -3,10 +3,7 @@
 Frequencies come from known pools. Sizes are measured where no haplotype has an effect.
 """
 
-import operator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 
 import numpy as np
 import polars as pl
@@ -153,13 +150,5 @@ STUDIES = [
 ]
 
 
-def main():
-    scale = study.scale(__doc__)
-    tasks = [partial(run, max(1, int(count * scale)), seed) for seed, (run, count) in enumerate(STUDIES, 1)]
-    # Such small fits hold the GIL, so only processes can fill the cores.
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
-        list(processes.map(operator.call, tasks))
-
-
 if __name__ == "__main__":
-    main()
+    study.run_all(STUDIES, study.scale(__doc__))

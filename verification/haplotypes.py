@@ -4,11 +4,8 @@ The study of phases needs R's haplo.stats, and that of restarts the reference da
 """
 
 import json
-import operator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
-from multiprocessing import get_context
 
 import numpy as np
 import polars as pl
@@ -159,13 +156,5 @@ STUDIES = [
 ]
 
 
-def main():
-    scale = study.scale(__doc__)
-    tasks = [partial(run, max(1, int(count * scale)), seed) for seed, (run, count) in enumerate(STUDIES, 1)]
-    # Such small fits hold the GIL, so only processes can fill the cores.
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
-        list(processes.map(operator.call, tasks))
-
-
 if __name__ == "__main__":
-    main()
+    study.run_all(STUDIES, study.scale(__doc__))

@@ -1,6 +1,10 @@
 """What the simulation studies share: their command line, and how findings are scored and printed."""
 
 import argparse
+import operator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 
@@ -10,6 +14,13 @@ def scale(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of simulations")
     return parser.parse_args().scale
+
+
+def run_all(studies, factor):
+    """Each (function, number of simulations), with its own seed. Processes, as small fits hold the GIL."""
+    tasks = [partial(run, max(1, int(count * factor)), seed) for seed, (run, count) in enumerate(studies, 1)]
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
+        list(processes.map(operator.call, tasks))
 
 
 def show(study, measure, value, verdict=""):

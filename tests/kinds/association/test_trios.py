@@ -75,6 +75,7 @@ def test_unrelated_controls_or_a_measured_trait_get_both_analyses():
         result = fit(given)
         assert result.tables["study"].select("samples", "trios").row(0) == (samples, 150)
         assert {"global_score", "transmission"} <= set(result.tables["tests"]["test"])
+        assert "In 150 trios, the transmission test gives" in result.headline
 
 
 def test_only_a_mother_has_a_choice_of_x():

@@ -35,7 +35,7 @@ def haplotype_effects(result: PlainResult) -> pl.DataFrame:
 
 
 def headline(result: PlainResult) -> str:
-    return " ".join([*_verdict(result), *_effects(result), _who(result)])
+    return " ".join([*_verdict(result), *_effects(result), *_beside(result), _who(result)])
 
 
 def _verdict(result: PlainResult) -> Iterator[str]:
@@ -117,6 +117,14 @@ def _effect(result: PlainResult, row: Row) -> str:
     return f"{subject} multiplies {what} by {row['ratio']:.3g}{limits}{rough}"
 
 
+def _beside(result: PlainResult) -> Iterator[str]:
+    """The trios of a study whose effects are from unrelated samples."""
+    study, tests = study_of(result), result.tables["tests"].filter(test="transmission")
+    if study["samples"] and tests.height:
+        p_value = words.p_value(tests["p_value"][0])
+        yield f"In {words.counted(study['trios'], 'trio')}, the transmission test gives {p_value}."
+
+
 def _who(result: PlainResult) -> str:
     study = study_of(result)
     case = f"{study['trait_column']} = {study['case']}"
@@ -172,7 +180,7 @@ def _model(result: PlainResult) -> Iterator[str]:
         f"was {haplotype_effects(result)['against'][0]}, and haplotypes rarer than "
         f"{options['min_frequency']:.3g} were pooled."
     )
-    if warned(result, "phase_used") and study["samples"]:
+    if warned(result, "phase_used"):
         yield "The phases that the input gave were taken as known."
     if warned(result, "haploid_samples"):
         yield "A single chromosome was counted as two copies of its haplotype."

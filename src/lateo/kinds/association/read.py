@@ -58,6 +58,11 @@ def read(sources: Sources, options: AssociationOptions, runner: Runner) -> Study
     if len(unrelated):
         adjusted = adjustment([*covariates, *filter(None, [populations])], unrelated)
         check_variation(trait, unrelated, adjusted)
+        if any(each.phases is not None for each in kept):
+            message = (
+                "The file's phases were taken as known. Set `use_phase` to false if they are only guesses."
+            )
+            source.warn("phase_used", message)
 
     windows = sum(len(windows_in(each, options.window)) for each in kept) if options.window else 1
     units = len(unrelated) or len(trios)

@@ -25,13 +25,10 @@ def stretches(loci: list[Calls], options: AssociationOptions, source: Source) ->
         _runs(loci if options.loci else _by_position(loci), options.window) if options.window else [loci]
     ):
         tick()
-        genotypes, phases = side_by_side(run, source), None
-        if genotypes.phases is not None:
-            message = (
-                "The file's phases were taken as known. Set `use_phase` to false if they are only guesses."
-            )
-            source.warn("phase_used", message)
-            phases = genotypes.phases.astype(np.min_scalar_type(-len(run) - 1))
+        genotypes = side_by_side(run, source)
+        phases = (
+            None if genotypes.phases is None else genotypes.phases.astype(np.min_scalar_type(-len(run) - 1))
+        )
         yield replace(genotypes, calls=narrowed(genotypes.calls), phases=phases)
 
 
