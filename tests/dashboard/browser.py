@@ -40,6 +40,11 @@ def launched(name="chromium"):
         yield browser
 
 
+def without_figures(page):
+    """They take most of a job page's time, so tests that look at none go without."""
+    page.route("**/static/{plotly,figures}*", lambda route: route.fulfill(content_type="text/javascript"))
+
+
 def sign_in(page, key):
     page.get_by_label("API key").fill(key)
     page.keyboard.press("Enter")
@@ -69,8 +74,12 @@ def download(page, control):
     return file.name, content
 
 
-def wait_for_figures(page):
+def wait_for_answer(page):
     expect(page.locator(".answer")).to_be_visible(timeout=_COMPILING_MILLISECONDS)
+
+
+def wait_for_figures(page):
+    wait_for_answer(page)
     expect(page.locator(".figure[aria-busy]")).to_have_count(0)
 
 

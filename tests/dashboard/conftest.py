@@ -3,7 +3,7 @@ import pytest
 from lateo_service.auth import SESSION_COOKIE
 from lateo_store.jobs import get_inputs
 from lateo_store.keys import caller_with_key, start_session
-from tests.dashboard.browser import PROGRAMS, job_id, launched
+from tests.dashboard.browser import PROGRAMS, job_id, launched, without_figures
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +67,7 @@ def page(visitor, service, caller):
 @pytest.fixture
 def run(page, service, caller):
     """Send the form, and give the request that the service stored."""
+    without_figures(page)
 
     def send():
         page.get_by_role("button", name="Run", exact=True).click()

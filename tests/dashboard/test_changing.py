@@ -3,7 +3,15 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import error_at, in_both_browsers, job_id, wait_for_figures, wait_for_preview
+from tests.dashboard.browser import (
+    error_at,
+    in_both_browsers,
+    job_id,
+    wait_for_answer,
+    wait_for_figures,
+    wait_for_preview,
+    without_figures,
+)
 
 CLARKE = "A,B,AB,O\n186,38,13,284\n"
 
@@ -50,7 +58,7 @@ def test_back_brings_the_whole_form_and_it_takes_the_same_file_again(page, api, 
     page.get_by_label("Accelerate").uncheck()
     page.get_by_label("Tags").fill("plate: 7")
     first = run()
-    wait_for_figures(page)
+    wait_for_answer(page)
     page.go_back()
     expect(page.get_by_label("Restarts")).to_have_value("3")
     file.write_text(CLARKE.replace("186", "200"))
@@ -98,6 +106,7 @@ def test_pasted_data_is_edited_and_a_label_goes_with_its_data(page, api, run, fi
 
 
 def test_run_makes_one_job_however_often_it_is_pressed(page, api):
+    without_figures(page)
     page.goto("/new/abo?example=true")
     wait_for_preview(page)
     # The first answer is lost. Then Run is pressed all the while, until the job's page has replaced this one.

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from lateo_store import leases
-from tests.dashboard.browser import drag_across, in_both_browsers, x_range
+from tests.dashboard.browser import drag_across, in_both_browsers, without_figures, x_range
 from tests.service.deployment import Deployment
 
 CLARKE = {"kind": "abo", "input": {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}}
@@ -31,20 +31,27 @@ def job(api):
 
 
 def test_cancel_asks_first_and_works_beside_six_tabs(page, api, job):
-    page.goto(f"/jobs/{job}")
-    page.evaluate("() => { window.tabs = Array.from({ length: 6 }, () => open(location.href)) }")
-    page.wait_for_function("() => tabs.every((tab) => tab.document.querySelector('.plot'))", polling=200)
+    unwanted = api.submit(CLARKE).json()["id"]
+    tabs = [page.context.new_page() for _ in range(6)]
+    for tab in tabs:
+        without_figures(tab)
+        tab.goto(f"/jobs/{job}")
+    without_figures(page)
+    page.goto(f"/jobs/{unwanted}")
     page.bring_to_front()
     page.once("dialog", lambda dialog: dialog.dismiss())
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("button[aria-busy]")).to_have_count(0)
-    assert api.job(job)["status"] == "queued"
+    assert api.job(unwanted)["status"] == "queued"
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".headline")).to_contain_text("cancelled")
+    for tab in tabs:
+        tab.close()
 
 
-def test_a_page_says_why_it_is_out_of_date(page, api, service, job):
+def test_a_page_says_why_it_is_out_of_date(page, api, job):
+    without_figures(page)
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto(f"/jobs/{job}")
     page.context.set_offline(True)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from lateo.kinds import all_kinds
-from tests.dashboard.browser import error_at, in_both_browsers, job_id, wait_for_figures, wait_for_preview
+from tests.dashboard.browser import error_at, in_both_browsers, job_id, wait_for_answer, wait_for_preview
 
 CLARKE = "A,B,AB,O\n186,38,13,284\n"
 
@@ -91,14 +91,14 @@ def test_a_dropped_file_runs_and_runs_again_with_other_options(page, run):
     first = run()
     assert first["options"] == {"seed": 2**63 - 1, "accelerate": False}
     assert (first["label"], first["tags"]) == ("<b>.csv", {"plate": "7", "run": "10:30"})
-    wait_for_figures(page)
+    wait_for_answer(page)
     expect(page.locator("#estimates tbody tr").first).to_contain_text("0.2136")
 
     origin = job_id(page)
     page.get_by_role("link", name="Run again").click()
     page.get_by_label("Max iterations").fill("2")
     assert run() == first | {"options": first["options"] | {"max_iterations": 2}, "rerun_of": origin}
-    wait_for_figures(page)
+    wait_for_answer(page)
     expect(page.locator(".facts")).to_contain_text("Did not converge")
     expect(page.locator(".warnings code").first).to_have_text("max_iterations")
 
@@ -121,7 +121,7 @@ def test_lists_survive_the_form_and_a_fit_scores_new_data(page, api, run, tmp_pa
     (tmp_path / "new.tsv").write_text("a, b\t2\n3\t4\n25\t6\n")
     page.locator("[type=file]").set_input_files(tmp_path / "new.tsv")
     assert run()["options"] == {"model_from": earlier["id"]}
-    wait_for_figures(page)
+    wait_for_answer(page)
     expect(page.locator(".facts")).to_contain_text("Not refitted")
 
 

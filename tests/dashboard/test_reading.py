@@ -6,7 +6,15 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import PHONE, download, drag_across, in_both_browsers, wait_for_figures, x_range
+from tests.dashboard.browser import (
+    PHONE,
+    download,
+    drag_across,
+    in_both_browsers,
+    wait_for_figures,
+    without_figures,
+    x_range,
+)
 from tests.service.deployment import eventually
 
 A4_WIDTH = 718  # CSS pixels between margins of 1 cm
@@ -49,6 +57,7 @@ def as_printed(page):
 
 @in_both_browsers
 def test_a_wide_table_fits_and_a_report_has_its_most_abundant_rows(page, liver):
+    without_figures(page)
     page.goto(f"/jobs/{liver['id']}")
     row = page.locator("#estimates tbody tr").nth(1)
     assert all(map(in_view, row.locator("td").all()))

@@ -51,6 +51,7 @@ def compare_jobs(
     done = [each for each in found.values() if each and each.status == "succeeded"]
     results = [jobs.get_result(store, caller.project_id, each.id).result() for each in done]
     abreast = results[:_MOST_ABREAST]
+    digests = {frozenset(each["sha256"] for each in result.provenance.inputs.values()) for result in abreast}
     return page(
         "compare.html",
         caller,
@@ -60,10 +61,7 @@ def compare_jobs(
         inputs=_rows(result.provenance.inputs for result in abreast),
         fits=_rows({fact.label: fact for fact in facts(result.fit)} for result in abreast),
         options=_rows(result.provenance.options for result in abreast),
-        same_data=len(
-            {frozenset(each["sha256"] for each in one.provenance.inputs.values()) for one in abreast}
-        )
-        == 1,
+        same_data=len(digests) == 1,
         estimates=_estimates(abreast) if abreast else None,
         tables=tables_of(results),
     )
