@@ -29,7 +29,9 @@ def liver(api):
         "assignments": api.upload(
             pl.DataFrame(reads, ["read_id", "transcript_id"], orient="row").write_csv()
         ),
-        "lengths": [{"transcript_id": name, "length": 12_345} for name in TRANSCRIPTS],
+        "lengths": [
+            {"transcript_id": name, "length": 12_345, "effective_length": 12_100} for name in TRANSCRIPTS
+        ],
         "genes": [{"transcript_id": name, "gene_id": name.replace("T", "G")} for name in TRANSCRIPTS],
     }
     return api.submit(api.request("transcripts", input) | {"label": "Liver 7/ü"}, wait=300).json()
