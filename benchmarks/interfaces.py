@@ -7,6 +7,7 @@ defaults, so each time includes restarts and standard errors. Prints Markdown ta
 import json
 import subprocess
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -58,6 +59,10 @@ def series(size, seed, folder):
     return {"data": pl.DataFrame({"value": hmm.generate("gaussian", 3, size, seed)[0]})}
 
 
+def driven(spacing, size, seed, folder):
+    return {"data": hmm.twin.driven(size, seed, 20, spacing)}
+
+
 def bins(size, seed, folder):
     return {"bins": genome(seed, size, 8, longest=max(10, size // 500))[0]}
 
@@ -84,6 +89,7 @@ class Case:
 
 RESAMPLED = {"bootstraps": 20}
 CHOOSING = {"components": [1, 2, 3, 4, 5], "covariance": "auto"}
+DRIVEN = {"states": 2, "emission": "gaussian", "covariates": ["dose"], "forecast": 3}
 CASES = [
     Case("abo", populations, "populations", 1, 5000, downloads=True),
     Case("abo", populations, "populations", 1, 100, {"uncertainty": "bootstrap"}, "bootstrap"),
@@ -111,6 +117,8 @@ CASES = [
     Case("hmm", series, "rows", 200, 50_000, {"states": 3}, downloads=True),
     Case("hmm", series, "rows", 200, 5000, {"states": 3, **RESAMPLED}, "20 bootstraps"),
     Case("hmm", series, "rows", 200, 50_000, {"states": 3, "method": "vb"}, "vb"),
+    Case("hmm", partial(driven, "even"), "rows", 200, 10_000, DRIVEN, "a covariate and a forecast"),
+    Case("hmm", partial(driven, "uneven"), "rows", 200, 10_000, DRIVEN, "the same at uneven times"),
     Case("ancestry", panel, "SNPs × 300 people", 500, 10_000, downloads=True),
     Case("ancestry", panel, "SNPs × 300 people", 500, 10_000, {"components": 4}, "K given"),
     Case("cnv", bins, "bins", 2000, 100_000, downloads=True),

@@ -203,3 +203,10 @@ def test_more_states_are_tried_while_the_most_fit_best():
     assert (
         lateo.fit("hmm", table, **result.provenance.options).tables["models"].equals(result.tables["models"])
     )
+
+
+def test_states_that_overlap_are_not_taken_for_a_weak_drift():
+    table = twin.simulate("gaussian", [500], 1, own={"mean": [0, 1.5], "covariance": [1, 0.5]})[0]
+    result, drift = fit(table), fit(table, states=1, autoregressive=1, emission="gaussian")
+    assert drift.tables["models"]["bic"][0] < result.tables["models"]["bic"].min()
+    assert "2 hidden states" in result.headline

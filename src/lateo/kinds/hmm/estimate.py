@@ -1,6 +1,7 @@
 """From a series to the best hidden Markov model, its uncertainty and the path of its states."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -36,6 +37,10 @@ def estimate(data: Observations, options: HmmOptions, runner: Runner) -> Outcome
         return _decode_only(data.series, data.task, options, runner)
     series, (task, plan) = data.series, data.task
     found = fit_model(task.candidates, task.settings, runner, Uncertainty, plan.rivals)
+    if found.comparison and plan.is_drift_doubtful(found.comparison):
+        found = fit_model(
+            task.candidates, task.settings, runner, Uncertainty, partial(plan.rivals, may_drift=False)
+        )
     assert found.comparison is not None
     forms, model = [plan.forms[each] for each in found.comparison.candidates], found.fit.model
     assert isinstance(model, MarkovChain)

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from lateo.arrays import Floats
-from lateo.em.selection import Candidate
+from lateo.em.selection import Candidate, Comparison
 from lateo.families.autoregression import has_history
 from lateo.formats.variables import piled_together
 from lateo.kinds.hmm.build import Builder
@@ -52,7 +52,9 @@ class Plan:
             for k in self.counts
         ]
 
-    def rivals(self, leader: Candidate | None) -> Iterator[list[Candidate[MarkovChain]]]:
+    def rivals(
+        self, leader: Candidate | None, may_drift: bool = True
+    ) -> Iterator[list[Candidate[MarkovChain]]]:
         """A better distribution seldom needs more states than the leader has, until it leads itself."""
         best = self.forms[leader] if leader else self.usual
         for form in self._near(self.usual) + self._near(best):
@@ -65,9 +67,23 @@ class Plan:
                 for k in self._sizes
                 if form.point_mass < k <= most and (k in self.counts or k >= best.states)
             ]
-        if {*best.types} <= {*CONTINUOUS} and best.lags < _MOST_LAGS:
+        if may_drift and {*best.types} <= {*CONTINUOUS} and best.lags < _MOST_LAGS:
             drifts = (Form(1, each.types, lags=best.lags + 1) for each in self._near(best))
             yield [self._candidate(each) for each in drifts if self._may_drift(each)]
+
+    def is_drift_doubtful(self, comparison: Comparison) -> bool:
+        """Whether an autoregression that was not asked for won by BIC, but loses to the states by AIC.
+
+        States that overlap look like a weak drift, which has far fewer parameters.
+        """
+        drifts = np.array([self.forms[each].lags > self.usual.lags for each in comparison.candidates])
+        bics = np.where(drifts, np.nan, comparison.scores["bic"])
+        if not drifts[comparison.best] or np.isnan(bics).all():
+            return False
+        scores = comparison.scores["log_likelihood"] - [
+            each.model.parameter_count for each in comparison.fits
+        ]
+        return bool(scores[np.nanargmin(bics)] > scores[comparison.best])
 
     def _near(self, form: Form) -> list[Form]:
         """With the form's types, and then with every column that can have some other type switched to it."""
