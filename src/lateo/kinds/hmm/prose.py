@@ -51,7 +51,7 @@ def headline(result: PlainResult) -> str:
         lead += f"{best_of(result)}."
     lead += f" {_step(result)}"
     if count == 1:
-        return lead + " Each value follows from those before it, with no change of state." * bool(
+        return lead + " Each value follows those before it, which explains more than states do." * bool(
             _form(result).lags
         )
     rows = dict(runs.group_by("state").agg(pl.col("length").sum()).iter_rows())
