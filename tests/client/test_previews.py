@@ -137,3 +137,16 @@ def test_the_command_prints_roles_or_json(service):
     found = json.loads(run(service, "preview", file, "-o", "columns=cd4,cd8", "--json").stdout)
     assert [each["role"] for each in found["columns"]] == ["id", "measurement", "measurement", "unused"]
     assert "refused" in run(service, "preview", file, "--kind", "cnv", expect=2).stdout
+
+
+def test_a_column_of_letters_beside_measurements_is_no_locus():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {"cd3": rng.normal(size=200).round(3), "cd4": rng.normal(size=200), "cd8": rng.normal(size=200)}
+    )
+    assert lateo.preview(table.with_columns(arm=rng.choice(list("ABC"), 200))).kind == "mixture"
+
+
+def test_log_ratios_by_variant_are_no_genotypes():
+    rows = [{"SNP Name": f"rs{at}", "Chr": 1, "Position": at, "Log R Ratio": -at / 7} for at in range(1, 30)]
+    assert "measurements, not genotypes" in lateo.preview(rows, "haplotypes").problem.detail

@@ -56,13 +56,16 @@ class _Attempt:
         )
 
     def _may_be_chance(self, used: set[int]) -> bool:
-        """Whether it read nothing but a few of many columns of numbers, such as one of 0, 1 and 2."""
-        has_slip = self.error is not None and self.error.pointer != "/options/trait_column"
-        if (table := self.glance.table) is None or has_slip:
+        """Whether it read nothing but a few columns beside more of numbers: 0, 1 and 2, or single letters."""
+        if (table := self.glance.table) is None:
             return False
         others = {*range(len(table.columns))} - self.source.used
         is_few = len(used) < len(others) and len(used) < sum(map(table.is_numeric, others))
-        return is_few and all(map(table.is_numeric, used))
+        has_slip = self.error is not None and self.error.pointer != "/options/trait_column"
+        are_letters = bool(used) and all(
+            len(cell) == 1 and cell.isalpha() for at in used for cell in table.sample(at)
+        )
+        return is_few and (are_letters or (not has_slip and all(map(table.is_numeric, used))))
 
 
 def preview(sources: Sources, kind: str | None, options: Mapping[str, Any]) -> Preview:

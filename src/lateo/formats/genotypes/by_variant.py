@@ -1,5 +1,6 @@
 """A table with a row for each variant and a column for each sample: HapMap's, PLINK's .traw, or a matrix."""
 
+import re
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -22,6 +23,7 @@ _ABOUT_VARIANTS = set(
 # HapMap files of plants write a genotype as one of IUPAC's letters.
 _IUPAC = {code: (one, other) for code, one, other in ("RAG", "YCT", "SCG", "WAT", "KGT", "MAC")}
 _NO_CALL = "N"
+_FRACTION = re.compile(r"-?\d*[.,]\d\d+")  # a repeat allele, such as 9.3, has one decimal
 
 
 def has_variant_rows(sheet: Sheet) -> bool:
@@ -79,6 +81,12 @@ def read_by_variant(sheet: Sheet, options: GenotypeOptions, selection: Selection
         options.layout == "auto"
         and 2 * sum(bool(columns.DOSAGE.fullmatch(each)) for each in values) > len(values)
     )
+    for at in samples[:20] if options.layout == "auto" and not are_dosages else ():
+        if 2 * sum(bool(_FRACTION.fullmatch(each)) for each in sheet.sample(at, 50)) > len(
+            sheet.sample(at, 50)
+        ):
+            problem = "This column holds measurements, not genotypes. Round any imputed dosages to 0, 1 or 2."
+            raise sheet.error(problem, None, at)
     # PLINK counts one allele and names the other ALT. Elsewhere it is ALT that is counted.
     other, counted = (
         (about("alt"), about("counted"))
