@@ -92,6 +92,7 @@ def test_pasted_data_is_edited_and_a_label_goes_with_its_data(page, api, run, fi
     expect(page.get_by_label("Label")).to_have_value("Clarke 1959")
     page.get_by_label("Paste counts").fill(CLARKE.replace("186", "190"))
     assert run()["label"] is None
+    wait_for_answer(page)
     page.get_by_role("link", name="Run again").click()
     expect(page.get_by_label("Paste counts")).to_have_value(CLARKE.replace("186", "190"))
     page.get_by_label("Paste counts").fill(CLARKE.replace("186", "191"))
@@ -99,6 +100,8 @@ def test_pasted_data_is_edited_and_a_label_goes_with_its_data(page, api, run, fi
     assert fitted_counts(page, api) == [191, 38, 13, 284]
 
     for label, expected in ("old.csv", "donors.csv"), ("Ward 7", "Ward 7"):
+        # A job's page reloads when the job ends, which would interrupt the next step.
+        wait_for_answer(page)
         request = api.request("abo", {"counts": api.upload(CLARKE, "old.csv")}) | {"label": label}
         page.goto(f"/new/abo?again={api.submit(request).json()['id']}")
         page.locator("[type=file]").set_input_files(file)
