@@ -111,6 +111,8 @@ def covariate(scale, seed, service):
         ours = measure(lambda: lateo.fit("hmm", path, **options), repeats=3)
         gain = ours.value.fit.log_likelihood - peer["log_likelihood"]
         report("covariate lateo.fit", ours, ratio=peer["seconds"] / ours.seconds, gain=gain)
+        ours = measure(lambda: lateo.fit("hmm", path, uncertainty="none", **options), repeats=3)
+        report("covariate lateo.fit, no errors", ours, ratio=peer["seconds"] / ours.seconds)
         if service:
             service.run("hmm", {"data": table.head(2000).to_dicts()}, **options)
             ours = end_to_end(service, "hmm", {"data": path}, ["parameters"], repeats=3, **options)

@@ -114,12 +114,15 @@ def forward_backward(
     vectors, states, length = emissions.shape
     count, last, width = matrices.shape[1], first + posteriors.shape[2], _padded(states)
     log_likelihoods, size = np.full(vectors, np.nan), count * states * width
+    # One allocation, which the allocator hands back next time. With a move for every row it is large.
+    by_move = np.empty(3 * size + count * width)
     for vector in range(vectors):
+        by_move.fill(0.0)
         arrays = _Arrays(
-            ahead=np.zeros(size),
-            behind=np.zeros(size),
-            sums=np.zeros(size),
-            floors=np.zeros(count * width),
+            ahead=by_move[:size],
+            behind=by_move[size : 2 * size],
+            sums=by_move[2 * size : 3 * size],
+            floors=by_move[3 * size :],
             scales=work[:length],
             filtered=work[length:],
             backward=np.zeros(width),
