@@ -160,7 +160,7 @@ def time_interfaces(service, case, size, files, folder):
     table, jobs = next(iter(all_kinds()[case.kind].tables)), []
     arguments = [case.kind, "--out", folder / "out", "--table", table]
     arguments += [f"--input={name}={path}" for name, path in files.items()]
-    arguments += [f"--option={name}={value}" for name, value in case.options.items()]
+    arguments += [f"--option={name}={json.dumps(value)}" for name, value in case.options.items()]
 
     def over_http():
         jobs.append(service.run(case.kind, files, **case.options))
