@@ -1,6 +1,7 @@
 """Subjects, times and gaps as people record them."""
 
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from lateo.kinds import get_kind
 from tests.kinds.hmm import twin
 from tests.kinds.hmm.twin import codes, estimates
 
+VISITS = Path(__file__).parents[3] / "examples/hmm/visits.csv"
 QUICK = {"states": 2, "restarts": 2}
 HELD = {"start": {"initial": [0.3, 0.7], "transition": twin.TRANSITION, "rates": [2, 9]}}
 HELD |= {"fixed": ["initial", "transition", "rates"], "emission": "poisson", "restarts": 1}
@@ -240,3 +242,16 @@ def test_the_track_leaves_room_for_a_gap():
     assert (
         np.diff(track.draw(track.view([0, 0], None)).data[0]["x"][::2]).tolist() == [1] * 9 + [101] + [1] * 37
     )
+
+
+@pytest.mark.parametrize("time_step", ["1 day", "3 days", "1 week", "11 days"])
+def test_the_track_shows_every_visit_whatever_the_step(time_step):
+    result = lateo.fit("hmm", VISITS, time_step=time_step, emission="lognormal", **QUICK)
+    track = next(iter(get_kind("hmm").figures(result)))
+    traces = track.draw(track.view([0, 0], None)).data
+    assert sum(len(each["x"]) for each in traces if each["mode"] == "markers") == 1000
+
+
+def test_the_headline_says_that_estimates_are_of_logarithms():
+    result = lateo.fit("hmm", VISITS, emission="lognormal", **QUICK)
+    assert "The estimates for crp are on the log scale." in get_kind("hmm").headline(result)

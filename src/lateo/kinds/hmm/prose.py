@@ -9,7 +9,7 @@ import polars as pl
 
 from lateo.kinds.hmm.state import Form
 from lateo.kinds.stored import current_state
-from lateo.present.prose.latent import best_of, covariances, errors, how_fitted
+from lateo.present.prose.latent import best_of, covariances, errors, how_fitted, scales
 from lateo.present.prose.methods import search, software
 from lateo.present.prose.references import BAUM, BEAL, DUNN, OAKES, RABINER, VITERBI
 from lateo.present.prose.words import counted, listed, share
@@ -49,7 +49,7 @@ def headline(result: PlainResult) -> str:
     else:
         lead = f"The {total:,} rows in {sequences} are described by {counted(count, 'hidden state')}"
         lead += f"{best_of(result)}."
-    lead += f" {_step(result)}"
+    lead = " ".join([lead, *scales(result), _step(result)])
     if count == 1:
         return lead + " Each value follows those before it, which explains more than states do." * bool(
             _form(result).lags

@@ -5,7 +5,16 @@ from typing import Any
 
 import polars as pl
 
-from lateo.present.prose.latent import SPREADS, best_of, covariances, criterion, errors, how_fitted
+from lateo.present.prose.latent import (
+    MOST_NAMED,
+    SPREADS,
+    best_of,
+    covariances,
+    criterion,
+    errors,
+    how_fitted,
+    scales,
+)
 from lateo.present.prose.methods import search, software
 from lateo.present.prose.references import BISHOP, DEMPSTER, DUNN, LOUIS, OAKES
 from lateo.present.prose.words import counted, listed, share
@@ -27,7 +36,6 @@ _NAMES = {
     "zero_inflated_negative_binomial": "zero-inflated negative binomial",
     "categorical": "categorical",
 }
-_MOST_NAMED = 4  # columns, in a headline
 
 
 def headline(result: PlainResult) -> str:
@@ -45,7 +53,7 @@ def headline(result: PlainResult) -> str:
             f"No sound mixture was found for these {rows}: in every start, a component collapsed onto a few."
         )
     subject, names = (
-        f"The {rows} of {listed(result.provenance.options['columns'], _MOST_NAMED)}",
+        f"The {rows} of {listed(result.provenance.options['columns'], MOST_NAMED)}",
         _names(result),
     )
     if count == 1:
@@ -96,12 +104,7 @@ def _features(result: PlainResult) -> Iterator[str]:
     """What sets the model apart from plain clusters."""
     parameters, options = result.tables["parameters"], result.provenance.options
     words = _chosen(result)["distribution"].split(" + ")
-    if "columns" in result.tables:
-        for (scale,), columns in (
-            result.tables["columns"].drop_nulls("transform").group_by("transform", maintain_order=True)
-        ):
-            names = listed(columns["column"].to_list(), _MOST_NAMED)
-            yield f"The estimates for {names} are on the {scale} scale."
+    yield from scales(result)
     if "student_t" in words:
         freedom = parameters.filter(parameter="degrees_of_freedom")["estimate"][0]
         yield f"The tails have {freedom:.3g} degrees of freedom."
@@ -109,7 +112,7 @@ def _features(result: PlainResult) -> Iterator[str]:
         yield "Values at or beyond a limit were taken as censored."
     if "point_mass" in words:
         values = parameters.filter(parameter="mean", component=1)["estimate"]
-        exact = listed([f"{each:g}" for each in values], _MOST_NAMED)
+        exact = listed([f"{each:g}" for each in values], MOST_NAMED)
         yield f"Component 1 is a point mass at exactly {exact}."
     if "repeated" in words:
         yield "Each component has its own chance of the values that repeat exactly."
@@ -117,9 +120,9 @@ def _features(result: PlainResult) -> Iterator[str]:
         noisy = int((result.tables["assignments"]["component"] == 0).sum())
         yield f"A uniform component for outliers takes {counted(noisy, 'row')} as noise."
     if options.get("predictors"):
-        yield f"Each component's means are linear in {listed(options['predictors'], _MOST_NAMED)}."
+        yield f"Each component's means are linear in {listed(options['predictors'], MOST_NAMED)}."
     if options.get("covariates"):
-        yield f"The weights are a logistic function of {listed(options['covariates'], _MOST_NAMED)}."
+        yield f"The weights are a logistic function of {listed(options['covariates'], MOST_NAMED)}."
     if options["weight_column"]:
         yield f"Each row stands for the number of observations in {options['weight_column']}."
     if options.get("label_column"):

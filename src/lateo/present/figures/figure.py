@@ -45,8 +45,9 @@ class View:
         """The window, moved and sized to lie inside the whole axis."""
         low, high = sorted(self.window or whole)
         width = min(max(high - low, narrowest), whole[1] - whole[0])
-        low = min(max(low, whole[0]), whole[1] - width)
-        return low, low + width
+        # Each end is bounded last, so that rounding cannot put it outside.
+        low = max(min(low, whole[1] - width), whole[0])
+        return low, min(low + width, whole[1])
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from lateo.records import PlainResult
 
 SPREADS = "covariance", "scale_matrix"
 """The parameters that a covariance family governs."""
+MOST_NAMED = 4  # columns, in a headline
 _CRITERIA = {"bic": "BIC", "icl": "ICL", "elbo": "the ELBO"}
 _CITATIONS = {"bic": f" ({SCHWARZ})", "icl": f" ({BIERNACKI})"}
 
@@ -17,6 +18,13 @@ _CITATIONS = {"bic": f" ({SCHWARZ})", "icl": f" ({BIERNACKI})"}
 def columns(result: PlainResult) -> str:
     names = result.provenance.options["columns"]
     return f"the column{'s' if len(names) > 1 else ''} {listed(names)}"
+
+
+def scales(result: PlainResult) -> Iterator[str]:
+    if "transform" in result.tables.get("columns", ()):
+        transformed = result.tables["columns"].drop_nulls("transform")
+        for (scale,), own in transformed.group_by("transform", maintain_order=True):
+            yield f"The estimates for {listed(own['column'].to_list(), MOST_NAMED)} are on the {scale} scale."
 
 
 def covariances(result: PlainResult, family: str, owner: str) -> str:
