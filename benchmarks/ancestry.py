@@ -42,7 +42,7 @@ def real_panel(stem):
 
 
 def scored(bed, proportions, frequencies):
-    """Both programs' files are scored by the same obvious sum."""
+    """The peer's files, by the obvious sum that the tests hold lateo's log-likelihood to."""
     with bed_reader.open_bed(bed) as file:
         copies = file.read(dtype="int8").T
     copies[copies < 0] = NO_CALL
