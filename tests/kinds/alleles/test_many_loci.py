@@ -83,6 +83,41 @@ def test_every_format_gives_the_same_tables(files):
         )
 
 
+@pytest.mark.parametrize(
+    ("chromosome", "single", "selfed", "copies"),
+    [
+        ("24", (), 0, 200),
+        ("24", (), 0.95, 200),
+        ("23", (1,), 0, 140),
+        ("30", (1,), 0.3, 140),
+        ("Z", (2,), 0, 160),
+        ("29", (2,), 0, 160),
+        ("26", (1, 2), 0, 100),
+    ],
+    ids=["sheep", "cotton", "human X", "cattle X", "named Z", "numbered Z", "human MT"],
+)
+def test_a_numbered_chromosome_is_haploid_where_it_lacks_heterozygotes(
+    tmp_path, chromosome, single, selfed, copies
+):
+    rng, sexes, chromosomes = (
+        np.random.default_rng(0),
+        np.repeat([1, 2], [60, 40]),
+        ["1"] * 20 + [chromosome] * 9,
+    )
+    genes = rng.random((2, 100, 29)) < 0.4
+    is_single = np.isin(sexes, single)[:, None] & (np.arange(29) >= 20)
+    dosages = np.where(is_single | (rng.random(is_single.shape) < selfed), 2.0 * genes[0], genes.sum(axis=0))
+    to_bed(tmp_path / "s.bed", dosages, {"sex": sexes, "chromosome": chromosomes})
+    files = {"counts": tmp_path / "s.bed", "bim": tmp_path / "s.bim", "fam": tmp_path / "s.fam"}
+    weights = np.where(is_single[:, -1], 1, 2)
+    result = lateo.fit("alleles", files)
+    found = result.tables["frequencies"].filter(locus="sid29", allele="A1").row(0, named=True)
+    assert found["frequency"] == pytest.approx(p := weights @ dosages[:, -1] / 2 / copies)
+    assert found["se"] == pytest.approx(np.sqrt(p * (1 - p) / copies))
+    is_said = any(each.code == "numbered_sex_chromosomes" for each in result.warnings)
+    assert is_said == (bool(single) and chromosome.isdigit())
+
+
 def sexes_of(files):
     return pl.DataFrame(
         [line.split()[1:5:3] for line in files["fam"].read_text().splitlines()], ["id", "sex"], orient="row"

@@ -109,21 +109,42 @@ def test_sites_that_the_model_cannot_use_are_left_out_and_counted(from_bed, tmp_
 
 
 @pytest.mark.parametrize(
-    ("last", "options", "lost"),
+    ("last", "haploid", "selfed", "options", "lost"),
     [
-        ("22", {}, 2),
-        ("29", {}, 0),
-        ("X", {}, 1),
-        ("22", {"sex_chromosomes": []}, 0),
-        ("22", {"sex_chromosomes": 22}, 1),
+        (25, {}, 0, {}, []),
+        (26, {}, 0.95, {}, []),
+        (26, {23: 0.5, 24: 1, 26: 1}, 0, {}, [23, 24, 26]),
+        (30, {30: 0.5}, 0.5, {}, [30]),
+        (23, {23: 0.5}, 0, {"sex_chromosomes": 22}, [22]),
     ],
+    ids=["zebrafish", "cotton", "human", "inbred cattle", "named"],
 )
-def test_plinks_numbers_are_sex_chromosomes_only_in_a_human(tmp_path, last, options, lost):
-    extra = [
-        record(f"rs{100 + at}", CALLS[SMALL.genotypes[0]], name) for at, name in enumerate(["23", "25", last])
-    ]
-    left_out = fit(vcf(tmp_path, records() + extra), **options).tables["left_out"]
-    assert left_out.filter(reason="sex_chromosome").height == lost
+def test_a_number_is_a_sex_chromosome_if_it_lacks_heterozygotes(
+    tmp_path, last, haploid, selfed, options, lost
+):
+    """`haploid` has the share of the people who have one copy of a chromosome."""
+    rng, chromosomes = np.random.default_rng(0), np.repeat([1, 2, *range(22, last + 1)], 100)
+    genes = rng.random((2, len(chromosomes), 200)) < 0.4
+    is_single = np.arange(200) < 200 * np.array([haploid.get(each, 0) for each in chromosomes])[:, None]
+    copies = np.where(is_single | (rng.random(is_single.shape) < selfed), 2 * genes[0], genes.sum(axis=0))
+    lines = (record(f"rs{at}", CALLS[row], chromosomes[at]) for at, row in enumerate(copies))
+    result = fit(vcf(tmp_path, lines, map(str, range(200))), components=1, **options)
+    assert sorted({chromosomes[int(name[2:])] for name in result.tables["left_out"]["locus"]}) == lost
+
+
+@pytest.mark.parametrize("is_mapped", [True, False])
+def test_linked_sites_in_any_order_make_no_component(tmp_path, is_mapped):
+    """A region such as the MHC divides any population into the carriers of its haplotypes."""
+    rng, cohort = np.random.default_rng(0), simulate(150, 1500, 1, 2)
+    cohort.genotypes[700:800] = simulate(150, 100, 1, 3, linked=50).genotypes
+    order = rng.permutation(1500)
+    lines = (record(f"rs{at}", CALLS[cohort.genotypes[at]], "1" if is_mapped else "un") for at in order)
+    result = fit(vcf(tmp_path, lines, map(str, range(150))), components=None)
+    assert (result.tables["components"].height, result.fit.model_check) == (1, "passed")
+    used = [int(name[2:]) for name in result.tables["frequencies"]["locus"]]
+    assert used == order[np.isin(order, used)].tolist()
+    means = np.ma.masked_equal(cohort.genotypes[used], NO_CALL).mean(axis=1) / 2
+    assert result.tables["frequencies"]["frequency"].to_list() == pytest.approx(means.tolist(), abs=1e-3)
 
 
 def test_chosen_sites_are_the_same_in_either_format(tmp_path):

@@ -45,7 +45,7 @@ def test_the_exports_are_admixtures_and_have_the_likelihood_that_is_reported(coh
         result.export(path.name, path)
     assert all(len(line) == 26 and line.count(" ") == 2 for line in q.read_text().splitlines())
     used = [int(name[2:]) for name in result.tables["frequencies"]["locus"][::3]]
-    reached = log_likelihood(cohort.genotypes[used], np.loadtxt(q), np.loadtxt(p))
+    reached = log_likelihood(cohort.genotypes[used], np.loadtxt(q), 1 - np.loadtxt(p))
     assert reached == pytest.approx(result.fit.log_likelihood, abs=0.05)
     assert reached > log_likelihood(
         cohort.genotypes[used], cohort.proportions, cohort.frequencies[used] * 0.9999

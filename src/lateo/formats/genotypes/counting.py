@@ -30,7 +30,7 @@ class _Strata:
     def __init__(self, attributes: Attributes, options: GenotypeOptions, source: Source) -> None:
         self.populations, self._groups = attributes.groups()
         self.weights, self.sexes = attributes.counted(source), attributes.sexes(use=False)
-        self.depends_on_sex = cache(lambda name: bool(may_be_haploid([name], options, self.sexes)[0]))
+        self.depends_on_sex = cache(lambda name: may_be_haploid(name, options, self.sexes))
         self._by_sex = self.sexes * len(self.populations) + self._groups
 
     def of(self, by_sex: bool) -> tuple[Ints, tuple[int, int]]:

@@ -9,8 +9,9 @@ import polars as pl
 from lateo.arrays import Bools, Floats, Ints
 from lateo.formats.genotypes.calls import Allowed
 from lateo.formats.genotypes.options import GenotypeOptions
-from lateo.formats.genotypes.ploidy import Zygosity, copies_by_sex, may_be_haploid, with_copies
+from lateo.formats.genotypes.ploidy import copies_by_sex, may_be_haploid, with_copies
 from lateo.formats.genotypes.read import warn_of_untyped
+from lateo.formats.genotypes.zygosity import Zygosity
 from lateo.formats.source import Source
 
 
@@ -33,6 +34,9 @@ class Alike:
         alleles = [names.gather(rows) for names in self.alleles]
         return Alike(self.places[rows], alleles, self.calls, self.counts[rows], likelihoods)
 
+    def zygosity(self) -> Zygosity:
+        return Zygosity.of(self.calls, self.counts.sum(axis=2)[:, :, : len(self.calls)])
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -46,22 +50,21 @@ class Panel:
 def doubtful_loci(chromosomes: pl.Series, options: GenotypeOptions, sexes: Ints) -> Bools:
     """`may_be_haploid`, asked once for each chromosome."""
     names = (filled := chromosomes.fill_null("")).unique()
-    return filled.is_in(names.filter(may_be_haploid(names.to_list(), options, sexes)).to_list()).to_numpy()
+    return filled.is_in([name for name in names if may_be_haploid(name, options, sexes)]).to_numpy()
 
 
 def with_ploidy(panel: Panel, sexes: Ints, options: GenotypeOptions, source: Source) -> Panel:
     by_sex = [group for group in panel.groups if group.counts.shape[1] > 1 and len(group.places)]
     if not by_sex:
         return panel
-    places = np.concatenate([group.places for group in by_sex])
-    seen = [Zygosity.of(each.calls, each.counts.sum(axis=2)[:, :, : len(each.calls)]) for each in by_sex]
-    doubtful = doubtful_loci(panel.chromosomes, options, sexes)[places]
-    zygosity = Zygosity(*(np.concatenate(each)[doubtful] for each in zip(*seen, strict=True)))
-    copies, at = np.full((len(panel.names), 3), 2), places[doubtful]
-    if len(at):
-        names, chromosomes = panel.names.gather(at).to_list(), panel.chromosomes.gather(at).to_list()
-        copies[at] = copies_by_sex(names, chromosomes, zygosity, sexes, options, source)
     groups = [group for group in panel.groups if group.counts.shape[1] == 1]
+    copies, at = np.full((len(panel.names), 3), 2), np.concatenate([group.places for group in by_sex])
+    names, chromosomes = panel.names.gather(at).to_list(), panel.chromosomes.gather(at).to_list()
+    zygosity, autosomal = (
+        Zygosity.joined(each.zygosity() for each in by_sex),
+        [each.zygosity() for each in groups],
+    )
+    copies[at] = copies_by_sex(names, chromosomes, zygosity, autosomal, sexes, options, source)
     for group in by_sex:
         patterns, which = np.unique(copies[group.places], axis=0, return_inverse=True)
         groups += [

@@ -68,7 +68,8 @@ def read_ped(source: Source, map_file: Source, selection: Selection) -> Typed:
 
 def open_bed(source: Source, bim: Source, fam: Source, selection: Selection) -> tuple[Path, Sheet, Variants]:
     sheet = _read_pedigree(fam)
-    if len(sheet.columns) != len(_PEDIGREE):
+    # GEMMA adds a column for each further trait.
+    if len(sheet.columns) < len(_PEDIGREE):
         raise sheet.error(f"A FAM file has {len(_PEDIGREE)} columns.", 0)
     variants, path = _variants(bim, (6,), selection), file_of(source)
     with path.open("rb") as file:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import compress
 from pathlib import Path
 from typing import Literal
@@ -16,12 +17,13 @@ from lateo.formats.genotypes.htslib import BCF_SIGNATURE
 from lateo.formats.genotypes.numbering import Calls, number_calls
 from lateo.formats.genotypes.options import GenotypeOptions
 from lateo.formats.genotypes.plink import BED_SIGNATURE, read_bed, read_ped
-from lateo.formats.genotypes.ploidy import Zygosity, copies_by_sex, may_be_haploid
+from lateo.formats.genotypes.ploidy import copies_by_sex, may_be_haploid
 from lateo.formats.genotypes.samples import Attributes
 from lateo.formats.genotypes.selection import Selection
 from lateo.formats.genotypes.table import open_genotype_table, read_genotype_table
 from lateo.formats.genotypes.typings import Typed
 from lateo.formats.genotypes.vcf import read_vcf
+from lateo.formats.genotypes.zygosity import Zygosity
 from lateo.formats.source import FOR_A_GENOME, Source, Sources
 from lateo.formats.tables.cells import listed, quoted
 from lateo.formats.tables.open import container, open_bytes
@@ -142,17 +144,16 @@ def _with_ploidy(
     loci: list[Calls], attributes: Attributes, options: GenotypeOptions, source: Source
 ) -> list[Calls]:
     sexes = attributes.sexes(use=False)
-    places = np.flatnonzero(may_be_haploid([each.locus.chromosome for each in loci], options, sexes)).tolist()
-    if not places:
+    is_doubtful = cache(lambda chromosome: may_be_haploid(chromosome, options, sexes))
+    doubtful = np.array([is_doubtful(each.locus.chromosome) for each in loci])
+    if not (places := np.flatnonzero(doubtful).tolist()):
         return loci
-    seen = [Zygosity.of(loci[at].distinct, loci[at].counted(sexes, 3)[None]) for at in places]
-    zygosity = Zygosity(*map(np.concatenate, zip(*seen, strict=True)))
-    names, chromosomes = zip(
-        *((loci[at].locus.name, loci[at].locus.chromosome) for at in places), strict=True
+    seen = Zygosity.joined(Zygosity.of(each.distinct, each.counted(sexes, 3)[None]) for each in loci)
+    names, chromosomes = [loci[at].locus.name for at in places], [loci[at].locus.chromosome for at in places]
+    by_sex = copies_by_sex(
+        names, chromosomes, seen.take(doubtful), [seen.take(~doubtful)], sexes, options, source
     )
-    for place, copies in zip(
-        places, copies_by_sex(names, chromosomes, zygosity, sexes, options, source), strict=True
-    ):
+    for place, copies in zip(places, by_sex, strict=True):
         if (copies < 2).any():
             loci[place] = loci[place].with_copies(copies[attributes.sexes()])
     return loci

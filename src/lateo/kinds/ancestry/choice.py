@@ -6,15 +6,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lateo.arrays import Floats
-from lateo.compiled.simd import ROW
+from lateo.arrays import Floats, Ints
 from lateo.em.cost import TYPICAL_PASSES
 from lateo.em.fit import Optimum
 from lateo.em.runner import Runner
 from lateo.em.search import search
 from lateo.em.settings import Draw, Settings
 from lateo.kinds.ancestry.matrix import Matrix
-from lateo.kinds.ancestry.model import Admixture, step_seconds
+from lateo.kinds.ancestry.model import Admixture, Point, step_seconds
 from lateo.kinds.ancestry.prediction import smoothed
 from lateo.present.prose.words import listed
 from lateo.records import Notice
@@ -22,6 +21,9 @@ from lateo.records import Notice
 Builder: TypeAlias = Callable[[Matrix, int], Admixture]
 
 _FOLDS = 10
+# A fold scores one stretch of each person's genome, so many pieces long. It also hides a margin of pieces on
+# each side, whose linked sites would give the stretch away.
+_PIECES, _MARGIN = 4, 1
 # Folds are hidden in turn until so many genotypes have been. More would seldom change a choice.
 _ENOUGH_HIDDEN = 300_000
 # A surplus component creeps uphill for hundreds of iterations, and the genotypes that it predicts get no
@@ -103,11 +105,10 @@ def _trial(build: Builder, matrix: Matrix, count: int, settings: Settings, runne
         if fold == folds:
             fit = search(model := build(matrix, count), settings, runner)
             return replace(fit.without_model(), parameters=model.split(fit.parameters[0])[0].copy())
-        model = build(shown := _without_fold(matrix, fold, settings.rng(Draw.PERMUTATION)), count)
-        proportions, frequencies = model.split(search(model, settings.aside(), runner).parameters[0])
-        point = proportions, smoothed(shown, proportions, frequencies)
-        hidden = matrix.calls_by_person - shown.calls_by_person
-        return matrix.log_likelihoods(*point) - shown.log_likelihoods(*point), hidden
+        distances = _distances(matrix.people, fold, settings.rng(Draw.PERMUTATION))
+        point = _predictor(build(matrix.without(distances <= _MARGIN), count), settings, runner)
+        scored = matrix.without(distances > 0)
+        return scored.log_likelihoods(*point), scored.calls_by_person
 
     seconds = (folds + 1) * TYPICAL_PASSES * step_seconds(matrix, count)
     *scores, optimum = runner.round(f"trying K = {count}", part, folds + 1, seconds)
@@ -115,12 +116,12 @@ def _trial(build: Builder, matrix: Matrix, count: int, settings: Settings, runne
     return Trial(count, -2 * log_likelihoods / hidden.mean(), optimum, settings.tolerance)
 
 
-def _without_fold(matrix: Matrix, fold: int, rng: np.random.Generator) -> Matrix:
-    """A person's whole blocks are hidden, or linked neighbours would give the hidden genotypes away."""
-    units = np.arange(matrix.sites)
-    if matrix.has_enough_blocks:
-        units = np.arange(len(matrix.blocks)).repeat(
-            [ROW * (each.stop - each.start) for each in matrix.blocks]
-        )
-    folds = (np.arange(units[-1] + 1)[:, None] + np.arange(matrix.people) % _FOLDS) % _FOLDS
-    return matrix.without(rng.permuted(folds, axis=0) == fold, units)
+def _predictor(model: Admixture, settings: Settings, runner: Runner) -> Point:
+    proportions, frequencies = model.split(search(model, settings.aside(), runner).parameters[0])
+    return proportions, smoothed(model.matrix, proportions, frequencies)
+
+
+def _distances(people: int, fold: int, rng: np.random.Generator) -> Ints:
+    """(piece of the genome, person): how far it is from the stretch that the fold scores, or 0 within it."""
+    pieces = np.arange(_FOLDS * _PIECES)[:, None] - _PIECES * ((rng.permutation(people) + fold) % _FOLDS)
+    return np.asarray(np.maximum(-pieces, pieces - _PIECES + 1).clip(0))

@@ -14,7 +14,7 @@ def can_write(name: str, results: Sequence[PlainResult]) -> bool:
     return len(results) == 1
 
 
-def _write(table: str, column: str, results: Sequence[PlainResult], path: Path) -> None:
+def _write(table: str, column: pl.Expr, results: Sequence[PlainResult], path: Path) -> None:
     if len(results) > 1:
         raise InputError("These files name no samples or sites, so each job needs its own.")
     values = results[0].scan(table).select(column).collect().to_numpy()
@@ -23,6 +23,7 @@ def _write(table: str, column: str, results: Sequence[PlainResult], path: Path) 
 
 
 WRITERS = {
-    "ancestry.Q": partial(_write, "proportions", "proportion"),
-    "ancestry.P": partial(_write, "frequencies", "frequency"),
+    "ancestry.Q": partial(_write, "proportions", pl.col("proportion")),
+    # ADMIXTURE counts a BIM file's second allele, and `frequencies` its first.
+    "ancestry.P": partial(_write, "frequencies", 1 - pl.col("frequency")),
 }

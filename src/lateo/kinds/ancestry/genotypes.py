@@ -1,7 +1,7 @@
 """A file of any format as packed genotypes, with the sites that the model cannot use set aside."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -10,16 +10,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lateo.arrays import Ints
 from lateo.em.runner import tick
 from lateo.formats.genotypes.calls import ABSENT, Locus
 from lateo.formats.genotypes.numbering import Calls, number_calls
-from lateo.formats.genotypes.options import GenotypeOptions
 from lateo.formats.genotypes.plink import BED_HEADER, Variants, open_bed
-from lateo.formats.genotypes.ploidy import may_be_haploid
 from lateo.formats.genotypes.read import checked_format, read_typings
 from lateo.formats.genotypes.samples import UNKNOWN_SEX, sample_ids
 from lateo.formats.genotypes.selection import Selection, bare_chromosome
 from lateo.formats.genotypes.vcf import Site, open_sites
+from lateo.formats.genotypes.zygosity import Zygosity, decoded, is_code
 from lateo.formats.source import Source, Sources
 from lateo.formats.tables.cells import quoted
 from lateo.formats.tables.sheet import Sheet
@@ -40,7 +40,7 @@ class Genotypes:
     sheet: Sheet | None
     """The table that has a row for each sample, if there is one."""
     sites: pl.DataFrame
-    """`locus`, the counted `allele`, the `other_allele`, and any `reason` to leave the site out."""
+    """`locus`, `chromosome`, `position`, the counted `allele`, `other_allele`, and any `reason` against."""
     pieces: list[Words]
     """Runs of those sites, as ([low, high], site, word of people)."""
 
@@ -67,7 +67,7 @@ def read_genotypes(sources: Sources, options: AncestryOptions) -> Genotypes:
             _check_size(len(ids), len(variants.names), source)
             described = [variants.names, variants.chromosomes, *variants.alleles[::-1]]
             sites = pl.DataFrame(dict(zip(_SITE_COLUMNS, described, strict=True)))
-            sites = sites.with_columns(multiallelic=False, haploid=False)
+            sites = sites.with_columns(position=variants.positions, multiallelic=False, haploid=False)
             pieces = list(_pieces_of_bed(path, variants, len(ids)))
         case "VCF":
             with open_sites(source, selection, tick) as (ids, found):
@@ -129,7 +129,7 @@ def _coded_calls(calls: Calls, written: Sequence[str]) -> _Coded:
     counted = [False, *(name in alleles[1:] for name in seen)]
     pairs = [call[0] if len(call) == 1 else None for call in calls.distinct]
     copies = [counted[pair[0]] + counted[pair[1] or pair[0]] if pair else _NO_CALL for pair in pairs]
-    locus = Locus(calls.locus.name, alleles, calls.locus.chromosome)
+    locus = replace(calls.locus, alleles=alleles)
     return _Coded(locus, CODES[copies][calls.by_sample], any(pair[1] == ABSENT for pair in pairs if pair))
 
 
@@ -159,14 +159,13 @@ def _named(sites: pl.DataFrame, selection: Selection) -> pl.Series:
 def _with_reasons(
     sites: pl.DataFrame, pieces: list[Words], options: AncestryOptions, source: Source
 ) -> pl.DataFrame:
-    calls, copies, _ = np.concatenate([allele_counts(*piece) for piece in pieces], axis=1)
+    calls, copies, _ = counts = np.concatenate([allele_counts(*piece) for piece in pieces], axis=1)
     # New people are compared with the model's alleles, so they need not vary among themselves.
     is_monomorphic = ((copies == 0) | (copies == 2 * calls)) & (options.model_from is None)
-    chromosomes = sites["chromosome"].drop_nulls().unique().to_list()
     sites = sites.with_columns(
         reason=pl.when(pl.col("locus").is_null())
         .then(pl.lit("not_chosen"))
-        .when(pl.col("chromosome").is_in(_sex_chromosomes(chromosomes, options)))
+        .when(pl.col("chromosome").is_in(_sex_chromosomes(sites, counts, options, source)))
         .then(pl.lit("sex_chromosome"))
         .when("multiallelic")
         .then(pl.lit("multiallelic"))
@@ -177,13 +176,28 @@ def _with_reasons(
     )
     if haploid := sites.filter(pl.col("reason").is_null())["haploid"].sum():
         source.warn("haploid_calls", f"Calls of one allele count as homozygous. {haploid:,} sites have some.")
-    return sites.select("locus", "allele", "other_allele", "reason")
+    return sites.drop("multiallelic", "haploid")
 
 
-def _sex_chromosomes(names: list[str], options: AncestryOptions) -> list[str]:
+def _sex_chromosomes(
+    sites: pl.DataFrame, counts: Ints, options: AncestryOptions, source: Source
+) -> list[str]:
+    """As the file writes them. `counts` are `allele_counts`."""
+    chromosomes = sites["chromosome"].fill_null("")
+    bare = {name: bare_chromosome(name) for name in chromosomes.unique()}
     if options.sex_chromosomes is not None:
-        unwanted = set(map(bare_chromosome, options.sex_chromosomes))
-    else:
-        is_numbered_as_human = may_be_haploid([*names, "23"], GenotypeOptions(), np.array([UNKNOWN_SEX]))[-1]
-        unwanted = _SEX_CHROMOSOMES | ({"23", "24", "25", "26"} if is_numbered_as_human else set())
-    return [name for name in names if bare_chromosome(name) in unwanted]
+        return [name for name in bare if bare[name] in map(bare_chromosome, options.sex_chromosomes)]
+    unwanted = [name for name in bare if bare[name] in _SEX_CHROMOSOMES]
+    if numbers := [name for name in bare if is_code(bare[name])]:
+        calls, copies, heterozygotes = counts * ~sites["multiallelic"].to_numpy()
+        seen = Zygosity(
+            *(each[:, None] for each in (calls, heterozygotes, copies * (1 - copies / (2 * calls).clip(1))))
+        )
+        doubtful = chromosomes.is_in(unwanted + numbers).to_numpy()
+        # Nobody's sex is used.
+        own = Zygosity(*(each * (np.arange(3) == UNKNOWN_SEX) for each in seen.take(doubtful)))
+        meanings = decoded(
+            list(map(bare.__getitem__, chromosomes.filter(doubtful))), own, [seen.take(~doubtful)], source
+        )
+        unwanted += [name for name in numbers if bare[name] in meanings]
+    return unwanted

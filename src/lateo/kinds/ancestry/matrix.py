@@ -21,6 +21,8 @@ Words: TypeAlias = NDArray[np.uint32]
 
 FLOOR = 1e-5
 """No frequency is nearer to 0 or 1, as in ADMIXTURE."""
+COMMON = 0.05
+"""The frequency from which an allele is common."""
 LOW, HIGH = range(2)
 # Genotypes in a call of a kernel: some milliseconds' work, after which the fit may be stopped.
 _SLAB = 1 << 22
@@ -84,6 +86,11 @@ class Matrix:
         counted = [allele_counts(*self.tiles[slab].transpose(2, 0, 3, 1)) for slab in self._slabs()]
         return np.concatenate(counted, axis=1).reshape(3, -1)
 
+    @property
+    def common_sites(self) -> Ints:
+        calls, copies, _ = self.counts
+        return np.flatnonzero(np.abs(copies - calls) < (1 - 2 * COMMON) * calls)
+
     @lazy
     def calls_by_person(self) -> Floats:
         halves = np.full((self.sites, 1), 0.5)
@@ -99,22 +106,31 @@ class Matrix:
     def has_enough_blocks(self) -> bool:
         return len(self.blocks) >= _FEWEST_BLOCKS
 
-    def without(self, hidden: Bools, units: Ints) -> Self:
-        """With no calls in the (unit, person) that are marked. `units` are by site."""
+    def without(self, hidden: Bools) -> Self:
+        """With no calls in the (piece, person) that are marked. The pieces are equal runs of sites."""
+        typed = (self.counts[0] > 0).cumsum()
+        pieces = (typed - 1).clip(0) * len(hidden) // typed[-1]
         tiles, padded = self.tiles.copy(), np.pad(hidden, [(0, 0), (0, -self.people % ROW)])
         masks = np.ascontiguousarray(np.packbits(padded, axis=1, bitorder="little")).view("<u4")
         for slab in self._slabs():
-            mask = masks[units[sites_of(slab)]].reshape(-1, ROW, masks.shape[1]).mT
+            mask = masks[pieces[sites_of(slab)]].reshape(-1, ROW, masks.shape[1]).mT
             tiles[slab, :, LOW] |= mask
             tiles[slab, :, HIGH] &= ~mask
+        return replace(self, tiles=tiles)
+
+    def at(self, sites: Ints) -> Self:
+        """With these sites in place of the first ones."""
+        tiles, sites = np.empty_like(self.tiles), np.append(sites, np.arange(len(sites), self.sites))
+        for slab in self._slabs():
+            words, places = np.divmod(sites[sites_of(slab)].reshape(-1, ROW), ROW)
+            tiles[slab] = self.tiles[words, :, :, places].transpose(0, 2, 3, 1)
         return replace(self, tiles=tiles)
 
     def resampled(self, rng: np.random.Generator) -> tuple[Self, Ints]:
         """Blocks drawn with replacement, or single sites if those are few; and each site's place in this."""
         if not self.has_enough_blocks:
             sites = rng.integers(self.sites, size=self.sites)
-            by_site = self.tiles[sites // ROW, :, :, sites % ROW].reshape(len(self.tiles), ROW, -1, 2)
-            return replace(self, tiles=by_site.transpose(0, 2, 3, 1).copy()), sites
+            return self.at(sites), sites
         words = np.r_[*(self.blocks[each] for each in rng.integers(len(self.blocks), size=len(self.blocks)))]
         return replace(self, tiles=self.tiles[words]), (ROW * words[:, None] + np.arange(ROW)).ravel()
 

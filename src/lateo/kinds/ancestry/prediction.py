@@ -4,7 +4,7 @@ import numpy as np
 
 from lateo.arrays import Floats
 from lateo.kinds.ancestry.matrix import Matrix
-from lateo.kinds.ancestry.starts import COMMON, noise_edge
+from lateo.kinds.ancestry.starts import noise_edge
 from lateo.kinds.ancestry.steps import within_bounds
 
 _FEWEST_CARRIERS = 8  # a contrast that rests on fewer people may be a family's
@@ -15,8 +15,7 @@ def smoothed(matrix: Matrix, proportions: Floats, frequencies: Floats) -> Floats
     calls, copies, _ = matrix.counts
     means, one_copy = ((copies + 0.5) / (2 * calls + 1))[:, None], 1 / (2 * proportions.sum(axis=0) + 1)
     frequencies = frequencies + one_copy * (means - frequencies)
-    common = (calls > 0) & (np.abs(means[:, 0] - 0.5) < 0.5 - COMMON)
-    if common.any():
+    if len(common := matrix.common_sites):
         noise = _noise(proportions, frequencies[common], means[common], calls[common, None] / matrix.people)
         frequencies -= frequencies @ noise.T
     return within_bounds(frequencies.clip(one_copy * means, 1 - one_copy * (1 - means)))

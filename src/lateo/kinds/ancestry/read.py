@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from lateo.arrays import Ints
@@ -11,6 +12,7 @@ from lateo.errors import InputError, LimitError
 from lateo.formats.source import Source, Sources
 from lateo.kinds.ancestry.choice import folds_for
 from lateo.kinds.ancestry.genotypes import read_genotypes
+from lateo.kinds.ancestry.linkage import linkage_order
 from lateo.kinds.ancestry.matrix import Matrix
 from lateo.kinds.ancestry.model import step_seconds
 from lateo.kinds.ancestry.packing import tiled
@@ -45,6 +47,8 @@ class Cohort:
     label_names: list[str]
     sites: pl.DataFrame
     """`locus`, `allele` and `other_allele` of the matrix's sites."""
+    order: Ints
+    """Each one's place among them in the file."""
     left_out: pl.DataFrame
     matrix: Matrix
     counts: list[int]
@@ -64,10 +68,11 @@ def read(sources: Sources, options: AncestryOptions, runner: Runner) -> Cohort:
     is_used = sites["reason"].is_null()
     left_out = sites.filter(~is_used).select("locus", "reason").drop_nulls()
     _account_for_sites(int(is_used.sum()), left_out, source)
-    sites, matrix = (
-        sites.filter(is_used).drop("reason"),
-        tiled(genotypes.pieces, is_used.to_numpy(), len(ids)),
-    )
+    matrix, sites = tiled(genotypes.pieces, is_used.to_numpy(), len(ids)), sites.filter(is_used)
+    order = linkage_order(sites, matrix)
+    sites = sites.select("locus", "allele", "other_allele")
+    if (np.diff(order) < 0).any():
+        matrix, sites, reference = matrix.at(order), sites[order], reference and reference.at(order)
 
     counts = (
         [reference.components] if reference else _counts(options, len(ids), sites.height, len(label_names))
@@ -77,7 +82,7 @@ def read(sources: Sources, options: AncestryOptions, runner: Runner) -> Cohort:
     restarts = 1 if reference or counts == [1] else restarts
     seconds = _seconds(matrix, counts, options.restarts or restarts, options)
     return Cohort(
-        ids, groups, labels, label_names, sites, left_out, matrix, counts, restarts, reference, seconds
+        ids, groups, labels, label_names, sites, order, left_out, matrix, counts, restarts, reference, seconds
     )
 
 

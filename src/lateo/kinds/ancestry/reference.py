@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from lateo.arrays import Floats
+from lateo.arrays import Floats, Ints
 from lateo.columns import Table
 from lateo.errors import InputError
 from lateo.formats.source import Source
@@ -52,6 +52,9 @@ class Reference:
         frequencies = frame.select(pl.col(r"^frequency_\d+$")).to_numpy(order="c")
         sites = frame.select("locus", "allele", "other_allele", "typed")
         return cls(sites, frequencies, About.model_validate_json(frame["about"][0]))
+
+    def at(self, sites: Ints) -> Self:
+        return replace(self, sites=self.sites[sites], frequencies=self.frequencies[sites])
 
     def artifact(self) -> Table:
         about = pl.Series([self.about.model_dump_json()]).extend_constant(None, self.sites.height - 1)

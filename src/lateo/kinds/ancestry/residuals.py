@@ -14,7 +14,6 @@ from lateo.compiled.simd import ROW
 from lateo.em.runner import spread, tick
 from lateo.kinds.ancestry.kernels import Singles
 from lateo.kinds.ancestry.matrix import Matrix
-from lateo.kinds.ancestry.starts import COMMON
 from lateo.records import Check
 
 # Common sites, evenly spread: enough to put a second-degree relative over ten standard errors from nothing,
@@ -62,8 +61,7 @@ def check_residuals(
     matrix: Matrix, proportions: Floats, frequencies: Floats, ids: list[str]
 ) -> tuple[list[Check], Pairs]:
     """No checks if there are too few common sites or people."""
-    calls, copies, _ = matrix.counts
-    common = np.flatnonzero(np.abs(copies - calls) < (1 - 2 * COMMON) * calls)
+    common = matrix.common_sites
     if len(common) < _FEWEST_SITES or matrix.people < proportions.shape[1] + _LARGEST_FAMILY:
         return [], Pairs(np.arange(0), np.arange(0), np.zeros(0))
     wanted = min(len(common), max(_USUAL_SITES, _USUAL_CALLS // matrix.people))

@@ -60,8 +60,8 @@ class AncestryOptions(Options):
     )
     sex_chromosomes: Texts | None = Field(
         None,
-        description="The chromosomes to leave out. Default: X, Y, Z, W and MT, and in a file that is "
-        "numbered like a human's, 23 to 26",
+        description="The chromosomes to leave out. Default: X, Y, Z, W and MT, and any high number "
+        "whose shortage of heterozygotes shows it to be one of those",
     )
     missing: Texts | None = Field(
         None, description="A table's codes for no call, beyond the usual ones", examples=[["9"]]

@@ -6,11 +6,9 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.kinds.ancestry.kernels import STRIP, Singles
-from lateo.kinds.ancestry.matrix import Matrix, Terms, from_lanes
+from lateo.kinds.ancestry.matrix import COMMON, Matrix, Terms, from_lanes
 from lateo.kinds.ancestry.steps import within_bounds
 
-# Rarer alleles are scaled as if they had this frequency, or their few carriers would make the axes.
-COMMON = 0.05
 # Axes beyond those that the components span. They hasten the iteration, and let starts differ.
 _SPARE_AXES = 3
 # The iteration ends when no wanted axis gains this share of its variance. The fit does the rest.
@@ -45,7 +43,7 @@ def noise_edge(people: int, sites: float) -> float:
 
 
 def site_weights(means: Floats) -> Floats:
-    """The inverse of an allele's variance, but no more than a common one's."""
+    """The inverse of an allele's variance, up to a common one's, or a few carriers would make the axes."""
     return np.asarray(1 / np.maximum(means * (1 - means), COMMON * (1 - COMMON)))
 
 

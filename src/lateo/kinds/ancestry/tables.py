@@ -37,8 +37,9 @@ def groups(cohort: Cohort, fitted: Floats) -> Table:
 
 
 def frequencies(cohort: Cohort, fitted: Floats) -> Table:
-    sites = dict(cohort.sites.select("locus", "allele").to_dict())
-    return crossed({**sites}, _numbered(fitted)) | {"frequency": fitted.ravel()}
+    in_file = cohort.order.argsort()
+    sites = dict(cohort.sites.select("locus", "allele")[in_file].to_dict())
+    return crossed({**sites}, _numbered(fitted)) | {"frequency": fitted[in_file].ravel()}
 
 
 def models(fits: Table, trials: Sequence[Trial], tolerance: float) -> Table:
