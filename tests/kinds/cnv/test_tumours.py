@@ -150,6 +150,21 @@ def test_waves_widen_the_interval_and_do_not_hide_clear_changes():
     assert results[1].tables["samples"]["waves"][0] == pytest.approx(0.08, rel=0.25)
 
 
+def test_waves_do_not_pull_a_low_purity_down():
+    """Most steps are then too faint to be found one by one."""
+    found = [estimate(fit(tumour(seed, 0.28, waves=0.05), "log2"), "purity") for seed in range(120, 130)]
+    assert np.mean([each["estimate"] or 0.28 for each in found]) == pytest.approx(0.28, abs=0.007)
+    assert sum(each["ci_low"] <= 0.28 <= each["ci_high"] for each in found) >= 9
+
+
+@pytest.mark.parametrize(("seed", "purity"), [(1031, 0.204), (1283, 0.173)])
+def test_changes_that_barely_stand_out_from_waves_give_only_a_range_of_purity(seed, purity):
+    result = fit(tumour(seed, purity, waves=0.05), "log2")
+    assert estimate(result, "purity")["estimate"] is None and covers(result, "purity", purity)
+    assert headline(result).startswith("Faint changes among waves give no single purity")
+    assert "faint_changes" in codes(result) and "unknown_response" not in codes(result)
+
+
 def test_changes_that_follow_gc_content_do_not_bend_its_curve():
     truth = tumour(107, 0.4)
     shift = 0.04 * (pl.col("copy_number") - 2)
@@ -231,7 +246,17 @@ def test_an_arrays_ratios_alone_give_only_a_range_of_purity(response):
     ):
         settled = lateo.fit("cnv", as_probes(truth), **given)
         assert estimate(settled, name)["estimate"] == pytest.approx(value, abs=0.03)
-    assert "if the ratios are an array's" in headline(fit(truth, "log2"))
+    # In windows, only the spacing of the levels shows what made them.
+    in_windows = fit(truth, "log2")
+    assert covers(in_windows, "purity", 0.7) and ("unknown_response" in codes(in_windows)) == (response < 1)
+    assert ("if the ratios are an array's" in headline(in_windows)) == (response == 1)
+
+
+def test_ratios_of_scattered_stretches_are_an_arrays_unless_a_sequencing_tool_wrote_them():
+    clones = tumour(111, 0.3, width=1_000_000, scale=0.06).with_columns(end=pl.col("start") + 150_000)
+    for name, platform in ("log2", "array"), ("LOG2_COPY_RATIO", "reads"):
+        samples = fit(clones, pl.col("log2").alias(name)).tables["samples"]
+        assert samples["platform"][0] == platform and samples["purity"].has_nulls() == (platform == "array")
 
 
 @pytest.mark.parametrize("seed", [7001, 7009])

@@ -1,11 +1,13 @@
 """A job's input, once it has been read."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from lateo.arrays import Floats, Ints
 from lateo.formats.tracks.chromosomes import Chromosomes
 from lateo.kinds.cnv.schema import Sex
+
+Platform: TypeAlias = Literal["reads", "array"]
 
 
 class Snps(NamedTuple):
@@ -38,8 +40,8 @@ class Bins:
     weight: Floats | None
     expected_depth: Floats | None
     """None for ratios."""
-    platform: Literal["reads", "array"] | None
-    """What made the values. Ratios in wide bins do not say."""
+    platform: Platform | None
+    """What made the values. Ratios in adjoining windows do not say."""
     has_diploid_reference: bool
     """Whether the expected depths are known to be those of two copies on X and Y too."""
     covariates: dict[str, Floats]

@@ -27,9 +27,11 @@ _ADVICE = {
     "higher than the waves will be missed. Correct for GC content, or use a better matched reference.",
     "rival_solutions": "The data cannot choose between several purities and ploidies{where}. The table "
     "`solutions` lists them. Allele fractions, or a known `purity` or `ploidy`, may settle it.",
-    "unknown_response": "Purity has only a range{where}. Ratios at probes are taken for an array's, and an "
-    "array shrinks them by an unknown factor, as normal cells do. Give allele fractions, or that factor as "
+    "unknown_response": "Purity has only a range{where}. The ratios look like an array's, and an array "
+    "shrinks them by an unknown factor, as normal cells do. Give allele fractions, or that factor as "
     "`response`: about 0.55 for Illumina's arrays, and 1 for sequencing.",
+    "faint_changes": "Purity has only a range{where}, since the changes barely stand out from the waves. "
+    "Many are missed, and copy numbers may be wrong. Correct for GC content, or use a better reference.",
 }
 
 
@@ -49,11 +51,14 @@ def estimate(data: Bins, options: CnvOptions, runner: Runner) -> Outcome:
 
 
 def _warnings(samples: list[Sample], labels: Table) -> list[Notice]:
+    is_shrunken = np.isnan([each.estimates["response"][0] for each in samples])
+    has_range = np.array([bool(each.solutions) and np.isnan(each.estimates["purity"][0]) for each in samples])
     findings = {
         "sex_chromosomes_not_called": [each.karyotype.has_uncalled_sex_chromosome for each in samples],
         "sex_inferred": [each.karyotype.is_inferred for each in samples],
         "waves": [each.wave_height > _HIGH_WAVES for each in samples],
         "rival_solutions": [len(credible(each.solutions)) > 1 for each in samples],
-        "unknown_response": [np.isnan(each.estimates["response"][0]) for each in samples],
+        "unknown_response": is_shrunken,
+        "faint_changes": has_range & ~is_shrunken,
     }
     return notices({code: np.array(marked) for code, marked in findings.items()}, _ADVICE, labels)

@@ -9,7 +9,7 @@ import numpy as np
 from lateo.arrays import Bools, Floats
 from lateo.kinds.cnv.levels import PURITY, RESPONSE
 from lateo.kinds.cnv.schema import CnvOptions, CnvStart
-from lateo.kinds.cnv.signals import OUTLIERS, REGULAR, SPREAD, Signals
+from lateo.kinds.cnv.signals import NOISE, OUTLIERS, REGULAR, SPREAD, Signals
 from lateo.kinds.cnv.track import Track
 from lateo.kinds.cnv.transitions import MOST_RATES, ByDistance
 from lateo.models.chain import MarkovChain
@@ -24,10 +24,12 @@ class CopyNumber(MarkovChain):
     family: Signals
 
     @classmethod
-    def of(cls, track: Track, freedom: int, options: CnvOptions) -> Self:
+    def of(cls, track: Track, freedom: int, options: CnvOptions, noise: float = np.nan) -> Self:
+        """Any `noise` is held."""
         states, solution = track.levels.states, track.levels.solution
         family, transitions = Signals(track, freedom), ByDistance(states, track.distances, track.spacing)
         held, is_purity_known = np.full(family.size, np.nan), solution.is_germline or bool(options.purity)
+        held[NOISE] = noise
         if is_purity_known:
             held[PURITY] = solution.purity
         # Ratios alone cannot give both. Beside allele fractions, the survey has said if they are compressed.

@@ -14,6 +14,10 @@ _NOUNS = {
     "loss": ("loss", "losses"),
     "loh": ("loss of heterozygosity", "losses of heterozygosity"),
 }
+_CAUSES_OF_RANGE = {
+    "unknown_response": "an array's ratios alone",
+    "faint_changes": "faint changes among waves",
+}
 _AS_GOOD_AS_PURE = 0.85  # noise alone leaves a germline sample's lower limit above this
 
 
@@ -43,7 +47,8 @@ def _purity(result: PlainResult) -> Iterator[str]:
     estimate, low, high = purities.select("estimate", "ci_low", "ci_high").row(0)
     ploidy = "" if (mean := solutions["ploidy"][0]) is None else f" and ploidy {mean:.2f}"
     if estimate is None:
-        yield f"An array's ratios alone give no single purity: it lies between {low:.2f} and {high:.2f}."
+        cause = _why_range(result).capitalize()
+        yield f"{cause} give no single purity: it lies between {low:.2f} and {high:.2f}."
     if warned(result, "rival_solutions"):
         first, second = (
             ("" if estimate is None else f"purity {each['purity']:.2f} with ")
@@ -70,21 +75,25 @@ def _purities(result: PlainResult, purities: pl.DataFrame) -> Iterator[str]:
         changed = f"in {counted(len(known), 'sample')} with changes"
         yield f"Purity is {low:.2f}{f' to {high:.2f}' if high - low > 0.005 else ''} {changed}."
     if unknown := purities.height - len(known):
-        yield f"For {counted(unknown, 'sample')}, an array's ratios alone give no single purity."
+        yield f"For {counted(unknown, 'sample')}, {_why_range(result)} give no single purity."
     if doubtful := purities.filter(pl.col("estimate") == 1, pl.col("ci_low") < _AS_GOOD_AS_PURE).height:
         yield f"For {counted(doubtful, 'sample')} taken to be pure, a lower purity also fits."
     if warned(result, "rival_solutions"):
         yield "For some, the data cannot choose between several purities and ploidies."
 
 
+def _why_range(result: PlainResult) -> str:
+    return " and ".join(cause for code, cause in _CAUSES_OF_RANGE.items() if warned(result, code))
+
+
 def _takes_ratios_for_reads(result: PlainResult) -> bool:
-    """Ratios in wide bins do not say what made them."""
+    """Ratios in adjoining windows do not say what made them."""
     options, solutions = result.provenance.options, result.tables["solutions"]
     return not (
         solutions.is_empty()
         or options["response"]
         or options["purity"]
-        or result.tables["samples"]["platform"].count()
+        or not result.tables["samples"]["platform"].has_nulls()
         or result.tables["segments"]["minor_copy_number"].count()
         or solutions.filter("chosen")["purity"].min() == 1
     )

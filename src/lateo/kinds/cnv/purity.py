@@ -8,14 +8,19 @@ from lateo.arrays import Floats
 from lateo.em.intervals import Z_95
 from lateo.kinds.cnv.levels import LEVEL
 from lateo.kinds.cnv.pieces import OFFSET_SD, Pieces
+from lateo.kinds.cnv.profile import Profile
+from lateo.kinds.cnv.schema import LEAST_PURITY
 from lateo.kinds.cnv.segments import Decoding, Segments
 from lateo.kinds.cnv.solutions import COMPRESSED, Solution, Survey
+from lateo.kinds.cnv.waves import running_sums
 
 _CREDIBLE = 0.95  # as for every interval
 # A tumour's changes are about as long as arms. Nine in ten simulated tumours show from this height.
 _ARMS, _SEEN_SDS = 50, 5
 # A rival is not refitted, so its values are only so near: two steps of the survey's grid, and their effect.
 _ROUGH_PURITY, _ROUGH_PLOIDY = 0.02, 0.05
+_ABOVE_LIMIT = 1.5  # times the detection limit; no simulated tumour so pure was put under it
+_FEWEST_WINDOWS = 40  # in a sample; so many give an error to about a tenth
 _USUAL_ARRAY = 0.55  # ASCAT's response for Illumina's
 
 
@@ -36,6 +41,26 @@ def detection_limit(survey: Survey) -> float:
     variance = pieces.waves.white / bins + pieces.waves.variance(bins) + OFFSET_SD**2
     response = survey.options.response or (_USUAL_ARRAY if survey.platform == "array" else 1)
     return float(min(survey.normal * (2 ** min(_SEEN_SDS * variance[0] ** 0.5 / response, 1) - 1), 1))
+
+
+def shared_noise(profile: Profile, segments: Segments) -> float:
+    """The chain takes bins' noise to be independent. This is how many times more a change's level varies.
+
+    It is what the waves add to a mean over a change's length or, if that is more, what the residuals show.
+    """
+    lengths, waves = np.diff(segments.edges), profile.pieces.waves
+    if not (changed := lengths[segments.is_changed]).size:
+        return 0.0
+    width = int(min(np.average(changed, weights=changed), max(lengths.sum() / _FEWEST_WINDOWS, 1)))
+    # Only a level that the purity sets can be strayed from.
+    is_set = ~np.isnan(segments.expected_log2 + segments.copy_number) & ~(segments.cell_fraction < 1)
+    residuals = profile.tamed - segments.expected_log2.repeat(lengths)
+    sums = running_sums(*(each[is_set.repeat(lengths)] for each in (residuals, profile.precisions)))
+    weights, totals = sums[:, width:] - sums[:, :-width]
+    of_residuals = np.mean(totals**2 / weights) - waves.white if len(weights) else 0
+    return float(
+        max(of_residuals, np.average(changed * waves.variance(changed), weights=changed)) / waves.white
+    )
 
 
 def mean_ploidy(decoding: Decoding, segments: Segments, pieces: Pieces, with_errors: bool) -> Floats:
@@ -83,6 +108,12 @@ def settle(
             highest = _purity_limits(decoding, segments, pieces, COMPRESSED[0])[1]
             _stretch(purity, [highest, *(min(highest * each.purity / purity[0], 1) for each in rivals)])
             purity[:2] = estimates["response"][:] = np.nan
+    # The waves hide most such changes, and those that show are the ones that they have distorted.
+    limit = detection_limit(survey)
+    is_faint = purity[0] < limit or (survey.solutions[0].is_germline and purity[2] < _ABOVE_LIMIT * limit)
+    if is_faint and pieces.waves.height and not options.purity:
+        _stretch(purity, [LEAST_PURITY, min(_ABOVE_LIMIT * limit, 1)])
+        purity[:2] = np.nan
     for name, given in ("purity", options.purity), ("ploidy", options.ploidy):
         if given:
             estimates[name] = exactly(given)

@@ -30,6 +30,7 @@ from lateo.kinds.cnv.values import (
     Column,
     Scale,
     find_columns,
+    platform,
     read_values,
     refuse_unfit_bins,
 )
@@ -39,7 +40,6 @@ _SEXES: dict[str, Sex] = {"f": "female", "female": "female", "m": "male", "male"
 # With a value, in each sample.
 _LEAST_BINS = 5
 _UNLIKE_DEPTHS = 100  # times; columns further apart hold different things, such as lengths and fractions
-_SHORTEST_BIN = 100  # bases. An array's probes have 25 to 60, or only a position; reads are counted in more
 # A bin without reads counts as this fraction of its expected depth.
 _LEAST_RATIO = 2.0**-10
 _LEAST_MAPPABILITY = 0.5  # below it, depth says more of repeats elsewhere than of the bin
@@ -86,8 +86,6 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
     def by_bin(by_row: np.ndarray) -> np.ndarray:
         return by_row[rows] if len(columns) == 1 else np.tile(by_row[rows], len(columns))
 
-    has_depths = scale == "depth" or sheet.find(*DEPTH) is not None
-    is_probes = np.mean(places.end[rows] - places.start[rows] < _SHORTEST_BIN) > 0.5
     counts = np.bincount(sample[rows], minlength=len(samples) // len(columns))
     bins = Bins(
         samples=samples,
@@ -101,7 +99,7 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
         log2=values[:, rows].ravel(),
         weight=None if weight is None else by_bin(weight),
         expected_depth=None if expected is None else by_bin(expected),
-        platform="reads" if has_depths else "array" if is_probes else None,
+        platform=platform(sheet, scale, places.start[rows], places.end[rows]),
         has_diploid_reference=is_raw or "reference" in sources,
         covariates={name: by_bin(each) for name, each in covariates.items()},
         snps=[],

@@ -12,13 +12,13 @@ from lateo.em.runner import Runner
 from lateo.em.search import search
 from lateo.em.settings import Settings
 from lateo.em.uncertainty import Uncertainty
-from lateo.kinds.cnv.bins import Bins
+from lateo.kinds.cnv.bins import Bins, Platform
+from lateo.kinds.cnv.calm import without_waves
 from lateo.kinds.cnv.checks import checks
 from lateo.kinds.cnv.kernels import HEAVY, LIGHT
 from lateo.kinds.cnv.model import CopyNumber
-from lateo.kinds.cnv.pieces import Pieces
 from lateo.kinds.cnv.profile import Profile
-from lateo.kinds.cnv.purity import detection_limit, exactly, mean_ploidy, settle
+from lateo.kinds.cnv.purity import detection_limit, exactly, mean_ploidy, settle, shared_noise
 from lateo.kinds.cnv.regions import Karyotype, karyotype
 from lateo.kinds.cnv.schema import CnvOptions
 from lateo.kinds.cnv.segments import Decoding, Segments
@@ -44,12 +44,13 @@ class Sample(NamedTuple):
     karyotype: Karyotype
     wave_height: float
     detection_limit: float
+    platform: Platform | None
 
 
 def call(data: Bins, index: int, options: CnvOptions, settings: Settings, runner: Runner) -> Sample:
     profile = Profile.of(data, index)
     survey, normal = Survey(data, profile, options), karyotype(data, index, profile, options)
-    track = lay_out(data, survey, normal.regions)
+    track = without_waves(lay_out(data, survey, normal.regions), survey, settings, runner)
     fitted = track.callable_part()
     model = CopyNumber.of(fitted, _tails(fitted.thinned(_TRIAL_BINS), options, settings, runner), options)
     if options.start:
@@ -61,13 +62,15 @@ def call(data: Bins, index: int, options: CnvOptions, settings: Settings, runner
     segments = decoding.segments()
     pieces = profile.between(segments.edges)
 
-    estimates = _estimates(found, model, segments, pieces)
+    estimates = _estimates(found, model, segments, profile)
     estimates["ploidy"] = mean_ploidy(decoding, segments, pieces, estimates["noise"][1] > 0)
     solutions = settle(decoding, segments, pieces, estimates)
     account = replace(found.account(), checks=checks(decoding, segments, data.samples[index]))
     log_likelihood = (found.fit.objective - model.log_prior(found.fit.parameters))[0]
     waves, limit = profile.pieces.waves.height, detection_limit(survey)
-    return Sample(account, log_likelihood, estimates, segments, solutions, normal, waves, limit)
+    return Sample(
+        account, log_likelihood, estimates, segments, solutions, normal, waves, limit, survey.platform
+    )
 
 
 def _tails(track: Track, options: CnvOptions, settings: Settings, runner: Runner) -> int:
@@ -80,13 +83,10 @@ def _tails(track: Track, options: CnvOptions, settings: Settings, runner: Runner
 
 
 def _estimates(
-    found: Estimate[Uncertainty], model: CopyNumber, segments: Segments, pieces: Pieces
+    found: Estimate[Uncertainty], model: CopyNumber, segments: Segments, profile: Profile
 ) -> dict[str, Floats]:
     summary, (parameters,) = np.concatenate(found.uncertainty.summary), found.fit.parameters
-    if pieces.waves.height and segments.is_changed.any():
-        # The chain takes neighbours' noise to be independent. Waves leave a long change's level less sure.
-        by_segment = pieces.waves.variance(pieces.bins) / pieces.white_variance
-        excess = np.average(by_segment[segments.is_changed], weights=pieces.bins[segments.is_changed])
+    if excess := shared_noise(profile, segments):
         statistics = model.expect(parameters[None], np.zeros(1, np.int64))[0][-1][0]
         own, given = (
             model.split(each)[-1] for each in (parameters, model.fixed | model.at_limit(parameters))

@@ -14,7 +14,7 @@ from lateo.kinds.cnv.copies import UNKNOWN
 from lateo.kinds.cnv.levels import FRACTIONS, LEVEL, PURITY, RESPONSE
 from lateo.kinds.cnv.schema import CnvOptions
 from lateo.kinds.cnv.signals import SPREAD
-from lateo.kinds.cnv.solutions import Survey
+from lateo.kinds.cnv.solutions import SUBCLONAL_SHARE, Survey
 from lateo.kinds.cnv.track import Track
 from lateo.models.smoothing import RESTART, runs
 
@@ -207,12 +207,16 @@ class Decoding:
         return np.asarray(expit(-log_odds) * (is_slight | (track.waves is not None)))
 
     def _chance_of_hidden_change(self, states: Codes) -> Floats | float:
-        """By bin: that what was taken off as a wave was a change, which allele fractions would show."""
-        if (waves := self.track.waves) is None or self.track.alleles or not self.states.altered_share:
+        """By bin: that what was taken off as a wave was a change.
+
+        Allele fractions would have shown a clonal one, but perhaps not one in half of the cells.
+        """
+        if (waves := self.track.waves) is None or not self.states.altered_share:
             return 0.0
-        step = self.levels.solution.step(self.levels.normal_ploidy)
+        cell_fraction, hidden = (0.5, SUBCLONAL_SHARE) if self.track.alleles else (1, _HIDDEN)
+        step = cell_fraction * self.levels.solution.step(self.levels.normal_ploidy)
         log_odds = step * (np.abs(waves) - step / 2) / self.profile.pieces.waves.height**2
-        log_odds += np.log(_HIDDEN * self.states.altered_share)
+        log_odds += np.log(hidden * self.states.altered_share)
         return np.asarray(expit(log_odds) * (states == self.states.base))
 
     def _mixed_copies(self, log2: Floats, region: Ints) -> Floats:

@@ -4,7 +4,7 @@ Adding a copy everywhere at a higher purity fits as well, and so does doubling e
 purity. So the choice rests on priors, which favour few copies, few steps from the base and little total loss.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 from lateo.arrays import Bools, Floats, Ints
 from lateo.em.runner import spread
 from lateo.kinds.cnv import survey_kernels
-from lateo.kinds.cnv.bins import Bins
+from lateo.kinds.cnv.bins import Bins, Platform
 from lateo.kinds.cnv.copies import Changes, clonal, subclonal
 from lateo.kinds.cnv.pieces import CHANCE_OF_A_CHANGE
 from lateo.kinds.cnv.profile import Profile
@@ -91,7 +91,7 @@ class Survey:
 
     def __init__(self, data: Bins, profile: Profile, options: CnvOptions) -> None:
         self.profile, self.options, self.normal = profile, options, options.normal_ploidy
-        self.platform = data.platform
+        self._stated_platform = data.platform
         pieces, self.by_allele = profile.pieces, profile.alleles is not None
         first, last = profile.bins[pieces.edges[:-1]], profile.bins[pieces.edges[1:] - 1]
         self.lengths = np.maximum(data.end[last] - data.start[first], 1)
@@ -155,6 +155,22 @@ class Survey:
         return [replace(each, probability=float(np.exp(each.objective - total))) for each in found]
 
     @cached_property
+    def platform(self) -> Platform | None:
+        """If the file does not say, ratios are an array's if their levels are spaced as a purer tumour's are.
+
+        Whatever the response, a loss lies further from the base than a gain, the more so the purer it is.
+        """
+        options, best = self.options, self.solutions[0]
+        is_known = self.by_allele or options.response or options.purity or best.is_germline
+        if self._stated_platform or is_known:
+            return self._stated_platform
+        shrunken, whole = (
+            logsumexp(self._weighed(best.base, _PURITIES, responses)[1], b=1 / len(responses))
+            for responses in ([*product(each, (0, _SLACK), [0])] for each in (COMPRESSED[:-1], [1]))
+        )
+        return "array" if shrunken > whole + _CLEAR else None
+
+    @cached_property
     def log_readiness(self) -> float:
         """What to add to a piece's log odds of change, given how many changes the sample clearly has."""
         is_clear = self.profile.log_odds_of_change(self.profile.pieces, self.profile.centre) > _CLEAR
@@ -198,7 +214,7 @@ class Survey:
         lengths, means = self.lengths[self.is_autosomal], self.all_evidence.mean[self.is_autosomal]
         changes = lengths[np.abs(means) > _GERMLINE_CHANGE]
         responses = self._responses(is_purity_known=True)
-        if self.platform == "reads" and not self.options.response and (changes > _LARGE_CHANGE).any():
+        if self._stated_platform == "reads" and not self.options.response and (changes > _LARGE_CHANGE).any():
             # Reads do not compress a large change, so one that falls short is in only some of the cells.
             responses = [
                 (each, 0.0, np.log(chance)) for each, chance in _about_1(_RESPONSE_SD_OF_READS).items()
@@ -213,19 +229,25 @@ class Survey:
 
     def _tumours(self, base: int, odds: float) -> Iterator[Solution]:
         """One for each peak of the likelihood along the purities."""
-        purities = _PURITIES if self.options.purity is None else [self.options.purity]
-        responses = self._responses(self.options.purity is not None)
+        purities = _PURITIES if self.options.purity is None else np.array([self.options.purity])
+        points, logs = self._weighed(base, purities, self._responses(self.options.purity is not None))
+        logs += np.log(odds / len(purities))
+        slopes = np.diff(logsumexp(logs, axis=1))
+        valleys = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0)) + 1
+        for low, high in pairwise([0, *valleys, len(purities)]):
+            best = points[low:high].reshape(-1, 3)[logs[low:high].argmax()]
+            yield self._solution(base, best, logsumexp(logs[low:high]))
+
+    def _weighed(
+        self, base: int, purities: Floats, responses: Sequence[tuple[float, float, float]]
+    ) -> tuple[Floats, Floats]:
+        """By purity and response: the point, and the log of its prior times a tumour's likelihood there."""
         points = np.array([(purity, *each) for purity, each in product(purities, responses)])
         by_subclone = self._log_likelihoods(base, points[:, :3], _STRAYS)
         # Half of all tumours have a subclone.
         weights = np.r_[0.5, np.full(len(_CELL_FRACTIONS), 0.5 / len(_CELL_FRACTIONS))]
-        logs = logsumexp(by_subclone, axis=1, b=weights) + points[:, 3] + np.log(odds / len(purities))
-        logs, points = logs.reshape(len(purities), -1), points.reshape(len(purities), -1, 4)
-        slopes = np.diff(logsumexp(logs, axis=1))
-        valleys = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0)) + 1
-        for low, high in pairwise([0, *valleys, len(purities)]):
-            best = points[low:high].reshape(-1, 4)[logs[low:high].argmax(), :3]
-            yield self._solution(base, best, logsumexp(logs[low:high]))
+        logs = logsumexp(by_subclone, axis=1, b=weights) + points[:, 3]
+        return points[:, :3].reshape(len(purities), -1, 3), logs.reshape(len(purities), -1)
 
     def _responses(self, is_purity_known: bool) -> list[tuple[float, float, float]]:
         """(response, slack, log prior). Ratios alone cannot give both the response and the purity."""
@@ -233,7 +255,7 @@ class Survey:
         if is_purity_known and not self.options.response:
             chances = _about_1(RESPONSE_SD)
         found = [(each, slack, chance / 2) for each, chance in chances.items() for slack in (0, _SLACK)]
-        shows_compression = self.by_allele or (self.platform == "array" and self.options.purity)
+        shows_compression = self.by_allele or (self._stated_platform == "array" and self.options.purity)
         if shows_compression and not self.options.response:
             found = [(each, slack, chance * (1 - _CHANCE_OF_COMPRESSION)) for each, slack, chance in found]
             found += [(each, _SLACK, _CHANCE_OF_COMPRESSION / len(COMPRESSED)) for each in COMPRESSED]

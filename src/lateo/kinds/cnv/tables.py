@@ -33,7 +33,7 @@ def sample_tables(data: Bins, labels: Table, samples: list[Sample]) -> dict[str,
             dtype=pl.String,
         ),
         "waves": np.array([own.wave_height for own in samples]),
-        "platform": pl.Series([data.platform] * len(samples), dtype=pl.String),
+        "platform": pl.Series([own.platform for own in samples], dtype=pl.String),
         "detection_limit": np.array([own.detection_limit for own in samples]),
     }
     return {

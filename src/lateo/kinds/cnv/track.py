@@ -15,7 +15,6 @@ from lateo.kinds.cnv.states import States
 from lateo.kinds.cnv.transitions import moves_between
 from lateo.models.smoothing import RESTART, Moves
 
-_HARMLESS_WAVES = 0.1  # of one copy's step: a state's border is then five of their SDs away
 _WIDTHS_BEYOND, _NOISES_BEYOND = 1.5, 4  # how far values may lie beyond the outermost states
 
 
@@ -51,6 +50,12 @@ class Track:
     def region_at(self, places: Ints) -> Ints:
         return self.edges.searchsorted(places, "right") - 1
 
+    def less(self, log2: Floats, waves: Floats) -> Self:
+        """With the waves taken off the same bins' ratios."""
+        return replace(
+            self, values=_centred(log2 - waves, self.edges, self.centres, self.limits), waves=waves
+        )
+
     def thinned(self, count: int) -> Self:
         """Evenly spaced bins, at least `count` of them, as if they were neighbours. Good for trial fits."""
         return self.take(np.arange(0, len(self.values), max(1, len(self.values) // count)))
@@ -79,17 +84,10 @@ def lay_out(data: Bins, survey: Survey, regions: list[Region]) -> Track:
     for index in np.flatnonzero(reference == 0):
         inside = profile.between(np.union1d(profile.pieces.edges, edges))
         centres[index] = inside.commonest_level(first[index], last[index]) - at_base[index]
-    values = profile.log2 - np.repeat(centres, last - first)
-
-    waves = None
-    if profile.pieces.waves.height > _HARMLESS_WAVES * solution.step(survey.normal):
-        values -= (waves := _waves(survey, edges, centres + at_base))
     # Beyond the outermost states a value says no more, and heavy tails would have it say less.
     means = levels.means(levels.start[None])[0]
     reach = profile.noise * np.maximum(_WIDTHS_BEYOND * levels.widths, _NOISES_BEYOND)
     limits = np.stack([(means - reach).min(axis=1), (means + reach).max(axis=1)])
-    for piece, low, high in zip(np.split(values, edges[1:-1]), *limits, strict=True):
-        piece.clip(low, high, out=piece)
 
     bins = profile.bins
     moves, distances, spacing = moves_between(data.chromosome[bins], (data.start[bins] + data.end[bins]) / 2)
@@ -98,7 +96,7 @@ def lay_out(data: Bins, survey: Survey, regions: list[Region]) -> Track:
         has_two = (normal == 2)[edges.searchsorted(alleles.bin, "right") - 1]
         alleles = replace(alleles, bin=alleles.bin[has_two], cell=alleles.cell[has_two])
     return Track(
-        values=values,
+        values=_centred(profile.log2, edges, centres, limits),
         precisions=profile.precisions,
         alleles=alleles,
         moves=moves,
@@ -110,18 +108,12 @@ def lay_out(data: Bins, survey: Survey, regions: list[Region]) -> Track:
         levels=levels,
         limits=limits,
         spread=profile.spread,
-        waves=waves,
+        waves=None,
     )
 
 
-def _waves(survey: Survey, edges: Ints, bases: Floats) -> Floats:
-    """By bin: what is smooth in the ratios, but for the pieces that are likelier changes than waves."""
-    profile = survey.profile
-    borders, whole = np.union1d(profile.borders, edges), profile.pieces
-    pieces = profile.between(np.union1d(whole.edges, edges))
-    bases = bases[edges.searchsorted(pieces.edges[:-1], "right") - 1]
-    is_uneven = survey.is_uneven[whole.edges.searchsorted(pieces.edges[:-1], "right") - 1]
-    steps = np.where(
-        is_uneven | (profile.log_odds_of_change(pieces, bases) + survey.log_readiness > 0), pieces.mean, bases
-    )
-    return whole.waves.within(profile.tamed - steps.repeat(pieces.bins), profile.precisions, borders)
+def _centred(log2: Floats, edges: Ints, centres: Floats, limits: Floats) -> Floats:
+    values = log2 - np.repeat(centres, np.diff(edges))
+    for piece, low, high in zip(np.split(values, edges[1:-1]), *limits, strict=True):
+        piece.clip(low, high, out=piece)
+    return values

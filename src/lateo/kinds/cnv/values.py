@@ -5,16 +5,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lateo.arrays import Floats
+from lateo.arrays import Floats, Ints
 from lateo.formats.tables.cells import listed, match_key
 from lateo.formats.tables.read import Sheet
 from lateo.formats.tracks.sites import BAF
 from lateo.formats.tracks.table import GenomeTable, not_negative
+from lateo.kinds.cnv.bins import Platform
 
-LOG2 = (
-    *("log2", "log2_ratio", "log2ratio", "log_ratio", "logratio", "log_r_ratio", "lrr", "logr"),
-    *("log2_copy_ratio", "log2_TNratio_corrected"),
-)
+_OF_SEQUENCING = "log2_copy_ratio", "log2_TNratio_corrected"  # GATK's and ichorCNA's
+LOG2 = "log2", "log2_ratio", "log2ratio", "log_ratio", "log_r_ratio", "lrr", "logr", *_OF_SEQUENCING
 DEPTH = "depth", "reads", "count", "coverage", "counts", "read_count", "mean_coverage", "average_coverage"
 EXPECTED, MAPPABILITY = ("expected_depth", "expected"), ("mappability", "map")
 GC = "gc", "gc_content", "%gc", "gc_bias"
@@ -40,6 +39,7 @@ _LOG2_OF_RATIO = 0.5  # and most are this near
 _LINEAR_RATIOS = 0.8, 1.25  # where their median lies
 _UNEVEN_WIDTHS = 2  # the ratio of the ninth decile to the first, beyond which bins are not windows
 _WIDTHS_OF_SEGMENTS = 8  # the same ratio; bins of equal mappability differ far less
+_NARROWEST_WINDOW = 100  # bases. An array's probes have 25 to 60; reads are counted in more
 _ROWS_SAMPLED = 10_000  # enough for a median or a decile
 _QDNASEQ_NO_READS, _NO_READS = -1022, -20  # the log2 of the smallest float; and CNVkit's milder mark
 
@@ -106,6 +106,17 @@ def read_values(sheet: Sheet, column: int) -> tuple[Floats, Scale]:
     return (2**values, "depth") if is_coverage else (values, "log2")
 
 
+def platform(sheet: Sheet, scale: Scale, start: Ints, end: Ints) -> Platform | None:
+    """Unless the file is a sequencing tool's, ratios that are not in adjoining windows are an array's.
+
+    The bins are in order.
+    """
+    if scale == "depth" or sheet.find(*DEPTH, *_OF_SEQUENCING) is not None or _is_cnvkit(sheet):
+        return "reads"
+    is_window = (start[1:] == end[:-1]) & (np.diff(start) >= _NARROWEST_WINDOW)
+    return None if 2 * np.count_nonzero(is_window) > len(is_window) else "array"
+
+
 def refuse_unfit_bins(table: GenomeTable, is_raw_depth: bool) -> None:
     """Segments hide the noise that tells a change from none, and a target's depth is mostly its bait's."""
     # A chromosome's last window is cut short, and a small contig has no other.
@@ -120,12 +131,15 @@ def refuse_unfit_bins(table: GenomeTable, is_raw_depth: bool) -> None:
             "The rows join end to end but differ widely in length, as segments do. Give their bins, "
             "or windows of one width. If they are bins, name their column in `value_column`."
         )
-    is_cnvkit = sheet.find("gene") is not None and sheet.find("log2") is not None
-    if is_raw_depth and (is_cnvkit or wide > _UNEVEN_WIDTHS * narrow):
+    if is_raw_depth and (_is_cnvkit(sheet) or wide > _UNEVEN_WIDTHS * narrow):
         raise sheet.error(
             "This is the coverage of targets, not ratios, and it varies with each target's capture. Give a "
             "normal's coverage as `reference`, or CNVkit's .cnr. For a whole genome, set `value_column`."
         )
+
+
+def _is_cnvkit(sheet: Sheet) -> bool:
+    return sheet.find("gene") is not None and sheet.find("log2") is not None
 
 
 def _is_log_of_depth(sheet: Sheet, values: Floats) -> bool:

@@ -62,6 +62,12 @@ class Waves:
         """Their standard deviation."""
         return float(self.by_octave[0] ** 0.5)
 
+    @property
+    def as_noise(self) -> float:
+        """The SD of independent noise that would leave the longest window's mean as unsure as it is."""
+        octave = len(self.excess) - 1
+        return float((self.white + 2**octave * self.by_octave[octave]) ** 0.5)
+
     def variance(self, bins: Ints) -> Floats:
         return np.asarray(np.interp(np.log2(bins), np.arange(_OCTAVES), self.by_octave))
 
