@@ -52,7 +52,7 @@ def open_vcf(source: Source, wanted: Wanted) -> Iterator[tuple[list[str], Record
             "VCF and BCF files need pysam, which has no build for Windows. Send the file to a lateo service, "
             "use WSL, or convert it with `plink2 --make-bed`."
         ) from None
-    _refuse_truncated(source)
+    refuse_truncated(source)
     with open_bytes(source) as stream:
         is_binary = stream.read(len(BCF_SIGNATURE)) == BCF_SIGNATURE
     verbosity = pysam.set_verbosity(0)
@@ -63,7 +63,7 @@ def open_vcf(source: Source, wanted: Wanted) -> Iterator[tuple[list[str], Record
         pysam.set_verbosity(verbosity)
 
 
-def _refuse_truncated(source: Source) -> None:
+def refuse_truncated(source: Source) -> None:
     """A file that was cut between two of bgzip's blocks is still a sound gzip file."""
     with file_of(source).open("rb") as file:
         if _BGZF_START.match(file.read(16)):
