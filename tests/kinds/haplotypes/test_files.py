@@ -44,6 +44,10 @@ def test_a_vcf_file_gives_its_tables_result(write, saved, choice):
     assert result.tables["phases"].equals(fit(SAME_TABLE).tables["phases"])
 
 
+def test_a_last_call_that_may_have_been_cut_is_pointed_out(write):
+    assert "unfinished_line" in codes(fit(write("calls.vcf", VCF[:-3]), region="2"))
+
+
 def test_a_whole_vcf_file_says_what_is_doubtful(write):
     assert {"several_chromosomes", "filtered_records"} <= codes(fit(write("calls.vcf", VCF)))
 
@@ -67,6 +71,7 @@ def test_a_haploid_call_is_one_chromosome(write):
         ("GT:DP", "GT", "more values than FORMAT", 3, "a"),
         ("\t./.", "\t./.\t0/0", "has 5 samples", 3, "d"),
         ("200", "2e2", "not a position", 4, "POS"),
+        ("T,CA", "T,C", "an allele twice", 4, "ALT"),
         ("chr2", "", "no chromosome", 5, "#CHROM"),
         ("T,CA", "T~A,CA", "holds '~'", 4, "b"),
         ("##file", "Exported calls\n##file", "a row for each variant", None, None),

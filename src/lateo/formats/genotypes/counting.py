@@ -37,13 +37,14 @@ class _Strata:
         """Each sample's stratum, and the strata's shape."""
         return self._by_sex if by_sex else self._groups, (3 if by_sex else 1, len(self.populations))
 
-    def count(self, locus: Locus, by_sample: Ints, calls: int) -> Floats:
-        """(sex, population, call)"""
+    def count(self, locus: Locus, by_sample: Ints, columns: Ints, width: int) -> Floats:
+        """(sex, population, column). `columns` has one for each of the codes in `by_sample`."""
+        from lateo.formats.genotypes.kernels import add_calls
+
         strata, shape = self.of(self.depends_on_sex(locus.chromosome))
-        cells = by_sample if shape == (1, 1) else strata * calls + by_sample
-        return np.asarray(np.bincount(cells, self.weights, shape[0] * shape[1] * calls), float).reshape(
-            *shape, -1
-        )
+        counts = np.zeros((shape[0] * shape[1], width))
+        add_calls(np.asarray(by_sample, np.int64), columns, strata, self.weights, counts)
+        return counts.reshape(*shape, width)
 
 
 def count_genotypes(
@@ -143,7 +144,7 @@ class _Counter:
                 self._of_cells[key] = _calls_of(site)
             return self.add(site.locus, self._of_cells[key], site.by_sample)
         likelihoods, alleles = site.likelihoods(), len(site.locus.alleles)
-        counts = self._strata.count(site.locus, site.by_sample, len(likelihoods))
+        counts = self._strata.count(site.locus, site.by_sample, np.arange(len(likelihoods)), len(likelihoods))
         # A sample without reads has no likelihoods, or equal ones.
         has_reads = (likelihoods[:, :-alleles] < 1).any(axis=1) & (likelihoods[:, -alleles:] < 1).any(axis=1)
         has_reads &= likelihoods.any(axis=1)
@@ -155,7 +156,7 @@ class _Counter:
     def add(self, locus: Locus, distinct: tuple[Allowed, ...], by_sample: Ints) -> None:
         calls, columns = _in_order(distinct)
         self._keep(
-            locus, calls, self._strata.count(locus, columns[by_sample], len(calls) + 1)[:, :, 1:], None
+            locus, calls, self._strata.count(locus, by_sample, columns, len(calls) + 1)[:, :, 1:], None
         )
 
     def _keep(

@@ -3,31 +3,26 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from lateo.arrays import Floats, Ints
-from lateo.errors import InputError
 from lateo.formats.genotypes.calls import Locus, distinct_codes, narrowed
-from lateo.formats.genotypes.htslib import CALL, FIXED_COLUMNS, NOT_A_CALL, Records, open_vcf, record_name
+from lateo.formats.genotypes.records import Record, open_vcf
 from lateo.formats.genotypes.selection import Selection
 from lateo.formats.genotypes.typings import SampleError, Typed, Typing, Typings
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import quoted
 
-if TYPE_CHECKING:
-    from pysam import VariantRecord
-
-_FIXED_FIELDS = re.compile(rb"(?:[^\t]*\t){%d}" % len(FIXED_COLUMNS))
+_CALL = re.compile(r"[/|]?(\d{1,4}|\.)(?:([/|])(\d{1,4}|\.))?", re.ASCII)
 # What each is multiplied by, to give the log to base 10 of a likelihood
 _LIKELIHOOD_SCALES = {"PL": -0.1, "GL": 1.0}
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     locus: Locus
     cells: Sequence[str]
     """The distinct ones: GT, perhaps with a phase set after a colon; or likelihoods, given a `scale`."""
@@ -37,8 +32,8 @@ class Site:
 
     def typings(self) -> Typings:
         def parse(cell: str) -> Typing:
-            if not (match := CALL.fullmatch(cell.partition(":")[0])):
-                raise ValueError(NOT_A_CALL)
+            if not (match := _CALL.fullmatch(cell.partition(":")[0])):
+                raise ValueError("is not a haploid or diploid genotype.")
             return [(allele(match[1]), match[3] and allele(match[3]))]
 
         def allele(number: str) -> str:
@@ -84,14 +79,14 @@ def read_vcf(source: Source, selection: Selection, tick: Callable[[], None]) -> 
                     f"{quoted(site.locus.name)} has genotype likelihoods and no genotypes. Call them first, "
                     "or use `alleles`, which needs no calls."
                 )
-            found.append(replace(site, by_sample=narrowed(site.by_sample)))
+            found.append(site._replace(by_sample=narrowed(site.by_sample)))
             selection.check_size(len(found), len(ids))
     loci = [site.locus for site in found]
     places, names = selection.choose(
         [each.name for each in loci], [each.chromosome for each in loci], [each.position for each in loci]
     )
     chosen = (
-        replace(found[at], locus=replace(loci[at], name=name)) for at, name in zip(places, names, strict=True)
+        found[at]._replace(locus=replace(loci[at], name=name)) for at, name in zip(places, names, strict=True)
     )
     return Typed(ids, [site.typings() for site in chosen], None, literal=True)
 
@@ -102,58 +97,37 @@ def open_sites(
 ) -> Iterator[tuple[list[str], Iterator[Site]]]:
     """The samples' ids, and the wanted sites, each whole even if the file splits it over several records."""
 
-    def sites(records: Records) -> Iterator[Site]:
+    def sites(records: Iterator[Record]) -> Iterator[Site]:
         failed = 0
-        for _, group in groupby(records, lambda each: (each[1].rid, each[1].pos, each[1].ref)):
+        for _, group in groupby(records, lambda each: (each.chromosome, each.position, each.alleles[0])):
             tick()
             parts = []
-            for row, record in group:
-                parts.append(_site(source, row, record, ids, with_phase))
-                failed += any(name != "PASS" for name in record.filter)
+            for record in group:
+                parts.append(_site(record, with_phase))
+                failed += record.filters.upper() not in ("PASS", ".", "")
             yield from parts if len(parts) == 1 else _rejoined(parts)
         if failed:
             message = f"Records that failed a FILTER were used all the same. There are {failed:,}."
             source.warn("filtered_records", message)
 
-    with open_vcf(source, selection.wants) as (ids, records):
+    with open_vcf(source, ("GT", "PS", *_LIKELIHOOD_SCALES), selection.wants) as (ids, records):
         yield ids, sites(records)
 
 
-def _site(source: Source, row: int | None, record: "VariantRecord", ids: list[str], with_phase: bool) -> Site:
-    name = record_name(record.id, record.chrom, record.pos)
-
-    def error(message: str, sample: int, side: int = 0) -> InputError:
-        return source.error(message if row else f"At {quoted(name)}, {message}", row, ids[sample])
-
-    # Bases may be in either case.
-    alleles = [allele.upper() if allele.isalpha() else allele for allele in record.alleles or ()]
-    if not all(alleles) or "." in alleles:
-        raise source.error("REF or ALT has an empty allele.", row, "ALT")
-    locus, keys = Locus(name, alleles, record.chrom, record.pos, alleles[0]), list(record.format)
-    likelihoods = next((key for key in _LIKELIHOOD_SCALES if key in keys), None)
-    if "GT" in keys:
-        wanted = ("GT", "PS") if with_phase else ("GT",)
-        cells, by_sample = _cells(record.copy() if likelihoods else record, wanted, len(ids))
+def _site(record: Record, with_phase: bool) -> Site:
+    locus = Locus(record.name, record.alleles, record.chromosome, record.position, record.alleles[0])
+    likelihoods = "PL" if "PL" in record.keys else "GL" if "GL" in record.keys else None
+    if "GT" in record.keys:
+        cells, by_sample = record.cells("GT", "PS") if with_phase else record.cells("GT")
         if not likelihoods or any(cell.partition(":")[0].strip("./|") for cell in cells):
-            return Site(locus, cells, by_sample, error)
+            return Site(locus, cells, by_sample, record.error)
     if not likelihoods:
-        raise source.error("The record has no genotypes: FORMAT has no GT, PL or GL.", row, "FORMAT")
-    site = Site(locus, *_cells(record, (likelihoods,), len(ids)), error, _LIKELIHOOD_SCALES[likelihoods])
-    return site if site.likelihoods().any() else Site(locus, ["."], np.zeros(len(ids), np.int64), error)
-
-
-def _cells(record: "VariantRecord", keys: tuple[str, ...], samples: int) -> tuple[list[str], Ints]:
-    """The samples' distinct values for these keys. pysam takes fifty times as long to hand over each one."""
-    from lateo.formats.genotypes.kernels import distinct_cells
-
-    for key in list(record.format):
-        if key not in keys:
-            del record.format[key]
-    text = str(record).encode()
-    fixed = _FIXED_FIELDS.match(text)
-    assert fixed
-    by_sample, spans = distinct_cells(np.frombuffer(text, np.uint8), fixed.end(), samples)
-    return [text[start:end].decode() for start, end in spans.tolist()], by_sample
+        message = "The record has no genotypes: FORMAT has no GT, PL or GL."
+        raise record.source.error(message, record.row, "FORMAT")
+    site = Site(locus, *record.cells(likelihoods), record.error, _LIKELIHOOD_SCALES[likelihoods])
+    return (
+        site if site.likelihoods().any() else Site(locus, ["."], np.zeros_like(site.by_sample), record.error)
+    )
 
 
 def _rejoined(parts: list[Site]) -> list[Site]:
