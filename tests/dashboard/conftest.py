@@ -28,7 +28,7 @@ def caller(service, api):
 
 @pytest.fixture
 def visitor(browser, service):
-    """A page that is not signed in. Its test fails on any console error or request to another host."""
+    """A page that is not signed in. Any console error, 5xx or request to another host fails its test."""
     context, faults = browser.new_context(base_url=service.url), []
     context.set_default_timeout(60_000)
 
@@ -39,8 +39,10 @@ def visitor(browser, service):
             faults.append(message.text)
 
     def answered(response):
-        if response.status >= 400 and "/static/" in response.url:
-            faults.append(f"lacked {response.url}")
+        if response.status >= (400 if "/static/" in response.url else 500):
+            id = response.headers["x-request-id"]
+            logged = [line for line in service.log_path.read_text().splitlines() if id in line]
+            faults.append("\n".join([f"{response.status} from {response.url}", *logged]))
 
     def requested(request):
         if not request.url.startswith((f"{service.url}/", "data:", "blob:", "file:")):
@@ -53,7 +55,7 @@ def visitor(browser, service):
     page.on("response", answered)
     yield page
     context.close()
-    assert not faults
+    assert not faults, "\n".join(map(str, faults))
 
 
 @pytest.fixture

@@ -12,15 +12,14 @@ from tests.dashboard.browser import (
     wait_for_preview,
     without_figures,
 )
-
-CLARKE = "A,B,AB,O\n186,38,13,284\n"
+from tests.service.jobs import CLARKE_CSV
 
 pytestmark = in_both_browsers
 
 
 @pytest.fixture
 def file(tmp_path):
-    (path := tmp_path / "donors.csv").write_text(CLARKE)
+    (path := tmp_path / "donors.csv").write_text(CLARKE_CSV)
     return path
 
 
@@ -29,14 +28,14 @@ def fitted_counts(page, api):
 
 
 def test_a_file_that_was_saved_again_is_never_fitted_as_it_was(page, api, run, file):
-    file.write_text(CLARKE.replace("186", "-86"))
+    file.write_text(CLARKE_CSV.replace("186", "-86"))
     page.goto("/new/abo")
     picker, send = page.locator("[type=file]"), page.get_by_role("button", name="Run", exact=True)
     picker.set_input_files(file)
     send.click()
     expect(error_at(page, "/input/counts")).to_contain_text("row 2, column 'A'")
     # Of the same size, and then of another.
-    for text in (CLARKE, CLARKE.replace("186", "1860")):
+    for text in (CLARKE_CSV, CLARKE_CSV.replace("186", "1860")):
         expect(page.locator("[aria-busy]")).to_have_count(0)
         file.write_text(text)
         send.click()
@@ -61,7 +60,7 @@ def test_back_brings_the_whole_form_and_it_takes_the_same_file_again(page, api, 
     wait_for_answer(page)
     page.go_back()
     expect(page.get_by_label("Restarts")).to_have_value("3")
-    file.write_text(CLARKE.replace("186", "200"))
+    file.write_text(CLARKE_CSV.replace("186", "200"))
     page.get_by_role("button", name="Run", exact=True).click()
     expect(error_at(page, "/input/counts")).to_contain_text("again")
     page.locator("[type=file]").set_input_files(file)
@@ -90,19 +89,18 @@ def test_back_shows_the_sample_and_the_rows_that_the_menus_name(page, api):
 def test_pasted_data_is_edited_and_a_label_goes_with_its_data(page, api, run, file):
     page.goto("/new/abo?example=true")
     expect(page.get_by_label("Label")).to_have_value("Clarke 1959")
-    page.get_by_label("Paste counts").fill(CLARKE.replace("186", "190"))
+    page.get_by_label("Paste counts").fill(CLARKE_CSV.replace("186", "190"))
     assert run()["label"] is None
     wait_for_answer(page)
     page.get_by_role("link", name="Run again").click()
-    expect(page.get_by_label("Paste counts")).to_have_value(CLARKE.replace("186", "190"))
-    page.get_by_label("Paste counts").fill(CLARKE.replace("186", "191"))
+    expect(page.get_by_label("Paste counts")).to_have_value(CLARKE_CSV.replace("186", "190"))
+    page.get_by_label("Paste counts").fill(CLARKE_CSV.replace("186", "191"))
     run()
     assert fitted_counts(page, api) == [191, 38, 13, 284]
 
     for label, expected in ("old.csv", "donors.csv"), ("Ward 7", "Ward 7"):
-        # A job's page reloads when the job ends, which would interrupt the next step.
         wait_for_answer(page)
-        request = api.request("abo", {"counts": api.upload(CLARKE, "old.csv")}) | {"label": label}
+        request = api.request("abo", {"counts": api.upload(CLARKE_CSV, "old.csv")}) | {"label": label}
         page.goto(f"/new/abo?again={api.submit(request).json()['id']}")
         page.locator("[type=file]").set_input_files(file)
         assert run()["label"] == expected

@@ -7,9 +7,8 @@ from playwright.sync_api import expect
 
 from lateo_store import leases
 from tests.dashboard.browser import drag_across, in_both_browsers, without_figures, x_range
-from tests.service.deployment import Deployment
-
-CLARKE = {"kind": "abo", "input": {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}}
+from tests.service.deployment import Deployment, eventually
+from tests.service.jobs import CLARKE
 
 pytestmark = in_both_browsers
 
@@ -68,6 +67,20 @@ def test_a_page_says_why_it_is_out_of_date(page, api, job):
     page.goto("/")
     page.evaluate("() => fetch('/sign-out', { method: 'POST' }).then(() => {})")
     expect(page.locator("#stale")).to_contain_text("Your sign-in has ended")
+
+
+def test_a_job_that_ends_does_not_hold_a_reader_who_is_leaving(page, api, job):
+    without_figures(page)
+    page.goto(f"/jobs/{job}")
+    held = []
+    page.route("**/files", lambda route: held.append(route))
+    # Playwright's own click would wait for the next page.
+    page.evaluate("() => void setTimeout(() => location.assign('/files'))")
+    eventually(lambda: page.wait_for_timeout(20) or held)
+    api.http.post(f"/v1/jobs/{job}/cancel")
+    page.wait_for_timeout(1300)
+    held[0].continue_()
+    expect(page.locator("h1")).to_have_text("Files")
 
 
 def test_a_running_jobs_figure_keeps_its_zoom_as_it_grows(page, service, job):

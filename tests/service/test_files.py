@@ -3,6 +3,7 @@
 import hashlib
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -75,6 +76,17 @@ def test_a_temporary_file_whose_job_never_comes_waits_only_for_others_like_it(la
     assert (len(listed(api)), listed(other)) == (4, [])
     erase_unclaimed(since=datetime.now(UTC))
     assert listed(api) == [used["file"], kept["file"]]
+
+
+def test_a_file_that_is_erased_while_it_is_read_is_refused_as_absent(api, gate, tmp_path):
+    file, log = temporary(api), tmp_path / "readings"
+    request = using(file) | {"options": {"read_log": str(log), "read_gate": str(gate)}}
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(api.http.post, "/v1/previews", json=request)
+        eventually(log.exists)
+        assert api.http.delete(f"/v1/files/{file['file']}").status_code == 204
+        gate.touch()
+    assert "There is no file" in refusal(answer.result(), 422)["detail"]
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from lateo_service.problems import Refusal, to_refusal
+from lateo_store.errors import FileLost, FileStoreUnavailable
 from lateo_store.logs import configure_logs, request_id
 from lateo_store.store import Store
 
@@ -44,12 +45,23 @@ def serve(channel: socket.socket, entry_file: int, folder: str) -> None:
 def _answer(store: Store, call: Callable[[Store], Any], id: str | None) -> Any | Refusal:
     request_id.set(id)
     try:
-        return call(store)
+        return _despite_erasure(call, store)
     except MemoryError:
         os.abort()
     # A panic in Rust is no `Exception`.
     except BaseException as error:
         return to_refusal(error)
+
+
+def _despite_erasure(call: Callable[[Store], Any], store: Store) -> Any:
+    """A file may be erased while it is read. Its row goes first, so a second try gives the right refusal."""
+    try:
+        return call(store)
+    except (OSError, FileLost, FileStoreUnavailable) as error:
+        # Some parsers report a missing file as a bare OSError.
+        if isinstance(error, FileStoreUnavailable) and not isinstance(error.__cause__, FileNotFoundError):
+            raise
+    return call(store)
 
 
 def _prepare_process() -> None:

@@ -3,6 +3,11 @@
 
 const state = document.querySelector(".state[data-unfinished]");
 
+// A reload would cancel the user's own navigation. One that they cancel themselves sends no event.
+let leavingUntil = 0;
+if (state) addEventListener("beforeunload", () => (leavingUntil = Date.now() + PATIENCE));
+addEventListener("pageshow", () => (leavingUntil = 0));
+
 function showProgress({ status, progress }) {
   const badge = document.querySelector(".status");
   badge.className = `status ${status}`;
@@ -30,6 +35,7 @@ keepCurrent(async (signal) => {
   const job = await response.json();
   if (!state || document.querySelector("[data-request][aria-busy]")) return;
   if (!job.finished_at) return showProgress(job);
+  if (Date.now() < leavingUntil) return;
   // The result has other figures than the one that was zoomed here.
   history.replaceState(null, "");
   location.reload();

@@ -20,6 +20,8 @@ class DrillOptions(Options):
     """What the reader does wrong."""
     read_log: str | None = None
     """Each reading adds its process's id to this file."""
+    read_gate: str | None = None
+    """The reader opens its input only once this file exists."""
     rows: int = 3
     rounds: int = 0
     parts: int = 20

@@ -10,6 +10,10 @@ def read(sources, options, runner):
     if options.read_log:
         with Path(options.read_log).open("a") as log:
             print(os.getpid(), file=log)
+    if options.read_gate:
+        while not Path(options.read_gate).exists():
+            time.sleep(0.02)
+        sources["data"].content.read_bytes()
     misbehave(options.reading)
     model = sources["model_from"].content["value"].to_numpy() if "model_from" in sources else None
     return SimpleNamespace(seconds=options.seconds, model=model)
