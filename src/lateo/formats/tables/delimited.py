@@ -16,7 +16,9 @@ import polars as pl
 
 from lateo.arrays import Ints
 from lateo.errors import LimitError
+from lateo.formats.glance import Glance
 from lateo.formats.tables.cells import MISSING, NUMBER, PADDING, clean_frame, find_decimal, plain_numbers
+from lateo.formats.tables.excerpt import outer_columns
 from lateo.formats.tables.header import HEAD_ROWS, split_head
 from lateo.formats.tables.layout import SAMPLED_ROWS, Request, Row, keep_data
 from lateo.formats.tables.notes import TAIL_ROWS, count_notes
@@ -57,9 +59,14 @@ class NotNumbers(Exception):
 
 
 class Delimited:
-    """With `parse_numbers`, columns that begin with decimal fractions are never held as text."""
+    """With `parse_numbers`, columns that begin with decimal fractions are never held as text.
 
-    def __init__(self, request: Request, stream: TextIO, parse_numbers: bool = False) -> None:
+    With `glance`, only the first sheet may be asked for.
+    """
+
+    def __init__(
+        self, request: Request, stream: TextIO, parse_numbers: bool = False, glance: Glance | None = None
+    ) -> None:
         self._request = request
         self._stream = stream
         for _ in range(request.preamble):
@@ -74,6 +81,8 @@ class Delimited:
         self.names, skipped, body = self._read_head(lines)
         self._line = request.preamble + skipped + 1
         self._first = first[sum(map(len, lines[:skipped])) :]
+        if glance and len(kept := outer_columns(self.names, glance)) < len(self.names) and self._narrow(kept):
+            body, glance.is_whole = [[row[at] for at in kept] for row in body], False
 
         has_bare_commas = self._separator == "," and '"' not in first[:_SNIFFED_CHARACTERS]
         is_plain = request.whitespace or has_bare_commas
@@ -118,6 +127,14 @@ class Delimited:
         if not self._request.is_machine_format and may_be_named and _has_row_names(names, body):
             names = ["", *names]
         return names, skipped, [row for row in body if len(row) == len(names)]
+
+    def _narrow(self, kept: list[int]) -> bool:
+        """Cut the first block to these columns, since each costs time to parse. Every line must be a row."""
+        rows = [line.split(self._separator) for line in self._first.split("\n")[:-1]]
+        if is_regular := all(len(row) == len(self.names) for row in rows):
+            self._first = "".join(self._separator.join([row[at] for at in kept]) + "\n" for row in rows)
+            self.names = [self.names[at] for at in kept]
+        return is_regular
 
     def _read_blocks(self) -> Iterator[str]:
         """Whole lines. A short last block joins the one before, so that it holds any notes whole."""

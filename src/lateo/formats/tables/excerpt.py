@@ -1,5 +1,7 @@
 """As much of a table as a preview reads."""
 
+from collections.abc import Sequence
+
 from lateo.formats.glance import Glance
 from lateo.formats.source import MAX_COLUMNS
 from lateo.formats.tables.cells import match_key
@@ -16,11 +18,17 @@ def excerpt(first: Sheet, glance: Glance) -> Sheet:
     sheet, width = first, len(first.columns)
     if width > _WIDE and sheet.height > (height := max(_MOST_CELLS // width, _FEWEST_ROWS)):
         sheet = sheet.head(height)
-    if middle := range(_FIRST_COLUMNS, width - _LAST_COLUMNS):
-        named = tuple(map(match_key, glance.named))
-        keys = map(match_key, sheet.columns)
-        sheet = sheet.narrowed(
-            [at for at, key in enumerate(keys) if at not in middle or key.startswith(named)]
-        )
-    glance.is_whole = sheet is first and first.fraction_read == 1
+    if len(kept := outer_columns(sheet.columns, glance)) < width:
+        sheet = sheet.narrowed(kept)
+    glance.is_whole &= sheet is first and first.fraction_read == 1
     return sheet
+
+
+def outer_columns(names: Sequence[str], glance: Glance) -> list[int]:
+    """The first and the last, and any between them that the options name."""
+    middle, named = range(_FIRST_COLUMNS, len(names) - _LAST_COLUMNS), tuple(map(match_key, glance.named))
+    return [
+        at
+        for at, name in enumerate(names)
+        if at not in middle or (named and match_key(name).startswith(named))
+    ]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lateo.formats.glance import Glance
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import as_text
 from lateo.formats.tables.delimited import Delimited, NotNumbers
@@ -93,18 +94,20 @@ def _is_text(source: Source) -> bool:
     return isinstance(source.content, Path) and container(source.content) in ("plain", "gzip")
 
 
-def _text_sheets(request: Request, parse_numbers: bool = False) -> Iterator[Sheet]:
+def _text_sheets(
+    request: Request, parse_numbers: bool = False, glance: Glance | None = None
+) -> Iterator[Sheet]:
     with open_text(request.source) as stream:
-        yield from Delimited(request, stream, parse_numbers).sheets()
+        yield from Delimited(request, stream, parse_numbers, glance).sheets()
 
 
 def _read_text(request: Request) -> Sheet:
-    def as_written() -> Sheet:
-        return _joined(request, _text_sheets(request))
+    def read(parse_numbers: bool = False) -> Sheet:
+        return _joined(request, _text_sheets(request, parse_numbers, request.source.glance))
 
     with suppress(NotNumbers):
-        return replace(_joined(request, _text_sheets(request, parse_numbers=True)), as_written=as_written)
-    return as_written()
+        return replace(read(parse_numbers=True), as_written=read)
+    return read()
 
 
 def _typed_sheets(request: Request) -> Iterator[Sheet]:
