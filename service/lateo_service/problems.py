@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lateo.errors import InputError, LateoError
+from lateo.request.validation import in_plain_words
 from lateo.request.wire import Finding, Problem
 from lateo_store.errors import (
     DATABASE_UNAVAILABLE,
@@ -54,7 +55,9 @@ def to_problem(error: BaseException) -> Problem:
         case InvalidRequest():
             return Problem.of_input(error.errors)
         case RequestValidationError():
-            findings = [Finding(message=f"{each['loc'][1]}: {each['msg']}") for each in error.errors()]
+            findings = [
+                Finding(message=f"{each['loc'][1]}: {in_plain_words([each])}") for each in error.errors()
+            ]
             return Problem.of(422, "invalid_input", findings[0].message).model_copy(
                 update={"errors": findings}
             )

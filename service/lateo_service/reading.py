@@ -1,7 +1,7 @@
 """Reading a submission's small inputs, to refuse bad jobs at once and to choose the others' lanes."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import TypeAlias
 
 from pydantic_core import to_json
@@ -20,10 +20,6 @@ Timer: TypeAlias = Callable[[float, int | None], AbstractContextManager[object]]
 _MEBIBYTE = 1 << 20
 _SMALL_BYTES = _MEBIBYTE
 _MOST_REREAD_BYTES = 8 * _MEBIBYTE
-
-
-def untimed(seconds: float, entry: int | None) -> AbstractContextManager[object]:
-    return nullcontext()
 
 
 class Reading:

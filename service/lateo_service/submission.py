@@ -12,10 +12,10 @@ from pydantic import BaseModel, ValidationError
 
 from lateo.errors import InputError
 from lateo.kinds.stored import model_of
-from lateo.request.validation import to_input_error
+from lateo.request.validation import input_errors
 from lateo.request.wire import BatchRequest, JobRequest, Labelled, Upload, request_model
 from lateo_service.problems import InvalidRequest
-from lateo_service.reading import Reading, Timer, untimed
+from lateo_service.reading import Reading, Timer
 from lateo_store import outbox
 from lateo_store.admission import Admitted, Idempotency, NewJob, admit, earlier_submission
 from lateo_store.errors import Conflict, NotFound
@@ -37,17 +37,11 @@ class Submission:
     store: Store
     project_id: str
     base_url: str
-    idempotency_key: str | None = None
-    timer: Timer = untimed
-
-    def job(self, document: Any) -> str:
-        """Check a request in full, store it, and give the job's id."""
-        return self.accept(document, is_batch=False).id
-
-    def batch(self, document: Any) -> str:
-        return self.accept(document, is_batch=True).id
+    idempotency_key: str | None
+    timer: Timer
 
     def accept(self, document: Any, is_batch: bool) -> Admitted:
+        """Check a request in full, and store it."""
         batch = validate(BatchRequest, document) if is_batch else None
         documents = batch.jobs if batch else [document]
         requests = []
@@ -114,12 +108,7 @@ def validate(model: type[Model], document: Any) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as invalid:
-        # One error a place: pydantic reports a value once for each type that it might have had.
-        errors = (to_input_error(each, document) for each in invalid.errors()[: 10 * _ERRORS_SHOWN])
-        places: dict[str | None, InputError] = {}
-        for error in errors:
-            places.setdefault(error.pointer, error)
-        raise InvalidRequest(list(places.values())[:_ERRORS_SHOWN]) from None
+        raise InvalidRequest(input_errors(invalid, model, document)[:_ERRORS_SHOWN]) from None
 
 
 def _validate_job(document: Any) -> JobRequest:

@@ -27,8 +27,8 @@ from lateo.request.inputs import (
     main_index,
     named_inputs,
     plain,
-    validated,
 )
+from lateo.request.validation import validated
 from lateo.request.wire import Preview
 from lateo.result import LazyTables, Result, opened
 

@@ -16,6 +16,7 @@ StopReason: TypeAlias = Literal[
     "converged", "max_iterations", "objective_fell", "degenerate", "screened_out", "not_refitted"
 ]
 Doubt: TypeAlias = Literal["not_converged", "failed_checks"]
+DOUBTS: Mapping[Doubt, str] = {"not_converged": "Did not converge", "failed_checks": "Failed its checks"}
 
 
 class FitSummary(BaseModel):

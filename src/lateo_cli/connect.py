@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from lateo.errors import LateoError
+from lateo.request.validation import in_plain_words
 from lateo_migrations import is_current, migrate
 from lateo_store.errors import DATABASE_UNAVAILABLE
 from lateo_store.logs import configure_logs
@@ -31,7 +32,10 @@ def connected(
     try:
         settings = Settings()
     except ValidationError as invalid:
-        lines = (f"lateo: LATEO_{str(each['loc'][0]).upper()}: {each['msg']}" for each in invalid.errors())
+        lines = (
+            f"lateo: LATEO_{str(each['loc'][0]).upper()}: {in_plain_words([each])}"
+            for each in invalid.errors()
+        )
         raise SystemExit("\n".join(lines)) from None
     configure_logs(settings)
     try:

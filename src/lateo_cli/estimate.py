@@ -133,6 +133,10 @@ def submit(
     webhook_url: Annotated[
         str | None, typer.Option(help="Called at the end.", rich_help_panel=_SERVICE)
     ] = None,
+    rerun_of: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="The job that this one repeats.", rich_help_panel=_SERVICE),
+    ] = None,
     idempotency_key: Annotated[
         str | None, typer.Option(help="A repeat with this key joins the first job.", rich_help_panel=_SERVICE)
     ] = None,
@@ -150,6 +154,7 @@ def submit(
             kind, [file, *(inputs or [])], options or [], label, tags or [], encoding, worksheet
         )
         request.webhook_url = webhook_url or request.webhook_url
+        request.rerun_of = rerun_of or request.rerun_of
         rows = read_sheet(sheet, request) if sheet else None
         output = Output(out, format, tables or [], exports or [], as_json, report)
         output.prepare(request.kind, [sheet, *(path for each in rows or [request] for path in each.paths())])

@@ -27,6 +27,9 @@ def list_(
     kind: Annotated[str | None, typer.Option(help="A kind that `lateo kinds` lists.")] = None,
     tag: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only jobs with this tag.")] = None,
     search: Annotated[str | None, typer.Option(help="Words from the label, the tags or the id.")] = None,
+    doubtful: Annotated[
+        bool, typer.Option("--doubtful", help="Only fits that did not converge, or failed their checks.")
+    ] = False,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
     as_json: Json = False,
     url: Url = None,
@@ -38,7 +41,7 @@ def list_(
         from lateo_cli.request import pairs
 
         filters = {"kind": kind and get_kind(kind).name, "tag": pairs(tag or [], "--tag"), "search": search}
-        found = Client(url).jobs(status=status, **filters, limit=min(limit, 1000))
+        found = Client(url).jobs(status=status, doubtful=doubtful or None, **filters, limit=min(limit, 1000))
         _print_jobs(list(islice(found, limit)), as_json)
 
 
@@ -58,6 +61,8 @@ def show(id: Id, as_json: Json = False, url: Url = None) -> None:
             _print_jobs(remote.jobs_of(client, work))
         else:
             _print_jobs([work])
+            if work.rerun_of:
+                print(f"Rerun of job {work.rerun_of}")
             for name, file_id in work.files.items():
                 print(f"Input {name}: file {file_id}")
             if work.result or work.error:
@@ -130,7 +135,11 @@ def _print_jobs(jobs: "list[JobSummary]", as_json: bool = False) -> None:
 
 
 def _status(job: "JobSummary") -> str:
+    from lateo.records import DOUBTS
+
     progress = job.progress
+    if job.doubts:
+        return f"succeeded, but {' and '.join(DOUBTS[doubt].lower() for doubt in job.doubts)}"
     if job.status != "running" or not progress.activity:
         return job.status
     done = f", {100 * (progress.done or 0) // progress.total}%" if progress.total else ""

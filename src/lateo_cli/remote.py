@@ -23,7 +23,9 @@ def start(client: Client, request: Request, rows: Sequence[Request] | None, key:
     with progress_bar() as progress:
         about |= {"idempotency_key": key, "progress": progress}
         if rows is None:
-            return client.submit(request.kind, request.inputs(), **about, **request.options)
+            return client.submit(
+                request.kind, request.inputs(), rerun_of=request.rerun_of, **about, **request.options
+            )
         jobs = [
             {
                 "kind": row.kind,
@@ -31,6 +33,7 @@ def start(client: Client, request: Request, rows: Sequence[Request] | None, key:
                 "options": row.options,
                 "label": row.label,
                 "tags": row.tags,
+                "rerun_of": row.rerun_of,
             }
             for row in rows
         ]

@@ -16,8 +16,7 @@ from pydantic.fields import FieldInfo
 from lateo.errors import InputError
 from lateo.formats.source import Source
 from lateo.kinds import get_kind
-from lateo.request.inputs import validated
-from lateo.request.validation import to_input_error
+from lateo.request.validation import validated
 from lateo.request.wire import JobRequest
 from lateo_cli.terminal import say
 
@@ -34,6 +33,7 @@ class Request:
     label: str | None = None
     tags: dict[str, str] = field(default_factory=dict)
     webhook_url: str | None = None
+    rerun_of: str | None = None
     reading: dict[str, str] = field(default_factory=dict)
     """The `encoding` and `sheet` of files that do not state their own."""
 
@@ -137,7 +137,7 @@ def read_sheet(path: Path, common: Request) -> list[Request]:
         try:
             _fill(request, {name: values[index] for name, values in cells.items()}, path.parent)
         except InputError as error:
-            at_fault = next((at for name, at in columns.items() if error.pointer == f"/options/{name}"), None)
+            at_fault = columns.get((error.pointer or "").removeprefix("/options/").partition("/")[0])
             raise sheet.error(error.message, index, at_fault) from None
         for missing in (file for file in request.paths() if not file.exists()):
             raise sheet.error(f"There is no file at {missing}.", index)
@@ -155,16 +155,14 @@ def _fill(request: Request, cells: dict[str, str | None], folder: Path) -> None:
 
 
 def _from_file(path: Path, reading: dict[str, str]) -> Request:
-    document = _parse_json(path.read_bytes(), path.name)
-    try:
-        given = JobRequest.model_validate(document)
-    except ValidationError as invalid:
-        raise to_input_error(invalid.errors()[0], document) from None
+    given = validated(JobRequest, None, _parse_json(path.read_bytes(), path.name))
     if not isinstance(given.input, dict) or not isinstance(given.options, dict):
         raise InputError(f"{path.name}: `input` and `options` must be objects.")
     for name in given.options:
         _option(given.kind, name)
-    request = Request(given.kind, {}, given.options, given.label, given.tags, given.webhook_url, reading)
+    request = Request(
+        given.kind, {}, given.options, given.label, given.tags, given.webhook_url, given.rerun_of, reading
+    )
     for name, value in given.input.items():
         request.add_input(name, value, path.parent)
     return request

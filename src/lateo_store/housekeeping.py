@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import case, delete, exists, func, select
 
-from lateo_store import litter, slices
+from lateo_store import orphans, slices
 from lateo_store.batches import erase_batches
 from lateo_store.dialects import NOW
 from lateo_store.ids import first_id_at
@@ -26,7 +26,7 @@ def tidy(store: Store) -> None:
         _expire(store, store.settings.retention_days)
     erase_unclaimed(store)
     clear_interrupted(store)
-    litter.collect(store)
+    orphans.collect(store)
     slices.clear_ended(store)
     if store.database.row(select(workers.c.name).where(~ALIVE).limit(1)):
         store.database.write(delete(workers).where(~ALIVE))

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sqlalchemy import ColumnElement, Executable, bindparam, case, func, select
 
 from lateo.request.wire import Job, JobList, JobSummary, Status, Text
-from lateo_store import litter
+from lateo_store import orphans
 from lateo_store.database import Record
 from lateo_store.dialects import among
 from lateo_store.ending import end_jobs, ending
@@ -165,7 +165,7 @@ def erase_jobs(store: Store, which: ColumnElement[bool]) -> int:
     """Erase jobs that have ended, with their requests, results and temporary uploads."""
     ended = which & ~UNFINISHED
     with releasing_uploads(store, ended):
-        return litter.erase(store, jobs, ended, job_folder)
+        return orphans.erase(store, jobs, ended, job_folder)
 
 
 def _find(store: Store, query: Executable, project_id: str, job_id: str, **values: int) -> Record:

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Update, bindparam, delete, func, insert, s
 
 from lateo.records import Progress
 from lateo.request.wire import Problem
-from lateo_store import litter
+from lateo_store import orphans
 from lateo_store.dialects import NOW, among
 from lateo_store.ending import end_jobs, ending, update_jobs
 from lateo_store.ids import new_id
@@ -125,10 +125,10 @@ def succeed(store: Store, claim_id: str, packed: Mapping[str, Packed]) -> list[s
             if doubtful := [{"job": id, "doubts": packed[id].doubts} for id in ended if packed[id].doubts]:
                 connection.execute(_DOUBT, doubtful)
             connection.execute(_FORGET_HISTORY, {"ids": ended})
-            litter.keep(connection, [folder for id in ended if (folder := packed[id].folder)])
+            orphans.keep(connection, [folder for id in ended if (folder := packed[id].folder)])
     for id in packed.keys() - ended:
         if folder := packed[id].folder:
-            litter.abandon(store, folder)
+            orphans.abandon(store, folder)
     return ended
 
 

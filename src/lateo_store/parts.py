@@ -11,7 +11,7 @@ from contextlib import suppress
 from sqlalchemy import exists, insert, select
 from sqlalchemy.exc import IntegrityError
 
-from lateo_store import litter
+from lateo_store import orphans
 from lateo_store.errors import FileLost
 from lateo_store.ids import new_id
 from lateo_store.results import job_folder
@@ -24,16 +24,16 @@ log = logging.getLogger(__name__)
 def save(store: Store, job_id: str, build: str, content: bytes) -> str:
     """Store some of a job's parts, and give their folder."""
     folder = f"{job_folder(job_id)}/{new_id()}"
-    litter.announce(store, folder)
+    orphans.announce(store, folder)
     store.files.put_bytes(f"{folder}/parts", content)
     row = {"id": folder, "job_id": job_id, "build": build, "sha256": hashlib.sha256(content).hexdigest()}
     try:
         with store.database.transaction() as connection:
             connection.execute(insert(saved_parts), row)
-            litter.keep(connection, [folder])
+            orphans.keep(connection, [folder])
     except IntegrityError:
         # The job has been deleted.
-        litter.abandon(store, folder)
+        orphans.abandon(store, folder)
     return folder
 
 
@@ -49,10 +49,10 @@ def load(store: Store, job_id: str, build: str, known: Container[str]) -> Iterat
                 yield row.id, content
             else:
                 log.error("Saved parts are missing or altered, and will be redone", extra={"job_id": job_id})
-                litter.erase(store, saved_parts, saved_parts.c.id == row.id, str)
+                orphans.erase(store, saved_parts, saved_parts.c.id == row.id, str)
 
 
 def clear_ended(store: Store) -> None:
     ended = exists().where(jobs.c.id == saved_parts.c.job_id, jobs.c.finished_at.is_not(None))
     if store.database.row(select(saved_parts.c.id).where(ended).limit(1)):
-        litter.erase(store, saved_parts, ended, str)
+        orphans.erase(store, saved_parts, ended, str)

@@ -18,7 +18,7 @@ from lateo.kinds.kind import Outcome
 from lateo.records import PREVIEW_ROWS, Doubt, FitSummary, History, Notice, Provenance
 from lateo.request.wire import JobResult, TablePreview
 from lateo.result import LazyHistory, LazyTables, Result
-from lateo_store import litter
+from lateo_store import orphans
 from lateo_store.errors import NotFound
 from lateo_store.schema import live_histories, results
 from lateo_store.store import Store
@@ -34,7 +34,7 @@ ROW_GROUP = 1 << 16
 _HISTORY = select(results.c.history).where(results.c.job_id == bindparam("job"))
 _LIVE_HISTORY = select(live_histories.c.history).where(live_histories.c.job_id == bindparam("job"))
 
-Shelf = Literal["tables", "artifacts"]
+Section = Literal["tables", "artifacts"]
 
 
 class Entry(TypedDict):
@@ -97,7 +97,7 @@ def _write_files(store: Store, folder: str, writers: Mapping[str, Callable[[Path
             writers[name](path)
             store.files.put(f"{folder}/{name}", path)
 
-    litter.announce(store, folder)
+    orphans.announce(store, folder)
     # Threads, so that one file is encoded while another waits for the disk.
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(write, writers))
@@ -155,8 +155,8 @@ class StoredResult:
         self._store = store
         self._contents = from_json(contents)
 
-    def entries(self, shelf: Shelf = "tables") -> dict[str, Entry]:
-        entries: dict[str, Entry] = self._contents[shelf]
+    def entries(self, section: Section = "tables") -> dict[str, Entry]:
+        entries: dict[str, Entry] = self._contents[section]
         return entries
 
     def summary(self) -> JobResult:
@@ -173,22 +173,22 @@ class StoredResult:
             self._contents | {"tables": tables, "artifacts": list(self.entries("artifacts"))}
         )
 
-    def frame(self, name: str, shelf: Shelf = "tables") -> "pl.DataFrame":
-        entry = self._entry(name, shelf)
+    def frame(self, name: str, section: Section = "tables") -> "pl.DataFrame":
+        entry = self._entry(name, section)
         if "file" in entry:
-            return self.scan(name, shelf).collect()
+            return self.scan(name, section).collect()
         return _joined([entry])
 
-    def scan(self, name: str, shelf: Shelf = "tables") -> "pl.LazyFrame":
+    def scan(self, name: str, section: Section = "tables") -> "pl.LazyFrame":
         """A table to slice, sort or thin without loading it all."""
         import polars as pl
 
-        entry = self._entry(name, shelf)
+        entry = self._entry(name, section)
         if "file" in entry:
             # polars holds the file open, so the scan outlives a local copy, and even the job.
             with self._open(entry["file"]) as file:
                 return pl.scan_parquet(file)
-        return self.frame(name, shelf).lazy()
+        return self.frame(name, section).lazy()
 
     def history_json(self) -> bytes:
         row = self._store.database.row(_HISTORY, {"job": self.job_id})
@@ -207,14 +207,14 @@ class StoredResult:
             [Notice(**each) for each in self._contents["warnings"]],
             Provenance(**self._contents["provenance"]),
             LazyHistory(lambda: HISTORIES.validate_json(self.history_json())),
-            LazyTables(self.entries("artifacts"), partial(self.frame, shelf="artifacts")),
+            LazyTables(self.entries("artifacts"), partial(self.frame, section="artifacts")),
             self.label,
             self.job_id,
         )
 
-    def _entry(self, name: str, shelf: Shelf) -> Entry:
-        if name not in (entries := self.entries(shelf)):
-            raise NotFound(f"'{name}' among this job's {shelf} ({', '.join(entries) or 'it has none'})")
+    def _entry(self, name: str, section: Section) -> Entry:
+        if name not in (entries := self.entries(section)):
+            raise NotFound(f"'{name}' among this job's {section} ({', '.join(entries) or 'it has none'})")
         return entries[name]
 
     def _open(self, file: str) -> BinaryIO:

@@ -239,7 +239,8 @@ deliveries = Table(
     Index(None, "project_id", "id"),
 )
 
-litter = Table(
+# Folders of the file store that no row points to.
+orphans = Table(
     "litter", metadata, Column("folder", Text, primary_key=True), _required("due_at", Double, index=True)
 )
 

@@ -13,7 +13,7 @@ from sqlalchemy.exc import IntegrityError
 
 from lateo.errors import InputError
 from lateo.request.wire import FileList, StoredFile, Upload
-from lateo_store import litter
+from lateo_store import orphans
 from lateo_store.dialects import among
 from lateo_store.errors import Conflict, NotFound
 from lateo_store.ids import created_at, first_id_at, is_id, new_id
@@ -66,11 +66,11 @@ def add_upload(
     upload = Upload(id=new_id(), name=name, size=draft.stat().st_size, sha256=sha256)
     if upload.size == 0:
         raise InputError(f"{name}: The file is empty.")
-    litter.announce(store, _folder(upload.id))
+    orphans.announce(store, _folder(upload.id))
     store.files.put(upload_key(upload.id), draft)
     with store.database.transaction() as connection:
         connection.execute(_INSERT, upload.model_dump() | {"project_id": project_id, "keep": keep})
-        litter.keep(connection, [_folder(upload.id)])
+        orphans.keep(connection, [_folder(upload.id)])
     return upload
 
 
@@ -139,7 +139,7 @@ def erase_unused(store: Store, which: ColumnElement[bool]) -> None:
 
 
 def _erase(store: Store, which: ColumnElement[bool]) -> int:
-    return litter.erase(store, uploads, which, _folder)
+    return orphans.erase(store, uploads, which, _folder)
 
 
 def _folder(upload_id: str) -> str:

@@ -208,6 +208,15 @@ def test_a_job_is_found_shown_downloaded_and_erased(service, tmp_path):
     assert id in run(service, "jobs", "show", id, expect=3).stderr
 
 
+def test_a_rerun_names_its_origin_and_a_doubtful_fit_is_marked(service):
+    api = service.new_project()
+    first = json.loads(run(api, "submit", "abo", COUNTS, "--json").stdout)["id"]
+    run(api, "submit", "abo", COUNTS, "--rerun-of", first, "-o", "max_iterations=1")
+    [row] = run(api, "jobs", "list", "--doubtful").stdout.splitlines()[1:]
+    assert "succeeded, but did not converge" in row
+    assert f"Rerun of job {first}" in run(api, "jobs", "show", row.split()[0]).stdout
+
+
 def test_exit_codes_tell_a_timeout_a_cancellation_and_an_absent_service(service, tmp_path):
     slow = ["submit", "abo", "-i", COUNTS, "-o", "bootstraps=100000", "-o", "restarts=10000"]
     id = run(service, *slow, "--timeout", 0, expect=4).stderr.split("download ")[1].split("`")[0]
@@ -234,7 +243,16 @@ def test_a_terminal_gets_a_progress_bar_and_the_output_stays_clean(service):
 def test_help_loads_nothing_heavy():
     code = "import sys, lateo_cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "polars", "pydantic", "httpx", "numba"}.intersection(loaded)
+    assert not {
+        "numpy",
+        "polars",
+        "pydantic",
+        "httpx",
+        "numba",
+        "sqlalchemy",
+        "fastapi",
+        "celery",
+    }.intersection(loaded)
 
 
 def test_files_are_listed_shown_and_deleted_and_a_submitted_one_goes_with_its_job(service):

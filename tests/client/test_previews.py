@@ -31,13 +31,14 @@ def saved(folder, name, text):
         ("lims/donors.csv", "abo", "counts"),
         ("association/study.csv", "association", "genotypes"),
         ("cnv/tumour.csv", "cnv", "bins"),
-        ("haplotypes/genotypes.csv", "haplotypes", "genotypes"),
+        ("association/trios.csv", "association", "genotypes"),
+        ("haplotypes/genotypes.csv", "association", "genotypes"),
         ("hmm/bursts.csv", "hmm", "data"),
         ("mixture/cells.csv", "mixture", "data"),
         ("transcripts/eq_classes.txt", "transcripts", "classes"),
     ],
 )
-def test_each_example_is_likeliest_its_own_kind(file, kind, input):
+def test_the_likeliest_kind_of_each_example(file, kind, input):
     preview = lateo.preview(EXAMPLES / file)
     assert (preview.kinds[0], preview.kind, preview.inputs[kind]) == (kind, kind, input)
     assert preview.problem is None and preview.whole and preview.rows
@@ -63,7 +64,7 @@ def test_a_role_follows_the_option_that_is_said_to_set_it():
         "unused",
         "group",
     )
-    two = lateo.preview(EXAMPLES / "haplotypes/genotypes.csv", loci=["snp1", "snp3"])
+    two = lateo.preview(EXAMPLES / "haplotypes/genotypes.csv", "haplotypes", loci=["snp1", "snp3"])
     assert [each.value for each in two.columns if each.role == "locus"] == ["snp1", "snp1", "snp3", "snp3"]
 
 
@@ -98,11 +99,13 @@ def test_only_the_start_of_a_large_file_is_read(tmp_path):
     assert (preview.whole, preview.problem, preview.rows[0]) == (False, None, ["1.500", "2.0"])
 
 
-def test_a_wide_table_is_cut_but_for_the_columns_that_are_named():
+@pytest.mark.parametrize("is_text", [False, True])
+def test_a_wide_table_is_cut_but_for_the_columns_that_are_named(is_text, tmp_path):
     table = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 1300))).with_columns(
         column_1050=np.arange(200) // 150
     )
-    preview = lateo.preview(table, "mixture", columns=["column_7", "column_1050", "column_1051"])
+    given = saved(tmp_path, "a.csv", table.write_csv(float_precision=2)) if is_text else table
+    preview = lateo.preview(given, "mixture", columns=["column_7", "column_1050", "column_1051"])
     assert (preview.whole, preview.problem, len(preview.columns)) == (False, None, 1102)
     assert [*roles(preview).values()].count("measurement") == 3
 
@@ -139,12 +142,36 @@ def test_the_command_prints_roles_or_json(service):
     assert "refused" in run(service, "preview", file, "--kind", "cnv", expect=2).stdout
 
 
-def test_a_column_of_letters_beside_measurements_is_no_locus():
+@pytest.mark.parametrize("measurements", [2, 3])
+@pytest.mark.parametrize(
+    "labels",
+    ["A B C", "A B AB O", "CA NY TX", "03/2020 11/2020 01/2021", "120/80 135/90", "2020-01-05 2021-03-09"],
+)
+def test_labels_and_dates_beside_measurements_are_no_loci(labels, measurements):
     rng = np.random.default_rng(0)
     table = pl.DataFrame(
-        {"cd3": rng.normal(size=200).round(3), "cd4": rng.normal(size=200), "cd8": rng.normal(size=200)}
+        rng.normal(size=(200, measurements)).round(2), [f"m{n}" for n in range(measurements)]
     )
-    assert lateo.preview(table.with_columns(arm=rng.choice(list("ABC"), 200))).kind == "mixture"
+    table = table.with_columns(other=rng.choice(labels.split(), 200))
+    for each in table, table.with_row_index("id"):
+        assert lateo.preview(each).kind in ("mixture", "abo" if "O" in labels else "mixture")
+
+
+def test_genotypes_beside_measurements_or_without_a_trait_are_still_genotypes():
+    table = pl.read_csv(EXAMPLES / "association/study.csv").select("id", "status", "snp1", "snp2")
+    measured = pl.DataFrame(np.random.default_rng(0).normal(size=(len(table), 5)))
+    assert lateo.preview(table.hstack(measured)).kind == "association"
+    assert lateo.preview(table.drop("status")).kind == "haplotypes"
+    assert (
+        lateo.preview(table.drop("status").with_columns(village=np.arange(len(table)) % 2)).kind
+        == "haplotypes"
+    )
+
+
+def test_a_rare_class_that_is_listed_together_makes_no_series():
+    for seed in range(5):
+        values = np.repeat([0, 10], [288, 12])[:, None] + np.random.default_rng(seed).normal(size=(300, 10))
+        assert lateo.preview(values).kind == "mixture"
 
 
 def test_log_ratios_by_variant_are_no_genotypes():

@@ -19,8 +19,8 @@ from tests.dashboard.browser import (
     job_id,
     wait_for_preview,
 )
+from tests.service.jobs import CLARKE_CSV
 
-CLARKE = "A,B,AB,O\n186,38,13,284\n"
 PED = "".join(f"f{n} p{n} 0 0 1 -9 A {'AG'[n % 2]} C {'CT'[n % 3 == 0]}\n" for n in range(12))
 MAP = "1 rs1 0 100\n1 rs2 0 200\n"
 
@@ -111,9 +111,9 @@ def test_an_encoding_is_asked_for_and_a_message_leads_to_its_field(page, api, ru
 
 @in_both_browsers
 def test_many_files_or_a_zip_make_a_batch_with_one_table(page, api):
-    files = {f"site {n}.csv": CLARKE.replace("186", str(180 + n)) for n in (2, 10, 1)}
+    files = {f"site {n}.csv": CLARKE_CSV.replace("186", str(180 + n)) for n in (2, 10, 1)}
     page.goto("/new")
-    choose(page, *files.items(), ("bad.csv", CLARKE.replace("38", "-38")))
+    choose(page, *files.items(), ("bad.csv", CLARKE_CSV.replace("38", "-38")))
     wait_for_preview(page)
     page.get_by_role("button", name="site 10.csv", exact=True).click()
     expect(page.locator(".preview tbody")).to_contain_text("190")
@@ -131,8 +131,8 @@ def test_many_files_or_a_zip_make_a_batch_with_one_table(page, api):
         assert separate.filter(label=label)["frequency"].to_list() == alone["frequency"].to_list()
 
     page.goto("/new")
-    litter = {"__MACOSX/sites/._site 1.csv": "\0", "sites/.DS_Store": "\0"}
-    choose(page, ("sites.ZIP", zipped({f"sites/{name}": text for name, text in files.items()} | litter)))
+    hidden = {"__MACOSX/sites/._site 1.csv": "\0", "sites/.DS_Store": "\0"}
+    choose(page, ("sites.ZIP", zipped({f"sites/{name}": text for name, text in files.items()} | hidden)))
     wait_for_preview(page)
     page.get_by_role("button", name="Run", exact=True).click()
     _, content = download(page, page.get_by_role("link", name="Download frequencies as CSV"))
@@ -167,9 +167,9 @@ def test_files_that_belong_together_make_one_job_each(page, api):
         (zipped({"s1/quant.sf": "1", "s1/aux_info/eq_classes.txt.gz": "2"}), ["all.zip"]),
         (zipped({".DS_Store": "1"}), "holds no file"),
         (zipped({"a.csv": "1", "b.csv": ""}), "b.csv: The file is empty"),
-        (zipped({"a.csv": CLARKE}).replace(b"186", b"187"), "damaged"),
+        (zipped({"a.csv": CLARKE_CSV}).replace(b"186", b"187"), "damaged"),
         (zipped({f"{n}.csv": "1" for n in range(10_001)}), "There are 10,001 files"),
-        (CLARKE, "damaged"),
+        (CLARKE_CSV, "damaged"),
     ],
     ids=range(8),
 )

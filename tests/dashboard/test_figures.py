@@ -15,9 +15,8 @@ from lateo.kinds.alleles.built_in import built_in
 from lateo.kinds.alleles.figures import log_likelihood
 from lateo.report import render_report
 from lateo.report.parts import figures_of
-from tests.client.commands import EXAMPLES
+from tests.client.commands import CLARKE, EXAMPLES
 
-CLARKE = {"A": 186, "B": 38, "AB": 13, "O": 284}
 RNG = np.random.default_rng(5)
 STEPS = np.repeat(RNG.integers(2, size=60), 100)
 

@@ -4,8 +4,8 @@ import polars as pl
 from playwright.sync_api import expect
 
 from tests.dashboard.browser import PHONE, download, fits_the_screen, in_both_browsers
+from tests.service.jobs import CLARKE
 
-CLARKE = {"kind": "abo", "input": {"counts": {"A": 186, "B": 38, "AB": 13, "O": 284}}}
 UNLIKE = {"kind": "abo", "input": {"counts": {"A": 10, "B": 10, "AB": 400, "O": 400}}}
 
 

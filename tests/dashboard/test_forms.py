@@ -5,8 +5,7 @@ from playwright.sync_api import expect
 
 from lateo.kinds import all_kinds
 from tests.dashboard.browser import error_at, in_both_browsers, job_id, wait_for_answer, wait_for_preview
-
-CLARKE = "A,B,AB,O\n186,38,13,284\n"
+from tests.service.jobs import CLARKE_CSV
 
 
 @pytest.mark.parametrize("kind", all_kinds().values(), ids=all_kinds())
@@ -26,9 +25,9 @@ def test_a_file_from_the_form_goes_with_its_job_and_a_kept_one_can_be_deleted(pa
     api.upload("x", "<b>kept</b>.csv")
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto("/new/abo")
-    page.get_by_label("Paste counts").fill(CLARKE.replace("186", "18"))
+    page.get_by_label("Paste counts").fill(CLARKE_CSV.replace("186", "18"))
     wait_for_preview(page)
-    page.get_by_label("Paste counts").fill(CLARKE)
+    page.get_by_label("Paste counts").fill(CLARKE_CSV)
     run()
     id = api.job(job_id(page), wait=300)["id"]
     page.goto("/files")
@@ -48,11 +47,11 @@ def test_errors_are_shown_at_their_fields_in_the_forms_words(page, run):
     send.click()
     expect(error_at(page, "/input/counts")).to_have_text("Choose a file or paste a table.")
 
-    page.get_by_label("Paste counts").fill(CLARKE.replace("38", "-38"))
+    page.get_by_label("Paste counts").fill(CLARKE_CSV.replace("38", "-38"))
     send.click()
     expect(error_at(page, "/input/counts")).to_contain_text("row 2, column 'B'")
 
-    page.get_by_label("Paste counts").fill(CLARKE)
+    page.get_by_label("Paste counts").fill(CLARKE_CSV)
     page.get_by_text("Starts, stopping").click()
     page.get_by_label("Restarts").fill("0")
     page.get_by_label("Tolerance").fill("0,5")
@@ -80,7 +79,7 @@ def test_a_dropped_file_runs_and_runs_again_with_other_options(page, run):
     page.goto("/new/abo")
     files = page.evaluate_handle(
         "text => { const all = new DataTransfer(); all.items.add(new File([text], '<b>.csv')); return all }",
-        CLARKE,
+        CLARKE_CSV,
     )
     page.locator("h1").dispatch_event("drop", {"dataTransfer": files})
     expect(page.locator(".chosen strong")).to_have_text("<b>.csv")

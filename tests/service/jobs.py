@@ -1,10 +1,12 @@
 """Requests and checks that the service's tests share."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
+from lateo_service.submission import Submission
 from tests.service.deployment import eventually
 
 # Clarke et al. 1959, and the published maximum-likelihood frequencies of A, B and O.
@@ -22,6 +24,20 @@ class Planted:
 
     def __reduce__(self):
         return os.mkdir, (str(self.path),)
+
+
+class Submitter:
+    """Stores requests as the API does, but in this process and with no time limit."""
+
+    def __init__(self, store, project_id, base_url, key=None):
+        self.store, self.project_id, self.base_url = store, project_id, base_url
+        self._accept = Submission(store, project_id, base_url, key, lambda *_: nullcontext()).accept
+
+    def job(self, request):
+        return self._accept(request, is_batch=False).id
+
+    def batch(self, request):
+        return self._accept(request, is_batch=True).id
 
 
 def drill(**options):

@@ -33,7 +33,7 @@ def test_one_bad_entry_is_named_and_none_is_accepted(api):
         problem = refusal(api.submit({"jobs": [CLARKE, CLARKE, bad]}), 422)
         assert problem["errors"][0]["pointer"] == pointer
         assert problem["detail"].startswith("jobs[2]: ")
-    assert "10000" in refusal(api.submit({"jobs": [{}] * 10_001}), 422)["detail"]
+    assert "at most 10,000" in refusal(api.submit({"jobs": [{}] * 10_001}), 422)["detail"]
     assert api.get("/v1/jobs").json()["jobs"] == []
 
 

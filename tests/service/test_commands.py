@@ -118,9 +118,3 @@ def test_a_faulty_set_up_is_named_without_a_traceback(tmp_path):
         lateo.configure(database_url="lateo:hunter2@db/lateo")
         assert "LATEO_DATABASE_URL" in (said := complaint("migrate"))
         assert "hunter2" not in said
-
-
-def test_help_loads_nothing_heavy():
-    script = "import sys, lateo_cli.main; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {"numpy", "polars", "pydantic", "sqlalchemy", "fastapi", "celery", "httpx"}

@@ -11,12 +11,11 @@ import pytest
 
 from lateo.errors import InputError
 from lateo_migrations import migrate
-from lateo_service.submission import Submission
 from lateo_store import batches, jobs, keys
 from lateo_store.settings import Settings
 from lateo_store.store import Store
 from tests.service.deployment import Deployment
-from tests.service.jobs import CLARKE, LONG, accepted, column, drill, undisturbed
+from tests.service.jobs import CLARKE, LONG, Submitter, accepted, column, drill, undisturbed
 from tests.service.plugin import LIGHT
 from tests.service.servers import DANISH, DRILL, PgBouncer
 
@@ -30,7 +29,7 @@ def submission(folder, url):
     store = Store(Settings(data_dir=folder, database_url=url))
     migrate(store.database)
     keys.add_key(store.database, "lab", "key")
-    return Submission(store, keys.caller_with_key(store.database, "key").project_id, "http://lateo.example")
+    return Submitter(store, keys.caller_with_key(store.database, "key").project_id, "http://lateo.example")
 
 
 def test_order_and_cursors_do_not_depend_on_the_collation(postgres, tmp_path):

@@ -14,7 +14,7 @@ from sqlalchemy import select
 
 from lateo import fit
 from lateo_store import census, roster
-from lateo_store.schema import deliveries, jobs, litter, slices, workers
+from lateo_store.schema import deliveries, jobs, orphans, slices, workers
 from tests.service.deployment import eventually
 from tests.service.jobs import (
     CLARKE,
@@ -110,11 +110,11 @@ def test_a_worker_frozen_past_its_lease_changes_nothing_when_it_thaws(lateo, wat
     assert lateo.job(id) == job
     assert kept <= stored_files(lateo)
 
-    def only_litter_besides():
-        listed = tuple(row.folder for row in lateo.store.database.rows(select(litter)))
+    def only_orphans_besides():
+        listed = tuple(row.folder for row in lateo.store.database.rows(select(orphans)))
         return all(str(path.parent).endswith(listed) for path in stored_files(lateo) - before - kept)
 
-    eventually(only_litter_besides)
+    eventually(only_orphans_besides)
 
 
 @pytest.mark.parametrize("lateo", ["embedded"], indirect=True)
@@ -248,7 +248,7 @@ def test_workers_share_rounds_and_a_killed_helper_costs_nothing(lateo, watched):
         == column(alone, "draws", "value")
     )
     # What the helper was writing as it died is listed, to be erased later.
-    listed = {Path(row.folder).name for row in lateo.store.database.rows(select(litter))}
+    listed = {Path(row.folder).name for row in lateo.store.database.rows(select(orphans))}
     eventually(lambda: {path.parent.name for path in stored_files(lateo) if path.name == "parts"} <= listed)
 
 

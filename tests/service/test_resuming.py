@@ -10,13 +10,12 @@ import pytest
 import lateo
 from lateo.em.runner import spread
 from lateo.errors import Cancelled
-from lateo_service.submission import Submission
-from lateo_store import jobs, keys, litter, parts
+from lateo_store import jobs, keys, orphans, parts
 from lateo_worker.journal import this_build
 from lateo_worker.resuming import Resuming
 from lateo_worker.run import Run
 from tests.service.deployment import Deployment
-from tests.service.jobs import CLARKE, Planted, stored_files
+from tests.service.jobs import CLARKE, Planted, Submitter, stored_files
 
 
 class Job:
@@ -27,7 +26,7 @@ class Job:
             self.lateo.prepare()
         self.store = self.lateo.store
         self.project = keys.caller_with_key(self.store.database, self.lateo.key).project_id
-        self.id = Submission(self.store, self.project, "").job(CLARKE)
+        self.id = Submitter(self.store, self.project, "").job(CLARKE)
 
     def attempt(self, stop_after=None, build="this"):
         runner = Resuming(self.store, run := Run(self.id, "claim", 0), build)
@@ -101,5 +100,5 @@ def test_parts_go_when_their_job_ends_even_if_they_are_saved_after_it_is_deleted
 
     jobs.delete_job(job.store, job.project, job.id)
     job.attempt()
-    litter.collect(job.store)
+    orphans.collect(job.store)
     assert not stored_files(job.lateo)

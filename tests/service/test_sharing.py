@@ -15,13 +15,13 @@ from lateo.columns import to_frame
 from lateo.errors import Cancelled
 from lateo.kinds import all_kinds
 from lateo.kinds.engine import execute
-from lateo_service.submission import Submission
 from lateo_store import jobs, keys, leases, roster, schema
 from lateo_store.file_store import Checkout
 from lateo_worker.resuming import Resuming
 from lateo_worker.run import Run
 from lateo_worker.sharing import Helper, Owner, _cut
 from tests.service.deployment import Deployment, eventually
+from tests.service.jobs import Submitter
 
 
 class IdleOwner(Owner):
@@ -49,7 +49,7 @@ def test_neither_a_helper_nor_resuming_changes_a_number(kind, options, tmp_path,
     store = lateo.store
     project = keys.caller_with_key(store.database, lateo.key).project_id
     request = {"kind": kind.name, "input": kind.example["input"], "options": options}
-    job_id = Submission(store, project, lateo.url).job(request)
+    job_id = Submitter(store, project, lateo.url).job(request)
     claim = leases.claim(store, "long", "owner")
 
     def runner(role, name):

@@ -14,10 +14,10 @@ class Filed(StoredResult):
     def __init__(self, job_id, label, table):
         self.job_id, self.label, self.table = job_id, label, table
 
-    def entries(self, shelf="tables"):
+    def entries(self, section="tables"):
         return {"t": {"row_count": len(self.table), "head": dict.fromkeys(self.table.columns), "file": ""}}
 
-    def scan(self, name, shelf="tables"):
+    def scan(self, name, section="tables"):
         return self.table.lazy()
 
 

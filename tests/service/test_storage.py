@@ -18,7 +18,6 @@ from lateo import fit
 from lateo.columns import to_frame
 from lateo.kinds.kind import Outcome
 from lateo_migrations import is_current, migrate
-from lateo_service.submission import Submission
 from lateo_store import file_store, keys
 from lateo_store.database import Database
 from lateo_store.errors import FileStoreUnavailable
@@ -37,6 +36,7 @@ from tests.service.jobs import (
     CLARKE_CSV,
     CLARKE_FREQUENCIES,
     LONG,
+    Submitter,
     accepted,
     column,
     drill,
@@ -183,7 +183,7 @@ def test_a_job_waits_while_its_worker_has_the_wrong_file_store(mistake, s3, tmp_
             draft.write_text(CLARKE_CSV)
             upload = add_upload(store, project, "counts.csv", draft, "")
         request = {"kind": "abo", "input": {"counts": {"file": upload.id}}}
-        return Submission(store, project, "").job(request), upload.id
+        return Submitter(store, project, "").job(request), upload.id
 
     (waiting, _), (lost, upload_id) = submit(), submit()
     Slot(mistaken, "short", "worker").drain()

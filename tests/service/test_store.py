@@ -11,14 +11,13 @@ from sqlalchemy import event, text, update
 from lateo.errors import LateoError
 from lateo.records import Progress
 from lateo_migrations import migrate
-from lateo_service.submission import Submission
 from lateo_store import batches, jobs, keys, leases, uploads
 from lateo_store.housekeeping import tidy
 from lateo_store.results import Packed
 from lateo_store.schema import deliveries
 from lateo_store.settings import Settings
 from lateo_store.store import Store
-from tests.service.jobs import CLARKE
+from tests.service.jobs import CLARKE, Submitter
 
 only_embedded = pytest.mark.parametrize("lateo", ["embedded"], indirect=True)
 
@@ -40,7 +39,7 @@ def project(store):
 
 @pytest.fixture
 def submit(store, project):
-    return Submission(store, project, "http://lateo.example")
+    return Submitter(store, project, "http://lateo.example")
 
 
 @pytest.mark.parametrize("objective", ["-inf", "nan"])

@@ -42,9 +42,11 @@ def check_result(api, folder, row):
     assert holds(job["result"], {name: stored[name] for name in ("fit", "warnings", "provenance")})
     assert job["doubts"] == ([] if stored["fit"]["stop_reason"] != "max_iterations" else ["not_converged"])
     assert holds(api.history(job), json.loads(row["history"]))
-    for shelf in ("tables", "artifacts"):
-        for name, entry in stored[shelf].items():
-            served = pl.read_parquet(io.BytesIO(api.get(f"{path}/{shelf}/{name}", format="parquet").content))
+    for section in ("tables", "artifacts"):
+        for name, entry in stored[section].items():
+            served = pl.read_parquet(
+                io.BytesIO(api.get(f"{path}/{section}/{name}", format="parquet").content)
+            )
             columns = entry["head"]
             if "file" in entry:
                 columns = pl.read_parquet(folder / "files" / stored["folder"] / entry["file"])

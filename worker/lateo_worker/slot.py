@@ -46,7 +46,8 @@ class Slot:
         self.signing = Lock()
         """Held while this worker's claims or its place on the roster change."""
         self._process = psutil.Process()
-        self._shunned: set[tuple[str, str]] = set()
+        self._given_up: set[tuple[str, str]] = set()
+        """The offers to help that ended in an error here."""
 
     def memory(self) -> int:
         return self._process.memory_info().rss
@@ -133,8 +134,8 @@ class Slot:
     def _help(self) -> bool:
         """Run parts of another worker's job, if one is on offer."""
         offers = slices.offers(self.store, self.worker)
-        self._shunned &= offers
-        if (offer := min(offers - self._shunned, default=None)) is None:
+        self._given_up &= offers
+        if (offer := min(offers - self._given_up, default=None)) is None:
             return False
         run = self.run = Run(*offer, self.memory(), helping=True)
         try:
@@ -149,7 +150,7 @@ class Slot:
         except BaseException:
             # The owner redoes what was dropped, and reports the error if it meets it too.
             log.warning("Stopped helping with a job", exc_info=True, extra={"job_id": run.job_id})
-            self._shunned.add(offer)
+            self._given_up.add(offer)
         finally:
             self.run = self.worker.helping = None
             self.sign_in()

@@ -14,6 +14,7 @@ from fastapi.routing import APIRoute
 from lateo.formats.tables.write import XLSX_ROWS
 from lateo.kinds import all_kinds
 from lateo.present.prose.words import short_id
+from lateo.records import DOUBTS
 from lateo.report.assets import source_hash
 from lateo.report.parts import templates
 from lateo_service.dashboard.assets import asset_url
@@ -44,6 +45,7 @@ _ENVIRONMENT = templates("lateo_service.dashboard")
 _ENVIRONMENT.globals |= {
     "asset_url": asset_url,
     "all_kinds": all_kinds,
+    "doubt_words": DOUBTS,
     "page_rows": PAGE_ROWS,
     "xlsx_rows": XLSX_ROWS,
     "form_scripts": ["refusals.js", "options.js", "uploads.js", "sources.js", "preview.js", "form.js"],

@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from string import punctuation
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 from urllib.parse import quote
 
 from pydantic import TypeAdapter
@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 __all__ = ["Client", "ServiceError", "StillRunning"]
 
 AnyJob = JobSummary | Result | str
+Page = TypeVar("Page", FileList, JobList)
 
 _UPLOAD_BLOCK = 1 << 20
 _HOLD_SECONDS = 25
@@ -106,12 +107,13 @@ class Client:
         label: str | None = None,
         tags: Mapping[str, str] | None = None,
         webhook_url: str | None = None,
+        rerun_of: str | None = None,
         idempotency_key: str | None = None,
         progress: Watcher | None = None,
         **options: Any,
     ) -> Job:
         """Upload the input and start a job. A repeat with the same `idempotency_key` gives the same job."""
-        about = {"label": label, "tags": tags or {}, "webhook_url": webhook_url}
+        about = {"label": label, "tags": tags or {}, "webhook_url": webhook_url, "rerun_of": rerun_of}
         with self._uploading(may_repeat=bool(idempotency_key)) as uploads:
             request = self._uploaded(
                 {"kind": kind, "input": input, "options": options, **about}, uploads, progress
@@ -173,13 +175,7 @@ class Client:
 
     def files(self) -> Iterator[StoredFile]:
         """Every upload, newest first."""
-        params: dict[str, Any] = {"limit": _PAGE}
-        while True:
-            page = FileList.model_validate_json(self._send("GET", "/v1/files", params=params))
-            yield from page.files
-            if page.next_cursor is None:
-                return
-            params["cursor"] = page.next_cursor
+        return (file for page in self._pages("/v1/files", FileList, {}) for file in page.files)
 
     def job(self, id: str) -> Job:
         return Job.model_validate_json(self._send("GET", _path(id)))
@@ -191,13 +187,8 @@ class Client:
         """Newest first. The filters are those of `GET /v1/jobs`, such as `status`, `kind` and `tag`."""
         if isinstance(tags := filters.get("tag"), Mapping):
             filters["tag"] = [f"{name}:{value}" for name, value in tags.items()]
-        params = {"limit": _PAGE} | {name: value for name, value in filters.items() if value is not None}
-        while True:
-            page = JobList.model_validate_json(self._send("GET", "/v1/jobs", params=params))
-            yield from page.jobs
-            if page.next_cursor is None:
-                return
-            params["cursor"] = page.next_cursor
+        given = {name: value for name, value in filters.items() if value is not None}
+        return (job for page in self._pages("/v1/jobs", JobList, given) for job in page.jobs)
 
     @overload
     def wait(self, work: Batch, timeout: float | None = None, progress: Watcher | None = None) -> Batch: ...
@@ -286,6 +277,14 @@ class Client:
         headers = {"Idempotency-Key": key, "Content-Type": "application/json"}
         return self._send("POST", path, lambda: body, headers=headers)
 
+    def _pages(self, path: str, model: type[Page], filters: Mapping[str, Any]) -> Iterator[Page]:
+        params = {"limit": _PAGE, **filters}
+        while True:
+            yield (page := model.model_validate_json(self._send("GET", path, params=params)))
+            if page.next_cursor is None:
+                return
+            params["cursor"] = page.next_cursor
+
     def _frame(self, path: str) -> "pl.DataFrame":
         import polars as pl
 
@@ -339,9 +338,9 @@ class Client:
 
 
 def _path(item: AnyJob | Batch | Upload, *steps: str) -> str:
-    shelf = "batches" if isinstance(item, Batch) else "files" if isinstance(item, Upload) else "jobs"
+    collection = "batches" if isinstance(item, Batch) else "files" if isinstance(item, Upload) else "jobs"
     id = item if isinstance(item, str) else _job_id(item) if isinstance(item, Result) else item.id
-    return "/".join(["/v1", shelf, *(quote(step, safe="") for step in (id, *steps))])
+    return "/".join(["/v1", collection, *(quote(step, safe="") for step in (id, *steps))])
 
 
 def _with_job_id(options: Mapping[str, Any]) -> Mapping[str, Any]:

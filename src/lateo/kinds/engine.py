@@ -19,7 +19,7 @@ _COLUMNS_NAMED = 50  # in a warning, which a wide matrix would otherwise fill
 def execute(kind: Kind, sources: Sources, options: Options, runner: Runner) -> tuple[Outcome, Provenance]:
     def work() -> Outcome:
         runner.report("reading")
-        return kind.computation.estimate(kind.read(sources, options, runner), options, runner)
+        return kind.computation.estimate(kind.computation.read(sources, options, runner), options, runner)
 
     return recorded(work, sources, options, runner)
 
@@ -31,7 +31,7 @@ def execute_together(
     if (estimate := kind.computation.estimate_together) is None:
         return {}
     with runner.active(), one_blas_thread():
-        data = {name: kind.read(sources, options, runner) for name, sources in jobs.items()}
+        data = {name: kind.computation.read(sources, options, runner) for name, sources in jobs.items()}
         outcomes = estimate(data, options, runner)
     return {name: _with_provenance(outcome, jobs[name], options) for name, outcome in outcomes.items()}
 

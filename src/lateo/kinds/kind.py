@@ -162,6 +162,3 @@ class Kind(ResultKind, Generic[OwnOptions]):
     @cached_property
     def computation(self) -> Computation[OwnOptions, Data]:
         return self.load_computation()
-
-    def read(self, sources: "Sources", options: OwnOptions, runner: "Runner") -> Data:
-        return self.computation.read(sources, options, runner)

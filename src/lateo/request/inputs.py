@@ -3,20 +3,16 @@
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import ValidationError
+from typing import Any
 
 from lateo.errors import InputError
 from lateo.formats.source import Source
 from lateo.formats.tables.frames import as_frame, index_columns, is_pandas
 from lateo.kinds import all_kinds
 from lateo.kinds.kind import Kind
-from lateo.kinds.schema import FileReference, Schema, input_form
+from lateo.kinds.schema import FileReference, input_form
 from lateo.request.folders import zipped
-from lateo.request.validation import to_input_error
-
-Checked = TypeVar("Checked", bound=Schema)
+from lateo.request.validation import validated
 
 
 def named_inputs(kind: Kind, given: Any) -> dict[str, Any]:
@@ -117,12 +113,3 @@ def _as_request(value: Any) -> Any:
     if isinstance(value, Mapping) and "file" in value:
         return {**value, "file": os.fspath(value["file"])}
     return plain(value)
-
-
-def validated(schema: type[Checked], name: str, value: dict[str, Any]) -> Checked:
-    try:
-        return schema.model_validate(value)
-    except ValidationError as invalid:
-        finding = invalid.errors()[0]
-        finding["loc"] = (name, *finding["loc"])
-        raise to_input_error(finding, {name: value}) from None

@@ -16,8 +16,9 @@ from lateo.formats.tables.read import read_table
 from lateo.kinds import all_kinds, get_kind
 from lateo.kinds.kind import Kind
 from lateo.records import Progress
+from lateo.request.chance import may_be_chance
 from lateo.request.columns import columns_of, first_rows, role_options, words
-from lateo.request.inputs import validated
+from lateo.request.validation import validated
 from lateo.request.wire import Preview, Problem
 
 # A reader that has found no fault in a large file after this long is stopped.
@@ -39,13 +40,14 @@ class _Attempt:
 
     @property
     def rank(self) -> tuple[int, ...]:
-        """A known format goes first, then a known layout, and among those the one with the most columns."""
+        """A known format, then a known layout, then any table, and last a layout that may fit by chance."""
         is_refused = self.error is not None
         if self.kind.reads_any_table:
             return 2, is_refused, -self.appeal
         # Any layout may have an id or a trait beside it.
         used = {at for at in self.source.used if self.glance.roles.get(at, ("",))[0] not in ("id", "trait")}
-        tier = 0 if self.glance.has_own_format else 3 if self._may_be_chance(used) else 1
+        has_slip = self.error is not None and self.error.pointer != "/options/trait_column"
+        tier = 0 if self.glance.has_own_format else 3 if may_be_chance(self.glance, used, has_slip) else 1
         return (
             tier,
             is_refused,
@@ -54,18 +56,6 @@ class _Attempt:
             -len(used),
             -self.appeal,
         )
-
-    def _may_be_chance(self, used: set[int]) -> bool:
-        """Whether it read nothing but a few columns beside more of numbers: 0, 1 and 2, or single letters."""
-        if (table := self.glance.table) is None:
-            return False
-        others = {*range(len(table.columns))} - self.source.used
-        is_few = len(used) < len(others) and len(used) < sum(map(table.is_numeric, others))
-        has_slip = self.error is not None and self.error.pointer != "/options/trait_column"
-        are_letters = bool(used) and all(
-            len(cell) == 1 and cell.isalpha() for at in used for cell in table.sample(at)
-        )
-        return is_few and (are_letters or (not has_slip and all(map(table.is_numeric, used))))
 
 
 def preview(sources: Sources, kind: str | None, options: Mapping[str, Any]) -> Preview:
@@ -141,7 +131,7 @@ def _attempt(
         validated(kind.input, "input", _as_request(sources))
         checked = validated(kind.options, "options", dict(options))
         with (runner := Runner(1, watch)).active():
-            data = kind.read(sources, checked, runner)
+            data = kind.computation.read(sources, checked, runner)
         if appeals and not appeals(data):
             attempt.appeal = -1
     except Cancelled:

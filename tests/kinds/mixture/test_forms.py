@@ -66,7 +66,11 @@ def case_of(options):
         [dict(zip(TABLE, row, strict=True)) for row in zip(*TABLE.values(), strict=True)],
     )
     options = kind.options(**{"components": 2, "covariance": "full"} | options)
-    model = kind.read({"data": Source("data", records)}, options, Runner(1)).task.task.candidates[0].model
+    model = (
+        kind.computation.read({"data": Source("data", records)}, options, Runner(1))
+        .task.task.candidates[0]
+        .model
+    )
     noise = np.full(ROWS, -np.log(np.ptp(TABLE["heavy"]))) if options.noise else None
 
     def objective(vector, dataset=0):

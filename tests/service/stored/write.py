@@ -14,13 +14,12 @@ from tempfile import TemporaryDirectory
 from lateo.kinds import all_kinds
 from lateo.records import PREVIEW_ROWS
 from lateo_migrations import migrate
-from lateo_service.submission import Submission
 from lateo_store import jobs, keys, uploads
 from lateo_store.database import SQLITE_FILE
 from lateo_store.settings import LANES, Settings
 from lateo_store.store import Store
 from lateo_worker.slot import Slot
-from tests.service.jobs import CLARKE
+from tests.service.jobs import CLARKE, Submitter
 
 KEY = "a-key-for-tests"
 REPEATABLE = {"jobs": [CLARKE | {"label": "in a batch", "tags": {"plate": "9"}}]}
@@ -49,7 +48,7 @@ def fill(store):
     migrate(store.database)
     keys.add_key(store.database, "default", KEY)
     project = keys.caller_with_key(store.database, KEY).project_id
-    submission = Submission(store, project, "http://lateo.example")
+    submission = Submitter(store, project, "http://lateo.example")
 
     counts = b"population,A,B,AB,O\n007,186,38,13,284\nsouth,45,35,20,90\n"
     with store.files.draft() as draft:
@@ -59,7 +58,7 @@ def fill(store):
     ids = {kind: submission.job(shortened(example(kind), PREVIEW_ROWS + 1)) for kind in all_kinds()}
     for request in (from_file, *(shortened(example(kind, **options)) for kind, options in VARIANTS)):
         submission.job(request)
-    Submission(store, project, submission.base_url, "plate 9").batch(REPEATABLE)
+    Submitter(store, project, submission.base_url, "plate 9").batch(REPEATABLE)
     jobs.cancel_job(store, project, submission.job(CLARKE | {"webhook_url": "http://lims.example/hook"}))
     for lane in LANES:
         Slot(store, lane, "worker").drain()

@@ -2,7 +2,6 @@
 "use strict";
 
 const refusal = (pointer, message) => ({ errors: [{ pointer, message }] });
-const VALIDATOR = /\b(Input|String|List|Dictionary|Value) should\b/;
 const READING = { sheet: "Sheet", encoding: "Encoding" };
 
 function unfold(part) {
@@ -29,13 +28,10 @@ function inFormsWords({ pointer, message }, place) {
   const path = place.dataset.pointer.slice(1).replaceAll("/", ".");
   const said = path ? message.replace(new RegExp(`^${path}(: |\\.)`), "") : message;
   if (/^\/input\/\w+\/file$/.test(pointer)) return "The service no longer has this upload. Give the data again.";
-  if (said === "Field required") return "This is needed.";
-  if (VALIDATOR.test(said) && place.dataset.expects) return place.dataset.expects;
+  if (said === "This is needed") return `${said}.`;
+  if (said.includes("This must") && place.dataset.expects) return place.dataset.expects;
   return said
-    .replace(VALIDATOR, "This must")
-    .replace(/ after validation.*|, unable to parse.*| or instance of \w+/, "")
-    .replace("a valid dictionary", "written in braces")
-    .replace("Field required", "This is needed")
+    .replace("names with their values", "written in braces")
     .replace(/Name one as `sheet`.*/, "Choose one under `sheet`.")
     .replace(/give its `encoding`.*/, "choose its `encoding`.");
 }

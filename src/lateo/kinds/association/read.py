@@ -15,7 +15,7 @@ from lateo.formats.source import Sources
 from lateo.kinds.association.cohort import check_variation, informative_trios, unrelated_samples
 from lateo.kinds.association.covariates import Adjustment, Covariate, adjustment, read_covariates
 from lateo.kinds.association.phenotypes import Phenotypes
-from lateo.kinds.association.schema import LIMITS, AssociationOptions
+from lateo.kinds.association.schema import LIMITS, TRAIT_NAMES, AssociationOptions
 from lateo.kinds.association.stretches import stretches, windows_in
 from lateo.kinds.association.trait import Trait, read_trait
 
@@ -78,9 +78,10 @@ def read(sources: Sources, options: AssociationOptions, runner: Runner) -> Study
 
 
 def is_more_than_groups(study: Study) -> bool:
-    """Genotypes with one column of labels beside them may as well be for `haplotypes`."""
+    """Two numbers in a column that is not named as a trait may as well label groups, for `haplotypes`."""
     column = study.trait.column
-    return study.trait.type != "binomial" or column.from_plink or bool(column.sheet.source.unused_columns)
+    is_named = column.position in map(column.sheet.find, TRAIT_NAMES)
+    return is_named or study.trait.type != "binomial" or not column.holds_numbers
 
 
 def _read_samples(

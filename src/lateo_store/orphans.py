@@ -11,13 +11,13 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, inse
 
 from lateo_store.dialects import NOW, among
 from lateo_store.errors import FileStoreUnavailable
-from lateo_store.schema import litter
+from lateo_store.schema import orphans
 from lateo_store.store import Store
 
 _DAY = 24 * 3600
-_ADD = insert(litter).values(due_at=NOW + bindparam("delay"))
-_REMOVE = delete(litter).where(among(litter.c.folder, "folders"))
-_DUE = select(litter.c.folder).where(litter.c.due_at <= NOW).order_by(litter.c.due_at).limit(500)
+_ADD = insert(orphans).values(due_at=NOW + bindparam("delay"))
+_REMOVE = delete(orphans).where(among(orphans.c.folder, "folders"))
+_DUE = select(orphans.c.folder).where(orphans.c.due_at <= NOW).order_by(orphans.c.due_at).limit(500)
 
 
 def announce(store: Store, folder: str) -> None:
@@ -35,7 +35,7 @@ def keep(connection: Connection, folders: Sequence[str]) -> None:
 
 def abandon(store: Store, folder: str) -> None:
     """Give up an announced folder, unless it was kept."""
-    store.database.write(update(litter).where(litter.c.folder == folder).values(due_at=0))
+    store.database.write(update(orphans).where(orphans.c.folder == folder).values(due_at=0))
 
 
 def erase(store: Store, table: Table, which: ColumnElement[bool], folder_of: Callable[[str], str]) -> int:
