@@ -39,6 +39,10 @@ class FitSummary(BaseModel):
         None, description="Whether the model describes the data, by the table `checks`. Null if none was made"
     )
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A result that version 0.2.0 pickled has no `model_check`."""
+        super().__setstate__(state | {"__dict__": {"model_check": None} | state["__dict__"]})
+
     @property
     def doubts(self) -> list[Doubt]:
         """Why the numbers should not be quoted as they stand."""

@@ -1,7 +1,7 @@
 """A finished fit, as users, exports, figures and reports read it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
@@ -58,12 +58,8 @@ class Result(PlainResult):
         """plotly figures by name. Keywords choose from the dashboard's menus, as in `sample="S2"`."""
         from lateo.report.plotly_figures import plotly_figures
 
-        try:
+        with _drawing():
             return plotly_figures(self, picks)
-        except NoSuchTable:
-            raise NoSuchTable(
-                "This result was saved without all that its figures need. Fit it again."
-            ) from None
 
     def save(self, folder: str | PathLike[str], format: str = "csv") -> None:
         """Write the folder that `lateo fit --out` would, for `lateo.load` and `model_from`."""
@@ -82,7 +78,8 @@ class Result(PlainResult):
         """Write one self-contained HTML file with the results, figures, provenance and methods."""
         from lateo.report import render_report
 
-        Path(path).expanduser().write_text(render_report(self), "utf-8")
+        with _drawing():
+            Path(path).expanduser().write_text(render_report(self), "utf-8")
 
     def __str__(self) -> str:
         return display.as_text(self, self.headline)
@@ -104,6 +101,14 @@ class NoSuchTable(LateoError, KeyError):
     """The result has no table of this name."""
 
     __str__ = Exception.__str__
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    try:
+        yield
+    except NoSuchTable:
+        raise NoSuchTable("This result was saved without all that its figures need. Fit it again.") from None
 
 
 def load(folder: str | PathLike[str]) -> Result:

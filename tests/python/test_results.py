@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import time
 from functools import cache
 
@@ -47,11 +49,12 @@ def test_a_saved_result_loads_with_its_figures(kind, tmp_path):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_ids_survive_every_format(format, tmp_path):
+def test_ids_survive_every_format(format, tmp_path, caplog):
     result = lateo.fit("mixture", cells([*IDS, *(f"c{row}" for row in range(54))]), components=2)
     result.save(tmp_path, format)
     assert_same(loaded := lateo.load(tmp_path), result)
     assert loaded.tables["assignments"]["id"].to_list()[:6] == IDS
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("command", ["fit", "submit"])
@@ -79,13 +82,20 @@ def test_a_folder_that_lists_no_files_or_types_loads(tmp_path):
     assert_same(lateo.load(tmp_path), result)
 
 
+def test_a_result_that_was_pickled_before_models_were_checked_opens():
+    result = copy.deepcopy(example("abo"))
+    del vars(result.fit)["model_check"]
+    assert "0.213591" in str(pickle.loads(pickle.dumps(result)))
+
+
 def test_files_of_another_run_are_not_loaded_and_a_changed_one_is_refused(service, tmp_path):
     example("mixture").save(tmp_path)
     run(service, "fit", "abo", "-i", json.dumps(CLARKE), "--table", "frequencies", "--out", tmp_path)
     loaded = lateo.load(tmp_path)
     assert (list(loaded.tables), list(loaded.artifacts), loaded.history) == (["frequencies"], [], [])
-    with pytest.raises(lateo.LateoError, match="figures need"):
-        loaded.figures()
+    for draw in loaded.figures, lambda: loaded.report(tmp_path / "report.html"):
+        with pytest.raises(lateo.LateoError, match="figures need"):
+            draw()
     lines = (tmp_path / "frequencies.csv").read_text().splitlines()
     (tmp_path / "frequencies.csv").write_text("\n".join(lines[:-1]))
     with pytest.raises(lateo.InputError, match="has changed"):

@@ -67,8 +67,17 @@ def read_written(path: Path, format: str, schema: Mapping[str, Any]) -> "pl.Data
     if format == "json":
         return pl.read_json(path, schema=schema)
     if format == "xlsx":
+        # Left to guess the type of an empty column, fastexcel logs a warning.
+        types = {
+            at: "boolean" if type == pl.Boolean else "float" if type.is_numeric() else "string"
+            for at, type in enumerate(schema.values())
+        }
         cells = pl.read_excel(
-            path, infer_schema_length=None, drop_empty_rows=False, drop_empty_cols=False, raise_if_empty=False
+            path,
+            read_options={"dtypes": types},
+            drop_empty_rows=False,
+            drop_empty_cols=False,
+            raise_if_empty=False,
         )
         return cells.cast(pl.Schema(schema))
     cells = pl.read_csv(path, separator=SEPARATORS[format], infer_schema=False, glob=False)
