@@ -13,7 +13,6 @@ from benchmarks.haplotypes_data import simulate
 from lateo.em.information import observed_information
 from lateo.em.runner import Runner
 from lateo.em.settings import Settings
-from lateo.em.uncertainty import Uncertainty
 from lateo.errors import LimitError
 from lateo.formats.source import Source
 from lateo.kinds.haplotypes.insertion import enumerated
@@ -76,7 +75,7 @@ def test_the_closed_form_errors_are_the_general_routines():
     table = twin.as_table(messy_samples())
     result, solution = (
         fit(table, tolerance=1e-12),
-        cut_down(solve(merged(table), Settings(tolerance=1e-12), Runner(1), False, Uncertainty).fit),
+        cut_down(solve(merged(table), Settings(tolerance=1e-12), Runner(1), False)),
     )
     general = observed_information(solution.listed, solution.fit.parameters, Runner(1))
     assert result.tables["frequencies"]["se"].to_list() == pytest.approx(
@@ -162,7 +161,7 @@ def test_a_start_at_the_optimum_of_a_long_region_stays_there(long, method):
 
 def test_a_large_starts_model_travels_without_its_pairs(long, monkeypatch):
     monkeypatch.setattr("lateo.kinds.haplotypes.model._PAIRS_WORTH_KEEPING", 0)
-    ended = solve(merged(long), Settings(restarts=2), Runner(1), False, Uncertainty).fit
+    ended = solve(merged(long), Settings(restarts=2), Runner(1), False)
     other = 1 - ended.best_restart[0]
     start = pickle.loads(pickle.dumps(ended.starts[other]))
     assert "pairs" not in vars(start.model)
@@ -171,7 +170,7 @@ def test_a_large_starts_model_travels_without_its_pairs(long, monkeypatch):
 
 def test_sampled_pairs_estimate_each_likelihood_without_bias():
     genotypes = merged(simulate(60, 10, 0.4, seed=4)[0])
-    exact = cut_down(solve(genotypes, Settings(), Runner(1), False, Uncertainty).fit)
+    exact = cut_down(solve(genotypes, Settings(), Runner(1), False))
     anchors, sampler = exact.pairs.likeliest(exact.frequencies), Sampler(genotypes, np.random.default_rng(0))
     sampler.draws = 5
     drawn = [sampler.listed(exact.haplotypes, exact.frequencies, anchors).pairs for _ in range(400)]

@@ -14,12 +14,12 @@ from lateo.kinds.association.design import Design
 from lateo.kinds.association.read import Study
 from lateo.kinds.association.schema import AssociationOptions, TraitType
 from lateo.kinds.association.significance import Test
-from lateo.kinds.association.stretches import widened
+from lateo.kinds.association.stretches import widened, windows_in
 from lateo.kinds.association.trios import Trios
 from lateo.kinds.association.unrelated import Unrelated
 from lateo.kinds.association.windows import Scan, scan
 from lateo.kinds.fitting import conclude, settings_for, tolerance_for
-from lateo.kinds.haplotypes.estimate import RESTARTS, TIGHT_UP_TO
+from lateo.kinds.haplotypes.estimate import TIGHT_UP_TO, usual_restarts
 from lateo.kinds.haplotypes.tables import loci_table
 from lateo.kinds.kind import Outcome
 from lateo.records import Notice
@@ -31,7 +31,7 @@ _TRIOS = 2  # their stream of random numbers, beside a regression
 def estimate(study: Study, options: AssociationOptions, runner: Runner) -> Outcome:
     first = study.stretches[0]
     calls = len(first.weights) * (options.window or len(first.loci))
-    restarts = next(count for most, count in RESTARTS if calls <= most)
+    restarts = usual_restarts(first.at(windows_in(first, options.window or len(first.loci))[0]), calls)
     settings = settings_for(options, restarts, tolerance_for(calls, TIGHT_UP_TO, loosest=_LOOSEST))
     people, analysis, windows = _analysed(study, options, settings, runner)
     design, effects = analysis.design, analysis.joint.uncertainty

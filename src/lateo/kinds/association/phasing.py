@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 from lateo.arrays import Floats, Ints
 from lateo.em.runner import Runner
 from lateo.em.settings import Settings
-from lateo.em.uncertainty import Uncertainty
 from lateo.errors import LimitError
 from lateo.formats.genotypes.calls import ABSENT, Codes, Genotypes, Locus, distinct_codes
 from lateo.kinds.association.schema import LIMITS, AssociationOptions, Inheritance
@@ -69,7 +68,7 @@ def phase(
     """`groups` are the rows' populations, which get frequencies of their own."""
     merged, classes = (genotypes if groups is None else _with_groups(genotypes, groups)).merged()
     try:
-        solution = cut_down(solve(merged, settings, runner, False, Uncertainty).fit)
+        solution = cut_down(solve(merged, settings, runner, False))
     except TooManyPairs:
         raise too_many_pairs("set a shorter `window`") from None
     haplotypes, frequencies = solution.haplotypes, solution.frequencies

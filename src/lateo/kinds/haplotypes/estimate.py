@@ -1,5 +1,6 @@
 """From genotypes to haplotype frequencies, phases and tests."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,10 @@ from lateo.columns import Table, text_column
 from lateo.em.report import report, where
 from lateo.em.runner import Runner
 from lateo.em.settings import Settings
+from lateo.formats.genotypes.calls import Genotypes
 from lateo.kinds.fitting import conclude, settings_for, tolerance_for
 from lateo.kinds.haplotypes.hardy_weinberg import locus_checks
-from lateo.kinds.haplotypes.patterns import suits_patterns
+from lateo.kinds.haplotypes.patterns import has_many_alleles, suits_patterns
 from lateo.kinds.haplotypes.population import Population, analyse
 from lateo.kinds.haplotypes.read import Cohort
 from lateo.kinds.haplotypes.schema import LIMITS, HaplotypesOptions
@@ -21,7 +23,9 @@ from lateo.kinds.kind import Outcome
 from lateo.records import Notice
 
 # Starts, by a population's most calls. Small samples have the most optima, and their starts cost least.
-RESTARTS = (10_000, 30), (1_000_000, 10), (np.inf, 4)
+_RESTARTS = (10_000, 30), (1_000_000, 10), (np.inf, 4)
+# In real HLA data, some clusters of rare haplotypes have their best phases in one start of thirty.
+_RESTARTS_WITH_MANY_ALLELES = (3000, 150), *_RESTARTS
 _RESTARTS_WITH_SETS = (10_000, 10), (1_000_000, 4), (np.inf, 2)
 TIGHT_UP_TO = 10**3.5  # calls
 # Monte Carlo EM's starts are costly, and its tolerance must stay above the noise of its draws.
@@ -69,13 +73,21 @@ def estimate(cohort: Cohort, options: HaplotypesOptions, runner: Runner) -> Outc
 
 def _settings(cohort: Cohort, options: HaplotypesOptions) -> Settings:
     calls = cohort.genotypes.calls.size / len(cohort.populations)
-    has_sets = suits_patterns(cohort.units.genotypes)
-    if options.method == "mcem" and not has_sets:
+    if options.method == "mcem" and not suits_patterns(cohort.units.genotypes):
         return settings_for(
             options, _SAMPLED_RESTARTS, float(np.clip(_NOISE_PER_CALL * calls, *_NOISE_RANGE))
         )
-    restarts = next(count for most, count in (_RESTARTS_WITH_SETS if has_sets else RESTARTS) if calls <= most)
+    restarts = usual_restarts(cohort.units.genotypes, calls)
     return settings_for(options, restarts, tolerance_for(calls, TIGHT_UP_TO))
+
+
+def usual_restarts(genotypes: Genotypes, calls: float) -> int:
+    counts: Sequence[tuple[float, int]] = _RESTARTS
+    if suits_patterns(genotypes):
+        counts = _RESTARTS_WITH_SETS
+    elif has_many_alleles(genotypes):
+        counts = _RESTARTS_WITH_MANY_ALLELES
+    return next(count for most, count in counts if calls <= most)
 
 
 def _warnings(

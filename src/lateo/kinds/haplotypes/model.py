@@ -14,6 +14,8 @@ from lateo.kinds.haplotypes.pairs import Pairs, pairs_among
 from lateo.kinds.haplotypes.search_kernels import anneal
 
 SECONDS_PER_TERM = 4e-9
+VANISHING = 1e-6
+"""In copies of a haplotype. Dropping one this rare costs less log-likelihood than that."""
 # Inverse temperatures: a free draw, and then ever closer to each genotype's likeliest pair
 _COOLING = np.repeat([1, 2, 3, 4, 8], [1, 4, 4, 2, 1])
 _PAIRS_WORTH_KEEPING = 50_000  # about a megabyte for each start

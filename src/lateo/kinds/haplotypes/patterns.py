@@ -17,7 +17,7 @@ from lateo.kinds.haplotypes import pattern_kernels as kernels
 from lateo.kinds.haplotypes.pairs import Pairs, ragged_take, too_many_pairs, union
 from lateo.kinds.haplotypes.schema import LIMITS
 
-MOST_ALLELES_OF_A_SNP = 4
+_MOST_ALLELES_OF_A_SNP = 4
 # Listing pairs finds slightly better optima, and is quick while gaps and lists multiply them to no more than
 # this. Lists have a lower bound, since every allele in them would be made a haplotype.
 _FEW_PAIRS, _FEW_FROM_LISTS, _PAIRS_A_ROW, _MOST_COUNTED_A_ROW = 100_000, 1000, 2, 10_000
@@ -26,15 +26,20 @@ _PATTERN_PAIRS_A_PAIR = 4  # they are held once, and not at each of several stag
 _FLOORS = 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0
 
 
+def has_many_alleles(genotypes: Genotypes) -> bool:
+    """Whether these are haplotypes of several loci, not all of them SNPs."""
+    sizes = [len(locus.alleles) for locus in genotypes.loci]
+    return len(sizes) > 1 and max(sizes) > _MOST_ALLELES_OF_A_SNP
+
+
 def suits_patterns(genotypes: Genotypes) -> bool:
-    sizes = np.array([len(locus.alleles) for locus in genotypes.loci])
-    if len(sizes) < 2 or sizes.max() <= MOST_ALLELES_OF_A_SNP:
+    if not has_many_alleles(genotypes):
         return False
     if genotypes.has_families or genotypes.phases is not None or genotypes.haploid.any():
         return False
     by_call, rows = np.log((np.diff(genotypes.call_starts) / 2).clip(1)), len(genotypes.weights)
     lists = sum(by_call[calls] for calls in genotypes.calls)
-    gaps = 2 * np.log(sizes) @ (genotypes.calls == UNTYPED)
+    gaps = 2 * np.log([len(locus.alleles) for locus in genotypes.loci]) @ (genotypes.calls == UNTYPED)
     from_lists, in_all = (
         np.exp(np.minimum(each, np.log(_MOST_COUNTED_A_ROW))).sum() for each in (lists, lists + gaps)
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lateo.arrays import Ints
+from lateo.em.driver import Estimate
 from lateo.em.report import Account
 from lateo.em.runner import Runner, side_by_side
 from lateo.em.settings import Settings
@@ -45,7 +46,8 @@ def analyse(
     members = np.flatnonzero(units.groups == group)
     merged, classes = _counted(units.genotypes, members).merged()
     people = _counted(cohort.genotypes, np.flatnonzero(cohort.groups == group))
-    found = solve(merged, settings, runner, options.method == "mcem", FrequencyUncertainty, cohort.start)
+    fit = solve(merged, settings, runner, options.method == "mcem", cohort.start)
+    found = Estimate(fit, FrequencyUncertainty(fit, settings, runner), None)
     solution = found.uncertainty.solution
     runner.report("standard errors and phases")
 
@@ -64,9 +66,9 @@ def analyse(
         **linkage_tables(merged, settings.seed, runner),
         "equilibrium": {name: np.array([value]) for name, value in test.items()},
     }
-    account = replace(found, fit=replace(found.fit, tied=np.array([solution.arbitrary.any()]))).account()
+    account = replace(found, fit=replace(fit, tied=np.array([solution.arbitrary.any()]))).account()
     sampling = {"log_likelihood_mc_se": 0.0, "draws": 0} if options.method == "mcem" else {}
-    if isinstance(model := found.fit.model, Sampled):
+    if isinstance(model := fit.model, Sampled):
         sampling = {"log_likelihood_mc_se": model.objective_error, "draws": model.sampler.draws}
     return Population(account, sampling, merged.chromosomes, spread.is_sparse, tables, phases)
 

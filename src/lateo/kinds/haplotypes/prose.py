@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from lateo.kinds.haplotypes.schema import CROSSING
 from lateo.present.prose import references, words
 from lateo.present.prose.methods import search, software, uncertainty, warned
 from lateo.records import PlainResult
@@ -72,9 +73,12 @@ def _estimation(result: PlainResult) -> Iterator[str]:
         )
     elif options["relatives"] == "leave_out" and warned(result, "relatives"):
         yield "Samples with a parent or an earlier sibling in the pedigree were phased but not counted."
-    if any(history.stages for history in result.history):
+    stages = {stage.name for history in result.history for stage in history.stages}
+    if stages - {CROSSING}:
         yield "Loci were inserted progressively, and unlikely haplotype pairs trimmed on the way."
     yield search(result, acceleration="") if sampled else search(result)
+    if CROSSING in stages:
+        yield "Starts were improved with each other's phases of genotypes that share rare haplotypes."
     if options["smooth_phases"] and "mendelian_errors" not in result.tables:
         yield (
             "Any sample with a haplotype of its own was phased by the other samples' frequencies, with new "

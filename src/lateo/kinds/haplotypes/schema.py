@@ -17,6 +17,8 @@ LIMITS = {
     "allele_pairs": 1_000_000,
     "haplotypes_with_errors": 4_000,
 }
+CROSSING = "before crossing"
+"""In the history of a start that took phases from another, the stage that it climbed by itself."""
 
 
 class _GenotypesInput(Schema):

@@ -15,7 +15,6 @@ from lateo.em.cost import TYPICAL_PASSES
 from lateo.em.kernels import CONVERGED
 from lateo.em.runner import Runner
 from lateo.em.settings import Draw, Settings
-from lateo.em.uncertainty import Uncertainty
 from lateo.errors import LimitError
 from lateo.formats.genotypes.calls import Genotypes, distinct_codes
 from lateo.kinds.haplotypes.margins import Alleles
@@ -83,7 +82,7 @@ def _permute_loci(
             calls[:, alike] = rng.permuted(calls[:, alike], axis=1)
         shuffled = replace(people, calls=calls)
         merged = shuffled.take(np.flatnonzero(shuffled.typed)).merged()[0]
-        return solve(merged, own, runner, options.method == "mcem", Uncertainty).fit.objective
+        return solve(merged, own, runner, options.method == "mcem").objective
 
     seconds = 2e-3 + 1e-6 * people.calls.size
     return _p_value(repeat("permuting loci", log_likelihood, count + 1, seconds, runner)[:, 0], 1e-3)
@@ -101,7 +100,7 @@ def comparison(
     # Any makes a valid test, so the seed is left to choose only the permutations.
     aside = settings.aside(_GROUPS)
     search = replace(aside, seed=0, restarts=min(settings.restarts, 4))
-    solution = cut_down(solve(merged, search, runner, options.method == "mcem", Uncertainty).fit)
+    solution = cut_down(solve(merged, search, runner, options.method == "mcem"))
     pooled, fit = solution.listed, solution.fit
     populations, size, width = int(groups.max()) + 1, pooled.size, len(merged.weights)
     null, start = pooled.expect(fit.parameters, np.zeros(1, np.int64))[1], pooled.reopened(fit.parameters)

@@ -13,7 +13,7 @@ import numpy as np
 from lateo.arrays import Bools, Floats, Ints
 from lateo.formats.genotypes.calls import UNTYPED, Codes, distinct_codes
 from lateo.kinds.haplotypes.pairs import Pairs, partners_in, union
-from lateo.kinds.haplotypes.patterns import MOST_ALLELES_OF_A_SNP
+from lateo.kinds.haplotypes.patterns import has_many_alleles
 from lateo.kinds.haplotypes.search_kernels import mosaic_chances
 from lateo.kinds.haplotypes.solution import Solution
 
@@ -109,7 +109,7 @@ def _as_new(haplotypes: Codes, untyped: Bools, solution: Solution, rare: Bools) 
     seen = solution.haplotypes[~rare]
     unseen = 1 - mosaic_chances(seen, np.zeros(seen.shape, np.bool_), *model).sum()
     chances = mosaic_chances(haplotypes, untyped, *model) / max(unseen, switch)
-    if max(len(locus.alleles) for locus in solution.genotypes.loci) > MOST_ALLELES_OF_A_SNP:
+    if has_many_alleles(solution.genotypes):
         chances += _UNLINKED_SHARE * (_as_unlinked(haplotypes, untyped, solution) - chances)
     # After Good and Turing, new haplotypes together are about as common as those that were hardly seen.
     return np.asarray(chances * frequencies[rare].sum())

@@ -1,27 +1,27 @@
 """One population's fit, cut down to the haplotypes that it needs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.em.driver import Errors, Estimate, fit_model
+from lateo.em.boundary import settle_boundaries
 from lateo.em.fit import Fit
 from lateo.em.runner import Runner
+from lateo.em.search import search
 from lateo.em.settings import Settings
 from lateo.formats.genotypes.calls import UNTYPED, Codes, Genotypes
+from lateo.kinds.haplotypes.crossing import crossed
 from lateo.kinds.haplotypes.insertion import Insertion, Start, enumerated
-from lateo.kinds.haplotypes.model import Haplotypes
+from lateo.kinds.haplotypes.model import VANISHING, Haplotypes
 from lateo.kinds.haplotypes.pairs import Pairs, TooManyPairs, pairs_among, ragged_take, too_many_pairs, union
 from lateo.kinds.haplotypes.patterns import AlleleSets, patterns_among, suits_patterns
 from lateo.kinds.haplotypes.registry import PatternHaplotypes, PatternInsertion
 from lateo.kinds.haplotypes.sampling import Sampled
 
-# In copies of a haplotype. Dropping one this rare costs less log-likelihood than that. Monte Carlo EM
-# cannot test a frequency of exactly 0, and leaves such haplotypes further from it.
-_VANISHING, _VANISHING_IF_SAMPLED = 1e-6, 1e-2
+# Monte Carlo EM cannot test a frequency of exactly 0, and leaves such haplotypes this many copies.
+_VANISHING_IF_SAMPLED = 1e-2
 _LEVEL = 1e-4  # in log units: starts this close have reached equally good optima
 
 
@@ -111,24 +111,21 @@ class Solution:
 
 
 def solve(
-    genotypes: Genotypes,
-    settings: Settings,
-    runner: Runner,
-    sampled: bool,
-    uncertainty: Callable[[Fit, Settings, Runner], Errors],
-    start: Start | None = None,
-) -> Estimate[Errors]:
+    genotypes: Genotypes, settings: Settings, runner: Runner, sampled: bool, start: Start | None = None
+) -> Fit:
     """The best of `settings.restarts` fits to these merged genotypes."""
-    if suits_patterns(genotypes):
-        return fit_model(PatternInsertion(genotypes, start), settings, runner, uncertainty)
-    if not sampled and (whole := enumerated(genotypes, start)):
-        return fit_model(whole[0], replace(settings, start=whole[1]), runner, uncertainty)
     try:
-        return fit_model(Insertion(genotypes, start, sampled), settings, runner, uncertainty)
+        if suits_patterns(genotypes):
+            fit = search(PatternInsertion(genotypes, start), settings, runner)
+        elif not sampled and (whole := enumerated(genotypes, start)):
+            fit = search(whole[0], replace(settings, start=whole[1]), runner)
+        else:
+            fit = search(Insertion(genotypes, start, sampled), settings, runner)
     except TooManyPairs:
         if sampled:
             raise too_many_pairs("raise `tolerance`, so that fewer need to be drawn") from None
         raise
+    return settle_boundaries(crossed(fit, settings, runner), settings, runner)
 
 
 def cut_down(fit: Fit) -> Solution:
@@ -141,7 +138,7 @@ def cut_down(fit: Fit) -> Solution:
     assert isinstance(listed, Haplotypes)
     (estimates,), genotypes = fit.parameters, listed.genotypes
     copy = min(genotypes.one_copy, 1 / genotypes.chromosomes)
-    vanishing = estimates < copy * (_VANISHING_IF_SAMPLED if fit.model.stochastic else _VANISHING)
+    vanishing = estimates < copy * (_VANISHING_IF_SAMPLED if fit.model.stochastic else VANISHING)
     if estimates[vanishing].any():
         needed = np.bincount(listed.pairs.likeliest(estimates).ravel(), minlength=1 + len(estimates))[1:]
         estimates = np.where(vanishing & (needed == 0), 0, estimates)
