@@ -1,5 +1,7 @@
 """The fit against its definition, a numerical Hessian, and what is known when no phase is hidden."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -22,7 +24,7 @@ from tests.contract import Case, ModelContract, numerical_covariance
 from tests.kinds.association import twin
 from tests.kinds.association.twin import by_term, fit
 from tests.kinds.haplotypes.twin import codes
-from verification.haplotypes import weakly_linked
+from verification.haplotypes import draws, hla_like, weakly_linked
 
 
 def weakly(samples, seed, missing=0.1, snps=2):
@@ -115,16 +117,23 @@ def test_one_haploid_snp_gives_the_odds_ratio_and_tests_of_its_table(counts):
     assert effect["se"] == pytest.approx(np.sqrt(np.sum(1 / np.array(counts))), rel=1e-4)
     for test, statistic in [("global_score", "pearson"), ("likelihood_ratio", "log-likelihood")]:
         expected = stats.chi2_contingency([[a, b], [c, d]], False, statistic)
-        found = tests.filter(test=test).select("statistic", "df", "p_value").row(0)
-        assert found == pytest.approx((expected.statistic, 1, expected.pvalue), rel=1e-3, abs=1e-3)
+        *found, p_value = tests.filter(test=test).select("statistic", "df", "p_value").row(0)
+        assert found == pytest.approx([expected.statistic, 1], rel=1e-3, abs=1e-3)
+        if p_value is None:
+            assert (test, effect["flag"]) == ("likelihood_ratio", "sparse")
+            assert (1 / expected.expected_freq).sum() > 0.249
+        else:
+            assert p_value == pytest.approx(expected.pvalue, rel=1e-3, abs=1e-3)
+            assert test == "global_score" or (1 / expected.expected_freq).sum() < 0.251
 
 
 def test_one_snp_gives_least_squares_and_permutations_give_fishers_test():
     rng = np.random.default_rng(0)
     copies = rng.binomial(2, 0.3, 30)
     values = 1e6 + 1e-2 * (copies + rng.normal(size=30))
-    effect = fit(pl.DataFrame({"snp": copies, "height": values})).tables["effects"].row(0, named=True)
-    line = stats.linregress(copies, values)
+    tables = fit(pl.DataFrame({"snp": copies, "height": values})).tables
+    effect, line = tables["effects"].row(0, named=True), stats.linregress(copies, values)
+    assert tables["tests"]["p_value"][-1] == pytest.approx(line.pvalue, rel=1e-3)
     assert (effect["estimate"], effect["se"], effect["p_value"]) == pytest.approx(
         (line.slope, line.stderr, line.pvalue), rel=1e-3
     )
@@ -211,6 +220,24 @@ def test_a_very_skewed_measurement_fails_its_check():
     table, _ = study(300, 3, "gaussian")
     assert fit(table).fit.model_check == "passed"
     assert fit(table.with_columns(pl.col("y").exp())).headline.startswith("The model does not describe")
+
+
+def test_a_haplotype_that_the_fit_gives_to_the_outliers_has_no_effect():
+    first = ["A/A"] * 202 + ["A/G"] * 150 + ["G/G"] * 50
+    second = ["C/T"] * 2 + [None] * 60 + ["C/C"] * 140 + ["C/T"] * 150 + ["T/T"] * 50
+    weights = np.random.default_rng(0).normal(70, 5, 402) + 25 * (np.arange(402) < 8)
+    result = fit(pl.DataFrame({"one": first, "other": second, "weight": weights}))
+    assert by_term(result, "flag")["rare"] == "circular" and by_term(result)["rare"] is None
+    assert "circular_effect" in codes(result) and result.tables["tests"]["p_value"][-1] is None
+
+
+def test_among_many_optima_more_starts_never_end_lower_and_the_answer_is_called_partial():
+    table, *_ = next(draws(partial(hla_like, 1000), 300, 0, 1, 0))
+    table = with_trait(table, "gaussian", 0, np.random.default_rng(0))
+    results = [fit(table, restarts=restarts, uncertainty="none") for restarts in (1, 2, 3, 5, 8)]
+    alone, joint = np.diff([each.tables["fits"]["log_likelihood"] for each in results], axis=0).T
+    assert alone.max() > 0.01 and joint.min() >= 0
+    assert results[0].headline.startswith("This is only a partial answer")
 
 
 def test_on_x_a_male_counts_as_a_homozygote_and_sex_is_a_covariate():

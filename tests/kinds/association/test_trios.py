@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.association_data import commonest, copies_of, trios
 from benchmarks.haplotypes_data import simulate
+from lateo.errors import InputError
 from tests.kinds.association.twin import by_term, fit
 from tests.kinds.haplotypes.twin import codes
 
@@ -65,6 +66,12 @@ def test_a_mendelian_error_or_a_missing_parent_leaves_out_its_trio():
         result
     )
     assert by_term(result) == pytest.approx(by_term(fit(table[6:])), abs=1e-3)
+
+
+def test_parents_who_are_strangers_are_refused():
+    table, _ = families(200, 3)
+    with pytest.raises(InputError, match="could not have passed on"):
+        fit(table.with_columns(pl.col("father", "mother").shift(3)))
 
 
 def test_unrelated_controls_or_a_measured_trait_get_both_analyses():

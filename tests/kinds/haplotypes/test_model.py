@@ -1,6 +1,7 @@
 """The models and their searches, against the likelihood's definition."""
 
 import pickle
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -19,11 +20,12 @@ from lateo.kinds.haplotypes.insertion import enumerated
 from lateo.kinds.haplotypes.pairs import partners_in, union
 from lateo.kinds.haplotypes.read import read
 from lateo.kinds.haplotypes.sampling import Sampler
-from lateo.kinds.haplotypes.schema import LIMITS, HaplotypesOptions
+from lateo.kinds.haplotypes.schema import CROSSING, LIMITS, HaplotypesOptions
 from lateo.kinds.haplotypes.solution import cut_down, solve
 from tests.contract import Case, ModelContract
 from tests.kinds.haplotypes import twin
 from tests.kinds.haplotypes.twin import codes, fit, frequencies
+from verification.haplotypes import draws, hla_like
 
 
 def merged(table):
@@ -121,6 +123,21 @@ def test_without_acceleration_each_step_from_a_start_is_the_textbooks():
         assert objective == pytest.approx(twin.log_likelihood(samples, start), abs=1e-6)
     assert frequencies(result) == pytest.approx(start, abs=1e-8)
     assert result.fit.stop_reason == "max_iterations"
+
+
+@pytest.mark.parametrize("missing", [0, 0.03])
+def test_crossing_beats_every_start_and_more_starts_never_end_lower(missing):
+    table, *_ = next(draws(partial(hla_like, 1000), 300, missing, 1, 2))
+    results = [fit(table, restarts=restarts, uncertainty="none") for restarts in (3, 5, 8)]
+    assert np.diff([each.fit.log_likelihood for each in results]).min() > -1e-6
+    result = results[-1]
+    alone = [
+        next((stage for stage in each.stages if stage.name == CROSSING), each).objective[-1]
+        for each in result.history
+    ]
+    assert result.fit.log_likelihood > max(alone) + 0.01
+    exact = twin.log_likelihood(twin.as_samples(table.rows()), frequencies(result))
+    assert result.fit.log_likelihood == pytest.approx(exact, abs=1e-5)
 
 
 @pytest.fixture(scope="module")

@@ -62,14 +62,15 @@ def _two_alleles(heterozygotes: float, one: float, other: float) -> float:
 
 
 @kernel
-def genotype_p_values(counts: Floats, first: Ints, second: Ints, seed: int, effort: Effort | None) -> Floats:
-    """For (data set, genotype) counts of these distinct pairs of alleles; NaN if there is only one allele.
+def genotype_p_values(
+    counts: Floats, first: Ints, second: Ints, size: int, seed: int, effort: Effort | None
+) -> Floats:
+    """For (data set, genotype) counts of these distinct pairs of `size` alleles; NaN if only one is seen.
 
     The p-value is the chance of a table no likelier than the data's, by permutation where there are over two
     alleles (Guo and Thompson 1992). With only two, an `effort` of None spares compiling the permutations.
     """
-    p_values, size = np.full(len(counts), np.nan), max(first.max(), second.max()) + 1
-    genes = np.empty(size)
+    p_values, genes = np.full(len(counts), np.nan), np.empty(size)
     for dataset in range(len(counts)):
         genes[:] = 0
         heterozygotes = 0.0

@@ -21,7 +21,7 @@ from lateo.formats.tables.sheet import Sheet
 from lateo.kinds.alleles.batch import Batch
 from lateo.kinds.alleles.built_in import BUILT_IN
 from lateo.kinds.alleles.codominant import ALTERNATIVES
-from lateo.kinds.alleles.layout import COUNT_NAMES, PHENOTYPE_NAMES, holds_phenotypes
+from lateo.kinds.alleles.layout import COLUMNS_JUDGED, COUNT_NAMES, PHENOTYPE_NAMES, holds_phenotypes
 from lateo.kinds.alleles.naming import Naming
 from lateo.kinds.alleles.schema import AllelesOptions, CountsOptions
 from lateo.kinds.alleles.system import HAPLOID, Pair, System, check_size
@@ -30,7 +30,6 @@ from lateo.kinds.alleles.tally import NOT_WHOLE
 NO_SYSTEM = "options: Give either `system` or `phenotypes`. If these are genotypes, name the loci in `loci`."
 _OWN_OPTIONS = {name for name in GenotypeOptions.model_fields if name not in CountsOptions.model_fields}
 _CODOMINANT = BUILT_IN["codominant"]
-_COLUMNS_JUDGED = 50
 
 
 def are_genotypes(sources: Sources, sheet: Sheet | None, naming: Naming, options: AllelesOptions) -> bool:
@@ -41,7 +40,7 @@ def are_genotypes(sources: Sources, sheet: Sheet | None, naming: Naming, options
         return not isinstance(sources["counts"].content, dict)
     if naming is not _CODOMINANT or options.phenotype_column:
         return False
-    columns = range(min(len(sheet.columns), _COLUMNS_JUDGED))
+    columns = range(min(len(sheet.columns), COLUMNS_JUDGED))
     holding = sum(bool(sheet.sample(at)) and holds_phenotypes(sheet, naming, at) for at in columns)
     if holding > 1 and sheet.find(*PHENOTYPE_NAMES) is None:
         return True

@@ -86,7 +86,7 @@ def exact_p_values(counts: Floats, first: Ints, second: Ints, seed: int, effort:
         work = min(own[0].sum() if len(own) == 1 else 0, _WORK_A_CELL * alleles**2)
         most = int(np.clip(_MOST_WORK / max(work, 1), _FEWEST_AT_MOST, effort.most))
         own_effort = Effort(min(effort.fewest, most // 5), effort.extremes, most)
-        return genotype_p_values(own, first, second, seed, own_effort if alleles > 2 else None)
+        return genotype_p_values(own, first, second, alleles, seed, own_effort if alleles > 2 else None)
 
     return np.concatenate(spread(part, -(-len(counts) // together)))
 

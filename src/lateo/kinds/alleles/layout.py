@@ -14,6 +14,8 @@ from lateo.kinds.alleles.schema import CountsOptions
 
 PHENOTYPE_NAMES = ("phenotype", "blood_group", "blood_type", "abo", "abo_group", "abo_rh", "genotype")
 COUNT_NAMES = ("count", "counts", "n", "observed")
+COLUMNS_JUDGED = 50
+"""The first of a table's, which show what it holds as well as a genome's thousands would."""
 # These mean a count only in a table that is shaped like a summary.
 _SUMMARY_COUNT_NAMES = "frequency", "freq", "total", "donors", "people", "patients", "individuals", "samples"
 _TOTAL_NAMES = ("total", "n", "sum")

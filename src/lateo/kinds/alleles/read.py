@@ -17,7 +17,7 @@ from lateo.formats.tables.read import Sheet
 from lateo.kinds.alleles.batch import Batch, Counts
 from lateo.kinds.alleles.built_in import BUILT_IN, namings_for
 from lateo.kinds.alleles.genotypes import NO_SYSTEM, are_genotypes, from_genotypes
-from lateo.kinds.alleles.layout import COUNT_NAMES, PHENOTYPE_NAMES, holds_phenotypes
+from lateo.kinds.alleles.layout import COLUMNS_JUDGED, COUNT_NAMES, PHENOTYPE_NAMES, holds_phenotypes
 from lateo.kinds.alleles.naming import Naming
 from lateo.kinds.alleles.schema import LIMITS, AllelesOptions, CountsOptions
 from lateo.kinds.alleles.sexes import on_x, refuse_x_linked
@@ -28,7 +28,6 @@ from lateo.kinds.alleles.tally import Tally, from_mapping, from_table
 _ROUNDED_START = 0.02
 _FIRST_INBREEDING = 0.05  # beside a given start: that of first cousins' children, roughly
 _BLOOD_TYPE = "ABO", "RhD"
-_COLUMNS_JUDGED = 50
 
 
 def read(sources: Sources, options: CountsOptions, runner: Runner) -> Counts:
@@ -80,7 +79,7 @@ def _holds_blood_types(source: Source, sheet: Sheet | None) -> bool:
         return True
     if sheet is None or shows_genotypes(sheet):
         return False
-    filled = [at for at in range(min(len(names), _COLUMNS_JUDGED)) if sheet.sample(at)]
+    filled = [at for at in range(min(len(names), COLUMNS_JUDGED)) if sheet.sample(at)]
     groups, signs = ({at for at in filled if holds_phenotypes(sheet, each, at)} for each in namings)
     return bool(groups & signs or (groups and any("rh" in sheet.columns[at].lower() for at in signs)))
 

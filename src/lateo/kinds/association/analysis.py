@@ -1,5 +1,6 @@
 """One set of loci, fitted in full."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,11 +27,21 @@ from lateo.kinds.association.unrelated import Unrelated
 class Analysis:
     design: Design
     phasing: Phasing
+    """The best without the trait, which `scores` are for."""
     scores: Scores
     joint: Estimate[Effects]
+    origin: Phasing
+    """The one that the joint fit went on from."""
+
+    @property
+    def gain(self) -> float:
+        """In log-likelihood, over the best fit in which no haplotype has an effect."""
+        model, alone = self.joint.uncertainty.model, self.phasing.solution.fit.objective[0]
+        null = model.expected(model.null)[1] + alone - self.origin.solution.fit.objective[0]
+        return max(float(self.joint.fit.objective[0] - null), 0.0)
 
     def report(self, trait_column: str, seed: int) -> Report:
-        """The starts are those of the fit to the genotypes alone, whose best the joint fit goes on from."""
+        """The starts are those of the fit to the genotypes alone, which the joint fit goes on from."""
         design, genotypes, alone = self.design, self.phasing.genotypes, self.phasing.solution.fit
         log_likelihood, checks = np.append(alone.objective, self.joint.fit.objective), []
         if isinstance(design, Unrelated):
@@ -61,10 +72,24 @@ def analyse(
     phasing, scores = found
     if not scores.df:
         raise too_few_haplotypes(phasing)
+    joint, origin = _joint(design, phasing, baseline, settings, runner), phasing
+    # The trait may favour what was the best of fewer starts, and more starts are never to end lower.
+    for earlier in reversed(phasing.earlier):
+        with suppress(InputError):
+            to_beat = replace(settings, target=joint.fit.objective[0])
+            rival = _joint(design, other := earlier(), baseline, to_beat, runner)
+            if rival.fit.objective[0] > joint.fit.objective[0]:
+                joint, origin = rival, other
+    return Analysis(design, phasing, scores, joint, origin)
+
+
+def _joint(
+    design: Design, phasing: Phasing, baseline: str | None, settings: Settings, runner: Runner
+) -> Estimate[Effects]:
     rows = Rows.of(phasing.solution.pairs, phasing.pattern_of_pair, phasing.classes)
     response = design.response(phasing, rows, *haplotype_terms(design, phasing, baseline))
     if (units := len(phasing.classes)) <= len(response.start):
         message = f"There are only {units:,} samples or trios for {len(response.terms):,} terms."
         raise InputError(f"{message} Use fewer `covariates`, or raise `min_frequency`.", "/input/genotypes")
     model, once = Joint(response, phasing.solution.frequencies), replace(settings, restarts=1, first_fit=2)
-    return Analysis(design, phasing, scores, fit_model(model, once, runner, Effects))
+    return fit_model(model, once, runner, Effects)

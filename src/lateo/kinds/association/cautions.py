@@ -7,9 +7,9 @@ import numpy as np
 from lateo.columns import Table
 from lateo.formats.tables.cells import listed
 from lateo.kinds.association.analysis import Analysis
+from lateo.kinds.association.schema import MOSTLY_RARE
 from lateo.kinds.association.unrelated import Unrelated
 
-_MOSTLY_RARE = 0.5
 # With fewer a term, a logistic regression's bias is often serious (Vittinghoff and McCulloch 2007).
 _FEWEST_EVENTS = 5
 
@@ -30,7 +30,14 @@ def cautions(analysis: Analysis, effects: Table, rare: float) -> Iterator[tuple[
             "estimate. Leave out any covariate that is constant or follows from others."
         )
         yield "not_identified", message
-    if rare > _MOSTLY_RARE:
+    if names := listed(terms[flags == "circular"]):
+        message = (
+            f"The genotypes hardly say who carries {names}, and the fit picked the carriers by their trait. "
+            "That proves nothing, so no effect is given, and the others may be too large. The score tests "
+            "still hold. If the trait is a skewed measurement, analyse its logarithm."
+        )
+        yield "circular_effect", message
+    if rare > MOSTLY_RARE:
         message = (
             f"Rare haplotypes make up {rare:.0%} of the chromosomes. Their phases are doubtful, and pooling "
             "may hide their effects. Choose fewer `loci`, or a shorter `window`."

@@ -4,6 +4,7 @@ import numpy as np
 
 from lateo.arrays import Bools, Ints
 from lateo.errors import InputError
+from lateo.formats.genotypes.calls import Genotypes
 from lateo.formats.genotypes.samples import NOBODY
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import listed, quoted
@@ -11,9 +12,12 @@ from lateo.kinds.association.covariates import Adjustment, Covariate
 from lateo.kinds.association.phenotypes import Phenotypes
 from lateo.kinds.association.schema import LIMITS, AssociationOptions
 from lateo.kinds.association.trait import Trait
+from lateo.kinds.haplotypes.families import trio_genotypes
 
 # Of the trait's variance. Less is rounding.
 _LEAST_UNEXPLAINED = 1e-12
+# Real trios had errors at 0.15% of their calls, and with strangers for parents at 3%.
+_MOST_MENDELIAN_ERRORS, _FEW_ERRORS = 0.02, 5
 
 
 def informative_trios(
@@ -25,6 +29,17 @@ def informative_trios(
     is_whole = (trios != NOBODY).all(axis=1) & typed[trios].all(axis=1) & (father != mother)
     kept = informs & is_whole & (options.relatives == "leave_out")
     return np.asarray(trios.repeat(kept * _weights(phenotypes, options), axis=0))
+
+
+def check_pedigree(people: Genotypes, trios: Ints, source: Source) -> None:
+    """The trios that fit a wrong pedigree by chance would give confident nonsense."""
+    errors = np.median((trio_genotypes(people, trios).calls < 0).sum(axis=1))
+    if errors > max(_MOST_MENDELIAN_ERRORS * len(trios), _FEW_ERRORS):
+        raise source.error(
+            f"At a typical locus, {errors:,.0f} of {len(trios):,} children have calls that their parents "
+            "could not have passed on. Check that the columns of parents hold the samples' own ids. If those "
+            "are numbered within each family, name the columns FID and IID."
+        )
 
 
 def unrelated_samples(

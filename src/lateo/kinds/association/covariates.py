@@ -14,7 +14,7 @@ from lateo.kinds.association.phenotypes import Column, Phenotypes
 from lateo.kinds.association.schema import COMPONENT_NAMES, LIMITS, POPULATION_NAMES, AssociationOptions
 
 _CODE_NAME = re.compile(
-    r"(.+_)?(site|cent(re|er)|hospital|clinic|lab|batch|plate|array|chip|country|region|cohort|study|group|"
+    r"(.+_)?(site|cent(re|er)|hospital|clinic|lab|batch|plate|array|chip|region|cohort|study|group|"
     rf"{'|'.join(POPULATION_NAMES)})(_?(id|no|num|number|code))?"
 )
 # Categories hold any trend as a special case, and so few cost little.

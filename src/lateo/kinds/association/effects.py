@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
 from lateo.arrays import Bools, Floats
 from lateo.columns import Table
@@ -18,6 +18,12 @@ from lateo.lazy import lazy
 _SPARSE, _VAST, _INFINITE = 0.5, 16.0, 1e6
 # As a coefficient goes to infinity its information fades, and its variance grows by at least this factor.
 _FADED = 10
+# The variance with no effects at all, where four cases or four controls are expected among the carriers.
+# With fewer, intervals covered 97.5% and the likelihood ratio rejected 7% at 5%.
+_FEW_EXPECTED = 0.25
+# The least share of a term's copies in the fit that the genotypes alone give to the same samples. Among real
+# body mass indices, a haplotype with 0.27 was given to the heaviest people, and so got p = 1e-25.
+_LEAST_FROM_GENOTYPES = 0.5
 
 
 class Effects(Uncertainty):
@@ -66,6 +72,27 @@ class Effects(Uncertainty):
         return self._with_dependants(self.variances > np.maximum(_VAST, _FADED * at_zero))
 
     @lazy
+    def _is_haplotype(self) -> Bools:
+        return np.array([term.haplotype is not None for term in self.model.response.terms])
+
+    @lazy
+    def _has_few_carriers(self) -> Bools:
+        return self._is_haplotype & (self._variances_at(self.model.response.start) > _FEW_EXPECTED)
+
+    @lazy
+    def _circular(self) -> Bools:
+        """Marks haplotypes whose carriers were mostly picked by their trait, from those who might be."""
+        response, after = self.model.response, self.expected.posteriors
+        before = self.model.expected(self.model.null)[0].posteriors
+        kept, in_all = (
+            np.bincount(response.rows.patterns, each) @ response.copies
+            for each in (np.minimum(before, after), after)
+        )
+        marks = self._is_haplotype.copy()
+        marks[self._is_haplotype] = kept < _LEAST_FROM_GENOTYPES * in_all
+        return marks
+
+    @lazy
     def _lost(self) -> Bools:
         return self.separated | self._with_dependants(self.variances > _INFINITE)
 
@@ -82,24 +109,28 @@ class Effects(Uncertainty):
         sizes, axes = np.linalg.eigh(self._information_at(coefficients))
         return np.asarray(axes**2 @ (1 / sizes.clip(_INFINITE**-1.5)))
 
-    @property
-    def haplotype_freedom(self) -> int:
-        """How many of the haplotypes' terms no other terms imply."""
-        information = self._information_at(np.zeros_like(self.coefficients))
-        others = sum(term.haplotype is None for term in self.model.response.terms)
+    def likelihood_ratio(self, gain: float) -> tuple[float, int, float]:
+        """The statistic for this gain in log-likelihood, its freedom, and a p-value if it would hold."""
+        information, others = self._information_at(np.zeros_like(self.coefficients)), ~self._is_haplotype
         whole, part = (
-            np.linalg.eigvalsh(each) * _INFINITE > 1 for each in (information, information[:others, :others])
+            np.linalg.eigvalsh(each) * _INFINITE > 1 for each in (information, information[others][:, others])
         )
-        return int(whole.sum() - part.sum())
+        df, residual = int(whole.sum() - part.sum()), self.model.response.residual_freedom
+        if not df or (self._has_few_carriers | self._circular).any():
+            return 2 * gain, df, np.nan
+        if residual == np.inf:
+            return 2 * gain, df, float(chdtrc(df, 2 * gain))
+        # With a dispersion this is the F test, which is exact for a measurement and known phases.
+        ratio = np.expm1(2 * gain / self.model.observations) * residual / df
+        return 2 * gain, df, float(fdtrc(df, residual, ratio))
 
     def table(self, frequencies: Floats, are_ratios: bool) -> Table:
         """`frequencies` are those of the common haplotypes, and then of the rare together."""
-        terms, lost = self.model.response.terms, self._lost
+        terms, is_haplotype, lost = self.model.response.terms, self._is_haplotype, self._lost | self._circular
         if self.information is not None:
             lost = lost | self.information.not_identified()[0]
         estimate, se, low, high = np.where(lost, np.nan, np.concatenate(self.summary))
-        is_haplotype = np.array([term.haplotype is not None for term in terms])
-        is_sparse = are_ratios & is_haplotype & (self.variances > _SPARSE)
+        is_sparse = are_ratios & (self._has_few_carriers | is_haplotype & (self.variances > _SPARSE))
         table: dict[str, np.ndarray] = {
             "term": np.array([term.name for term in terms], object),
             "frequency": np.array(
@@ -117,8 +148,8 @@ class Effects(Uncertainty):
             ratios[np.isinf(ratios)] = np.nan
             table |= dict(zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True))
         table["against"] = np.array([term.against for term in terms], object)
-        flags = np.array(["separated", "not_identified", "sparse", None], object)
-        table["flag"] = flags[np.select([self.separated, lost, is_sparse], [0, 1, 2], 3)]
+        flags = np.array(["separated", "circular", "not_identified", "sparse", None], object)
+        table["flag"] = flags[np.select([self.separated, self._circular, lost, is_sparse], [0, 1, 2, 3], 4)]
         # The haplotypes come first, and the intercept last.
         order = np.lexsort([(np.arange(len(terms)) == 0) & ~is_haplotype, ~is_haplotype])
         return {name: column[order] for name, column in table.items()}

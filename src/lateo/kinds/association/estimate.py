@@ -41,13 +41,16 @@ def estimate(study: Study, options: AssociationOptions, runner: Runner) -> Outco
     else:
         extremes = significance.permute(design, analysis.scores, study.permutations, settings, runner)
     tests = significance.score_tests(design, analysis.phasing, analysis.scores, extremes)
-    tests += [significance.max_score(tests), significance.likelihood_ratio(analysis.joint)]
+    tests += [
+        significance.max_score(tests),
+        Test("likelihood_ratio", None, *effects.likelihood_ratio(analysis.gain)),
+    ]
     trios = len(analysis.phasing.classes)
     if isinstance(design, Unrelated):
         trios, transmissions = _transmissions(study, people, options, settings.aside(_TRIOS), runner)
         tests += transmissions
 
-    frequencies, by_term = tables.frequencies(design, analysis.phasing, effects)
+    frequencies, by_term = tables.frequencies(design, analysis.origin, effects)
     own: dict[str, Table] = {
         "effects": effects.table(by_term, design.trait != "gaussian"),
         "tests": {name: [getattr(row, name) for row in tests] for name in Test._fields},

@@ -65,6 +65,8 @@ class Response(ABC):
 
     rows: Rows
     terms: list[Term]
+    copies: Floats
+    """(pattern, haplotype's term)"""
     start: Floats
     """A coefficient for each term, and then any dispersion. No haplotype has an effect."""
     offsets: Floats

@@ -1,18 +1,22 @@
 """The haplotypes of some loci, fitted without the trait, and how each pair of them enters a regression."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from lateo.arrays import Floats, Ints
+from lateo.em.boundary import settle_boundaries
+from lateo.em.fit import Fit
 from lateo.em.runner import Runner
 from lateo.em.settings import Settings
 from lateo.errors import LimitError
 from lateo.formats.genotypes.calls import ABSENT, Codes, Genotypes, Locus, distinct_codes
 from lateo.kinds.association.schema import LIMITS, AssociationOptions, Inheritance
 from lateo.kinds.haplotypes.pairs import TooManyPairs, too_many_pairs, union
-from lateo.kinds.haplotypes.solution import Solution, cut_down, solve
+from lateo.kinds.haplotypes.solution import Solution, all_starts, cut_down
 from lateo.lazy import lazy
 
 # One person's trait is no effect. Homozygotes are guessed less surely, and haplo.score too wants five.
@@ -40,6 +44,8 @@ class Phasing:
     patterns: Ints
     """(pattern, chromosome): the distinct sets of terms that the solution's pairs have."""
     pattern_of_pair: Ints
+    earlier: Sequence[Callable[[], "Phasing"]] = ()
+    """Those that fewer starts would have ended with."""
 
     def names(self, count: int | None = None) -> list[str]:
         return self.genotypes.names(self.haplotypes[:count])
@@ -68,18 +74,36 @@ def phase(
     """`groups` are the rows' populations, which get frequencies of their own."""
     merged, classes = (genotypes if groups is None else _with_groups(genotypes, groups)).merged()
     try:
-        solution = cut_down(solve(merged, settings, runner, False))
+        *earlier, last = _leaders(all_starts(merged, settings, runner, False), settings)
     except TooManyPairs:
         raise too_many_pairs("set a shorter `window`") from None
+
+    def of(fit: Fit) -> Phasing:
+        return _phasing(genotypes, classes, cut_down(settle_boundaries(fit, settings, runner)), options)
+
+    return replace(of(last), earlier=[partial(of, fit) for fit in earlier])
+
+
+def _leaders(fit: Fit, settings: Settings) -> Iterator[Fit]:
+    """With each start that clearly beat the last such one as its best."""
+    best = -np.inf
+    for restart, ((model, parameters), reached) in enumerate(zip(fit.starts, fit.reached, strict=True)):
+        if reached[0] > best + settings.same_optimum:
+            best, number = reached[0], np.array([restart])
+            yield replace(fit, model=model, parameters=parameters, objective=reached, best_restart=number)
+
+
+def _phasing(genotypes: Genotypes, classes: Ints, solution: Solution, options: AssociationOptions) -> Phasing:
     haplotypes, frequencies = solution.haplotypes, solution.frequencies
     places = np.arange(len(frequencies))
-    if groups is not None:
+    if haplotypes.shape[1] > len(genotypes.loci):
+        # The last locus is the population.
         haplotypes, places = union(haplotypes[:0, :-1], np.ascontiguousarray(haplotypes[:, :-1]))
         frequencies = np.asarray(np.bincount(places, frequencies), float)
         order = np.argsort(-frequencies.round(7), kind="stable")
         haplotypes, frequencies, places = haplotypes[order], frequencies[order], order.argsort()[places]
 
-    least = max(options.min_frequency, FEWEST_CARRIERS["additive"] / merged.chromosomes)
+    least = max(options.min_frequency, FEWEST_CARRIERS["additive"] / genotypes.chromosomes)
     if (common := int(np.count_nonzero(frequencies >= ALMOST * least))) > LIMITS["haplotype_terms"]:
         message = f"{common:,} haplotypes are this common, and {LIMITS['haplotype_terms']} can have a term."
         raise LimitError(f"min_frequency: {message} Raise it.", "/options/min_frequency")

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from lateo.kinds.association.schema import MOSTLY_RARE, RARE
 from lateo.present.prose import references, words
 from lateo.present.prose.methods import search, software, uncertainty, warned
 from lateo.records import PlainResult
@@ -35,10 +36,23 @@ def haplotype_effects(result: PlainResult) -> pl.DataFrame:
 
 
 def headline(result: PlainResult) -> str:
-    return " ".join([*_verdict(result), *_effects(result), *_beside(result), _who(result)])
+    p_value, verdict = _verdict(result)
+    effects = _effects(result, is_associated=p_value < words.SIGNIFICANT)
+    return " ".join(
+        [*_too_many_loci(result), verdict, *_singly(result), *effects, *_beside(result), _who(result)]
+    )
 
 
-def _verdict(result: PlainResult) -> Iterator[str]:
+def _too_many_loci(result: PlainResult) -> Iterator[str]:
+    if (rare := sum(result.tables["frequencies"].filter(term=RARE)["frequency"])) > MOSTLY_RARE:
+        yield (
+            f"This is only a partial answer, since {words.share(rare)} of the chromosomes have haplotypes "
+            "too rare to be tested: choose fewer `loci`, or a short `window`."
+        )
+
+
+def _verdict(result: PlainResult) -> tuple[float, str]:
+    """With the p-value that it turns on."""
     overall, column = result.tables["tests"].row(0, named=True), study_of(result)["trait_column"]
     test = "transmission test" if overall["test"] == "transmission" else "global score test"
     evidence, p_value, where = f"{test}, {words.p_value(overall['p_value'])}", overall["p_value"], ""
@@ -59,13 +73,19 @@ def _verdict(result: PlainResult) -> Iterator[str]:
         # With few carriers, χ² is too bold.
         p_value, evidence = permuted, f"{evidence}, but {_permuted(result, permuted)} by permutation"
     link = "are associated" if p_value < words.SIGNIFICANT else "show no clear association"
-    yield f"The haplotypes{where} {link} with {column} ({evidence})."
-    largest = _largest(result)
-    if (single := largest["p_value"]) is not None and single < words.SIGNIFICANT:
+    return p_value, f"The haplotypes{where} {link} with {column} ({evidence})."
+
+
+def _singly(result: PlainResult) -> Iterator[str]:
+    if _stands_out(largest := _largest(result)):
         way = ("lower", "higher")[largest["z"] > 0]
         what = "risk" if study_of(result)["trait"] == "binomial" else "values"
-        evidence = f"{_permuted(result, single)} allowing for all that were tested"
+        evidence = f"{_permuted(result, largest['p_value'])} allowing for all that were tested"
         yield f"Singly, {_short(largest['term'])} stands out, with {way} {what} ({evidence})."
+
+
+def _stands_out(largest: Row) -> bool:
+    return largest["p_value"] is not None and largest["p_value"] < words.SIGNIFICANT
 
 
 def _largest(result: PlainResult) -> Row:
@@ -78,7 +98,7 @@ def _permuted(result: PlainResult, p_value: float) -> str:
     return words.p_value(p_value).replace("=", "≤" if is_least else "=")
 
 
-def _effects(result: PlainResult) -> Iterator[str]:
+def _effects(result: PlainResult, is_associated: bool) -> Iterator[str]:
     """Those that pass Bonferroni's correction, or else the clearest."""
     tests, effects = result.tables["tests"].drop_nulls("df"), haplotype_effects(result)
     scores = {row["term"]: row for row in reversed(tests.to_dicts())}
@@ -89,24 +109,26 @@ def _effects(result: PlainResult) -> Iterator[str]:
 
     first, *others = ranked = sorted(effects.to_dicts(), key=p_value)
     clear = [row for row in ranked[:_MOST_EFFECTS] if p_value(row) * effects.height < words.SIGNIFICANT]
+    largest = _largest(result)
     # If it is the baseline that stands out, the others all say the same.
-    shown = clear if clear and first["against"] != _largest(result)["term"] else [first]
+    shown = clear if clear and first["against"] != largest["term"] else [first]
     if clear and all(row["estimate"] is None for row in shown):
         shown += [row for row in others if row["estimate"] is not None][:1]
     if clauses := [_effect(result, row) for row in shown if row["estimate"] is not None]:
         yield f"Compared with {_short(first['against'])}, {'; '.join(clauses)}."
     for row in shown:
         if row["estimate"] is None:
-            why = "has no finite estimate" if row["flag"] == "separated" else "cannot be told from others"
+            why = "has no finite estimate" if row["flag"] == "separated" else "cannot be estimated"
             score = f" (score test, {words.p_value(p_value(row))})" * (row["term"] in scores)
             yield f"The effect of {_short(row['term'])} {why}{score}."
-    if not clear and effects.height > 1:
+    is_singled_out = _stands_out(largest) and largest["term"] in (first["term"], first["against"])
+    if effects.height > 1 and not (is_singled_out or (clear and is_associated)):
         yield f"That is the clearest of {effects.height} effects, and could be chance."
 
 
 def _effect(result: PlainResult, row: Row) -> str:
     study, carrying = study_of(result), _CARRYING[result.provenance.options["inheritance"]]
-    subject = f"{carrying} {'a rare haplotype' if row['term'] == 'rare' else _short(row['term'])}"
+    subject = f"{carrying} {'a rare haplotype' if row['term'] == RARE else _short(row['term'])}"
     rough = ", which rests on very few samples" * (row["flag"] == "sparse")
     if study["trait"] == "gaussian":
         return f"{subject} changes {study['trait_column']} by {row['estimate']:+.3g}{words.interval(row)}"

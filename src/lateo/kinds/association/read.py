@@ -12,11 +12,16 @@ from lateo.formats.genotypes.numbering import Calls
 from lateo.formats.genotypes.read import read_typings, typed_loci
 from lateo.formats.genotypes.selection import Selection
 from lateo.formats.source import Sources
-from lateo.kinds.association.cohort import check_variation, informative_trios, unrelated_samples
+from lateo.kinds.association.cohort import (
+    check_pedigree,
+    check_variation,
+    informative_trios,
+    unrelated_samples,
+)
 from lateo.kinds.association.covariates import Adjustment, Covariate, adjustment, read_covariates
 from lateo.kinds.association.phenotypes import Phenotypes
 from lateo.kinds.association.schema import LIMITS, TRAIT_NAMES, AssociationOptions
-from lateo.kinds.association.stretches import stretches, windows_in
+from lateo.kinds.association.stretches import stretches, widened, windows_in
 from lateo.kinds.association.trait import Trait, read_trait
 
 # By the most samples × windows: enough to know a p-value of 0.05 to within 0.002, 0.007, 0.015 and 0.02
@@ -53,6 +58,8 @@ def read(sources: Sources, options: AssociationOptions, runner: Runner) -> Study
     covariates, populations = read_covariates(phenotypes, trait.column, is_on_x, options)
 
     trios = informative_trios(phenotypes, trait, typed, options)
+    if len(trios):
+        check_pedigree(widened(kept[0]), trios, source)
     unrelated = unrelated_samples(phenotypes, trait, covariates, typed, trios, options, source)
     adjusted = None
     if len(unrelated):

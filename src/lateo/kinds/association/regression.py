@@ -24,7 +24,7 @@ class Regression(Response):
     ) -> None:
         """`values` are by sample, and `copies` are (pattern, term)."""
         self.trait, self.rows, self.terms = trait, rows, adjustment.terms + terms
-        self._covariates, self._copies = adjustment.design, copies
+        self._covariates, self.copies = adjustment.design, copies
         centre, scale = (values.mean(), values.std()) if trait == "gaussian" else (0, 1)
         self.distribution = DISTRIBUTIONS[trait](((values - centre) / scale)[rows.units])
         self._log_scale = np.log(scale)
@@ -41,7 +41,7 @@ class Regression(Response):
     def predict(self, parameters: Floats) -> tuple[Floats, float]:
         """Each row's linear predictor, and the logarithm of any dispersion."""
         first, last = self._covariates.shape[1], len(self.terms)
-        by_sample, by_pattern = self._covariates @ parameters[:first], self._copies @ parameters[first:last]
+        by_sample, by_pattern = self._covariates @ parameters[:first], self.copies @ parameters[first:last]
         return by_sample[self.rows.units] + by_pattern[self.rows.patterns], parameters[last:].sum()
 
     def residuals(self, parameters: Floats) -> tuple[Floats, Floats]:
@@ -53,7 +53,7 @@ class Regression(Response):
         return np.asarray(self.distribution.log_densities(*self.predict(parameters)) - self._log_scale)
 
     def derivatives(self, parameters: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        predicted, covariates, copies = self.predict(parameters), self._covariates, self._copies
+        predicted, covariates, copies = self.predict(parameters), self._covariates, self.copies
         slopes, curvatures = self.distribution.derivatives(*predicted)
         by_sample, by_pattern = self._margins(curvatures := weights * curvatures)
         crossed = copies.T @ (self.rows.by_unit(curvatures, self.rows.patterns).T @ covariates)
@@ -73,7 +73,7 @@ class Regression(Response):
         slopes = diags_array(self.distribution.derivatives(*predicted)[0])
         blocks = [
             slopes @ csr_array(self._covariates)[self.rows.units],
-            slopes @ csr_array(self._copies)[self.rows.patterns],
+            slopes @ csr_array(self.copies)[self.rows.patterns],
         ]
         if self.distribution.has_dispersion:
             blocks.append(csr_array(self.distribution.dispersion_derivatives(*predicted)[0][:, None]))
@@ -86,4 +86,4 @@ class Regression(Response):
     def _summed(self, values: Floats) -> Floats:
         """The rows' predictors, each times its value."""
         by_sample, by_pattern = self._margins(values)
-        return np.append(by_sample @ self._covariates, by_pattern @ self._copies)
+        return np.append(by_sample @ self._covariates, by_pattern @ self.copies)

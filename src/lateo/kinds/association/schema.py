@@ -19,6 +19,11 @@ LIMITS = {
     "permuted_samples_in_windows": 250_000_000,
 }
 
+RARE = "rare"
+"""The term of the pooled haplotypes."""
+MOSTLY_RARE = 0.5
+"""With a larger share of the chromosomes pooled, the tests leave most of the question open."""
+
 TraitType: TypeAlias = Literal["binomial", "gaussian", "poisson", "negative_binomial"]
 Inheritance: TypeAlias = Literal["additive", "dominant", "recessive"]
 
@@ -27,7 +32,7 @@ TRAIT_NAMES = (
     *("status", "disease_status", "case_status", "affection_status", "affection", "affected"),
     *("case", "is_case", "case_control", "cc"),
 )
-POPULATION_NAMES = ("population", "pop", "ancestry", "ethnicity", "ethnic_group", "race", "breed")
+POPULATION_NAMES = ("population", "pop", "ancestry", "ethnicity", "ethnic_group", "race", "breed", "country")
 COMPONENT_NAMES = tuple(f"PC{mark}{number}" for number in range(1, 41) for mark in ("", "_"))
 
 

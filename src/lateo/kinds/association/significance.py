@@ -6,11 +6,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from lateo.arrays import Floats
-from lateo.em.driver import Estimate
 from lateo.em.runner import Runner
 from lateo.em.settings import Draw, Settings
 from lateo.kinds.association.design import Design
-from lateo.kinds.association.effects import Effects
 from lateo.kinds.association.phasing import Phasing
 from lateo.kinds.association.scores import Extremes, Scores, adjusted
 
@@ -70,10 +68,3 @@ def score_tests(design: Design, phasing: Phasing, scores: Scores, extremes: Extr
 def max_score(tests: list[Test]) -> Test:
     largest = max(tests[1:], key=lambda each: round(each.statistic, 6))
     return largest._replace(test="max_score", df=None, p_value=largest.adjusted_p_value)
-
-
-def likelihood_ratio(joint: Estimate[Effects]) -> Test:
-    """The joint fit starts at the best that has no effect of haplotypes."""
-    model, df = joint.uncertainty.model, joint.uncertainty.haplotype_freedom
-    statistic = max(2 * (joint.fit.objective[0] - model.expected(model.null)[1]), 0.0)
-    return Test("likelihood_ratio", None, statistic, df, float(chdtrc(df, statistic)) if df else np.nan)

@@ -8,8 +8,7 @@ from lateo.kinds.association.design import Design
 from lateo.kinds.association.effects import Effects
 from lateo.kinds.association.phasing import Phasing
 from lateo.kinds.association.read import Study
-from lateo.kinds.association.schema import TraitType
-from lateo.kinds.association.terms import RARE
+from lateo.kinds.association.schema import RARE, TraitType
 from lateo.kinds.association.unrelated import Unrelated
 
 

@@ -9,8 +9,7 @@ from lateo.formats.tables.cells import listed
 from lateo.kinds.association.covariates import Term
 from lateo.kinds.association.design import Design
 from lateo.kinds.association.phasing import FEWEST_CARRIERS, Phasing
-
-RARE = "rare"
+from lateo.kinds.association.schema import RARE
 
 
 def haplotype_terms(design: Design, phasing: Phasing, baseline: str | None) -> tuple[Ints, list[Term]]:

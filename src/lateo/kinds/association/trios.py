@@ -79,6 +79,7 @@ class Transmissions(Response):
 
     def __init__(self, rows: Rows, children: Floats, terms: list[Term]) -> None:
         self.rows, self._children, self.terms = rows, children, terms
+        self.copies = children.mean(axis=1)
         self.start, self.offsets, self.scales = np.zeros(len(terms)), np.zeros(len(terms)), np.eye(len(terms))
 
     def log_densities(self, parameters: Floats) -> Floats:

@@ -43,9 +43,7 @@ def scan(
     study: Study, design: Design, width: int, shuffles: Floats, settings: Settings, runner: Runner
 ) -> Scan:
     places = [windows_in(each, width) for each in study.stretches]
-    briefly = replace(
-        settings, restarts=min(settings.restarts, _RESTARTS), tolerance=_TOLERANCE, exact_zeros=False
-    )
+    briefly = replace(settings, restarts=_RESTARTS, tolerance=_TOLERANCE, exact_zeros=False)
 
     def part(stretch: int) -> tuple[list[_Window], Floats]:
         units = design.genotypes(widened(study.stretches[stretch]))

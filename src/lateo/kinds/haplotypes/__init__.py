@@ -45,7 +45,7 @@ KINDS = (
             **dict.fromkeys(("frequencies", "alleles"), Ranking("the commonest", ["-frequency"])),
             **dict.fromkeys(("linkage", "allele_linkage"), Ranking("the highest r²", ["-r2"])),
             "hardy_weinberg": Ranking("the smallest p-values", ["exact_p_value"]),
-            "differences": Ranking("the smallest p-values", ["p_value"]),
+            "differences": Ranking("the commonest", ["-frequency_2", "-frequency_1"]),
         },
         exports={"phased.vcf": Export("Each sample's likeliest pair of haplotypes, as a phased VCF file")},
         limits=LIMITS,

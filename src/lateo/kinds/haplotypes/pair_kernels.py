@@ -45,7 +45,9 @@ def sprout(
                     if wanted != ANY:
                         for pair in range(starts[parent], starts[parent + 1]):
                             children[np.uint32(pairs[pair, side]), np.uint32(wanted)] = 0
-    room = min(children.size, len(children) + int(np.count_nonzero(children == 0)))
+    room = len(children)
+    for child in children.flat:
+        room += child == 0
     parents, alleles = np.empty(room, np.int64), np.empty(room, np.int64)
     count = 0
     for haplotype in range(1, len(children)):

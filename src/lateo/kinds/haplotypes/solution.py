@@ -114,6 +114,13 @@ def solve(
     genotypes: Genotypes, settings: Settings, runner: Runner, sampled: bool, start: Start | None = None
 ) -> Fit:
     """The best of `settings.restarts` fits to these merged genotypes."""
+    return settle_boundaries(all_starts(genotypes, settings, runner, sampled, start), settings, runner)
+
+
+def all_starts(
+    genotypes: Genotypes, settings: Settings, runner: Runner, sampled: bool, start: Start | None = None
+) -> Fit:
+    """As `solve`, before the best one's least frequencies are tried at 0."""
     try:
         if suits_patterns(genotypes):
             fit = search(PatternInsertion(genotypes, start), settings, runner)
@@ -125,7 +132,7 @@ def solve(
         if sampled:
             raise too_many_pairs("raise `tolerance`, so that fewer need to be drawn") from None
         raise
-    return settle_boundaries(crossed(fit, settings, runner), settings, runner)
+    return crossed(fit, settings, runner)
 
 
 def cut_down(fit: Fit) -> Solution:
