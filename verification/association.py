@@ -144,7 +144,7 @@ DESIGNS = {
 REGION = partial(cohorts, "binomial", partial(linked, 12), 500, 0.02)
 STUDIES = [
     *((partial(sizes, name, design), 2000) for name, design in DESIGNS.items()),
-    *((partial(intervals, name, design), 1000) for name, design in DESIGNS.items()),
+    *((partial(intervals, name, design), 2000) for name, design in DESIGNS.items()),
     (partial(sizes, "10 windows", REGION, window=3), 1000),
     (power, 50),
 ]
