@@ -1,6 +1,7 @@
 """Other tools' files, as those write them, and the files that go beside the bins."""
 
 import gzip
+import re
 
 import numpy as np
 import polars as pl
@@ -111,11 +112,7 @@ def test_a_column_for_each_sample():
     assert lateo.fit("cnv", table, value_column="B").tables["calls"].is_empty()
 
 
-UNEVEN = [
-    each | {"s": each["s"] ** 2 // WIDTH, "e": each["e"] ** 2 // WIDTH}
-    for each in BINS
-    if each["i"] % 100 < 100
-]
+UNEVEN = [each | {"s": each["s"] ** 2 // WIDTH, "e": each["e"] ** 2 // WIDTH} for each in BINS]
 COVERAGE = [each | {"log2": np.log2(each["n"])} for each in BINS]
 
 
@@ -261,6 +258,25 @@ def test_a_vcfs_allele_depths_give_each_alleles_copies(samples, format, options,
     if options:
         with pytest.raises(InputError, match="set `variants_sample`"):
             lateo.fit("cnv", inputs)
+
+
+@pytest.mark.parametrize(("name", "spelling"), [("AF", "{:.3f}"), ("FREQ", "{:.1%}")])
+def test_a_vcf_whose_depths_contradict_its_fractions_is_refused(name, spelling, tmp_path):
+    def fitted(extra_reads):
+        def with_fraction(depths):
+            fraction = int(depths[2]) / (int(depths[1]) + int(depths[2]) + extra_reads)
+            return f"{depths[0]}:{spelling.format(fraction)}"
+
+        text = re.sub(r"(\d+),(\d+)", with_fraction, vcf(TUMOUR, ["T"]).replace("GT:AD", f"GT:AD:{name}"))
+        return lateo.fit(
+            "cnv", {"bins": TUMOUR.select(*PLACES, "log2"), "variants": saved(tmp_path, "v", text)}
+        )
+
+    assert estimate(fitted(1), "purity")["estimate"] == pytest.approx(0.45, abs=0.025)
+    with pytest.raises(
+        InputError, match=r"row 3, column 'T': The allele depths give a fraction of 0\.\d\d, but"
+    ):
+        fitted(40)
 
 
 def test_mutects_rejected_snps_and_titans_counts_give_each_alleles_copies(tmp_path):

@@ -1,4 +1,8 @@
-"""B-allele fractions at SNPs: from a VCF's allele depths, GATK's allelic counts, or a table of fractions."""
+"""B-allele fractions at SNPs: from a VCF's allele depths, GATK's allelic counts, or a table of fractions.
+
+A VCF is read as the table that it is. htslib, which suits many samples' genotypes, takes twelve times as long
+over millions of records of two samples, and has no build for Windows.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from lateo.arrays import Floats, Ints
+from lateo.formats.genotypes.htslib import FIXED_COLUMNS, refuse_truncated
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import quoted
 from lateo.formats.tables.read import Sheet, read_batches
@@ -23,10 +28,13 @@ from lateo.formats.tracks.table import (
 
 BAF = "baf", "b_allele_freq", "b_allele_frequency", "b_allele_fraction"
 
-_CHROM, _POS, _ID, _REF, _ALT, _QUAL, _FILTER, _INFO, _FORMAT, _SAMPLES = range(10)
+_CHROM, _POS, _ID, _REF, _ALT, _QUAL, _FILTER, _INFO, _FORMAT, _SAMPLES = range(len(FIXED_COLUMNS) + 1)
 # Mutect2 filters out what it finds to be inherited, which is just what is wanted here.
 _USABLE = r"^(PASS|\.|((germline|germline_risk|normal_artifact|panel_of_normals);?)+)$"
 _COUNTS = ("ref_count",), ("alt_count", "NrefCount")  # as GATK and TITAN name them
+_FRACTIONS = "AF", "FA", "VAF", "FREQ"  # as Mutect2, MuTect, DeepVariant and VarScan name them
+# Callers count reads a little differently for a fraction, but not by so much at so many SNPs.
+_OTHER_FRACTION, _MOST_CONTRADICTED, _FEWEST_COMPARED = 0.1, 0.25, 100
 _FEWEST_READS = 8  # with fewer, one heterozygous SNP in fifty shows only one allele
 
 
@@ -94,6 +102,7 @@ def _from_vcf(
     tick: Callable[[], None],
 ) -> list[Sites]:
     """The inherited single-base variants with two alleles, which passed their filters."""
+    refuse_truncated(source)
     header, rows = preamble.following.split("\t"), 0
     batches: list[list[Sites]] = []
     for sheet in read_batches(source, header=header, preamble=len(preamble.lines) + 1):
@@ -109,7 +118,7 @@ def _from_vcf(
         is_used &= ~sheet.text(_INFO).str.contains("(^|;)SOMATIC(;|$)")
         is_placed = is_used.fill_null(False).to_numpy() & (position > 0)
         keys = genome_keys(np.where(is_placed, places, -1), np.nan_to_num(position - 1))
-        batches.append([_counted(keys, *_depths(sheet, header.index(name, _SAMPLES))) for name in names])
+        batches.append([_of_sample(sheet, header.index(name, _SAMPLES), keys) for name in names])
     found = [Sites(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*batches, strict=True)]
     for name, sites in zip(names, found, strict=True):
         if not len(sites.key):
@@ -120,12 +129,13 @@ def _from_vcf(
     return found
 
 
-def _depths(sheet: Sheet, column: int) -> tuple[Floats, Floats]:
-    """Of the two alleles: from AD, or VarScan's RD and AD, or FreeBayes's RO and AO."""
+def _of_sample(sheet: Sheet, column: int, keys: Ints) -> Sites:
+    """The two alleles' depths are from AD, or VarScan's RD and AD, or FreeBayes's RO and AO."""
     values, (codes, formats) = sheet.text(column).str.split(":"), sheet.categories(_FORMAT, missing=False)
 
-    def field(name: str) -> pl.Series:
-        places = [[*each.split(":"), name].index(name) for each in formats]
+    def field(*names: str) -> pl.Series:
+        """The first that a record has."""
+        places = [[key in names for key in [*each.split(":"), *names]].index(True) for each in formats]
         return values.list.get(pl.Series(places).gather(codes), null_on_oob=True)
 
     both = field("AD").str.split_exact(",", 1).struct.unnest()
@@ -133,8 +143,28 @@ def _depths(sheet: Sheet, column: int) -> tuple[Floats, Floats]:
     if other.has_nulls():
         is_paired = other.is_not_null()
         other = other.fill_null(field("AO")).fill_null(reference)
-        reference = reference.zip_with(is_paired, field("RD").fill_null(field("RO")))
+        reference = reference.zip_with(is_paired, field("RD", "RO"))
     first, second = (
         each.cast(pl.UInt32, strict=False).cast(pl.Float64).to_numpy() for each in (reference, other)
     )
-    return first, second
+    is_used = (keys >= 0) & (first + second >= _FEWEST_READS)
+    _refuse_contradiction(
+        sheet, column, second / np.where(is_used, first + second, np.nan), field(*_FRACTIONS)
+    )
+    return _counted(keys, first, second)
+
+
+def _refuse_contradiction(sheet: Sheet, column: int, of_depths: Floats, written: pl.Series) -> None:
+    numbers = written.str.extract("^([^,%]+)").cast(pl.Float64, strict=False)
+    stated = numbers.zip_with(~written.str.ends_with("%"), numbers / 100).to_numpy()
+    is_other, compared = np.abs(stated - of_depths) > _OTHER_FRACTION, ~np.isnan(stated + of_depths)
+    # A few records, such as the last of a long file, could be so by chance.
+    if (share := is_other.sum() / max(compared.sum(), _FEWEST_COMPARED)) > _MOST_CONTRADICTED:
+        first = int(is_other.argmax())
+        raise sheet.error(
+            f"The allele depths give a fraction of {of_depths[first]:.2f}, but the record states "
+            f"{stated[first]:.2f}, and {share:.0%} of the SNPs disagree so. If the stated fractions are "
+            "right, give them as a table of `chromosome`, `position` and `baf`. If not, delete them.",
+            first,
+            column,
+        )

@@ -34,12 +34,12 @@ def credible(solutions: list[Solution]) -> list[Solution]:
     return solutions[: 1 + int(np.cumsum([each.probability for each in solutions]).searchsorted(_CREDIBLE))]
 
 
-def detection_limit(survey: Survey) -> float:
+def detection_limit(survey: Survey, response: float | None = None) -> float:
     """The purity under which a gain of one arm is lost in this sample's noise."""
     pieces = survey.profile.pieces
     bins = np.array([max(pieces.edges[-1] // _ARMS, survey.options.min_bins)])
     variance = pieces.waves.white / bins + pieces.waves.variance(bins) + OFFSET_SD**2
-    response = survey.options.response or (_USUAL_ARRAY if survey.platform == "array" else 1)
+    response = survey.options.response or response or (_USUAL_ARRAY if survey.platform == "array" else 1)
     return float(min(survey.normal * (2 ** min(_SEEN_SDS * variance[0] ** 0.5 / response, 1) - 1), 1))
 
 
@@ -109,8 +109,9 @@ def settle(
             _stretch(purity, [highest, *(min(highest * each.purity / purity[0], 1) for each in rivals)])
             purity[:2] = estimates["response"][:] = np.nan
     # The waves hide most such changes, and those that show are the ones that they have distorted.
-    limit = detection_limit(survey)
-    is_faint = purity[0] < limit or (survey.solutions[0].is_germline and purity[2] < _ABOVE_LIMIT * limit)
+    best = survey.solutions[0]
+    limit = detection_limit(survey, 1 if best.is_germline else best.response)
+    is_faint = purity[2] < _ABOVE_LIMIT * limit if best.is_germline else purity[0] < limit
     if is_faint and pieces.waves.height and not options.purity:
         _stretch(purity, [LEAST_PURITY, min(_ABOVE_LIMIT * limit, 1)])
         purity[:2] = np.nan
