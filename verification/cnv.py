@@ -5,7 +5,7 @@ import numpy as np
 import lateo
 from benchmarks.cnv import ascat, dnacopy
 from tests.kinds.cnv.genomes import NOISES, accuracy, genome
-from tests.kinds.cnv.tumours import PLACES, estimate, right, tumour
+from tests.kinds.cnv.tumours import MOSTLY_ONE_ALLELE, PLACES, estimate, right, tumour
 from verification.study import coverage, misses, scale, show
 
 
@@ -78,6 +78,10 @@ TUMOURS = {
     "ratios with waves of SD 0.05": (RATIOS, (0.2, 0.9), 0, {"waves": 0.05}),
     "ratios with t3 noise": (RATIOS, (0.2, 0.9), 0, {"noise": "t3", "scale": 0.1}),
     "ratios with a subclone": (RATIOS, (0.3, 0.9), 0, {"subclonal": 0.25, "cell_fraction": 0.4}),
+    "ratios with waves, at low purity": (RATIOS, (0.1, 0.35), 0, {"waves": 0.05}),
+    "ratios with waves over 20 Mb": (RATIOS, (0.15, 0.6), 0, {"waves": 0.05, "wave_bins": 161}),
+    "an array's ratios in windows": (RATIOS, (0.3, 0.9), 0, {"response": 0.55}),
+    "alleles, mostly one": (ALLELES, (0.3, 0.9), 0, {"altered": 0.45, "karyotype": MOSTLY_ONE_ALLELE}),
     "alleles with waves, t3 noise, a subclone and response 0.55": (
         ALLELES,
         (0.3, 0.9),

@@ -7,7 +7,16 @@ import pytest
 import lateo
 from lateo.kinds import get_kind
 from tests.kinds.cnv.genomes import genome
-from tests.kinds.cnv.tumours import HYPODIPLOID, PLACES, TRIPLOID, estimate, right, tumour
+from tests.kinds.cnv.tumours import (
+    HYPODIPLOID,
+    MOSTLY_ONE_ALLELE,
+    PLACES,
+    SKEWED_TETRAPLOID,
+    TRIPLOID,
+    estimate,
+    right,
+    tumour,
+)
 
 
 def fit(truth, *columns, **options):
@@ -48,6 +57,14 @@ def test_allele_fractions_give_each_alleles_copies(purity, doubled, response):
     neutral = result.tables["calls"].filter(type="loh")
     assert neutral.select("copy_number", "minor_copy_number").unique().rows() == [(2, 0)]
     assert "of heterozygosity" in headline(result)
+
+
+@pytest.mark.parametrize("karyotype", [MOSTLY_ONE_ALLELE, SKEWED_TETRAPLOID])
+def test_the_commonest_copies_need_not_be_even(karyotype):
+    truth = tumour(113, 0.55, altered=0.45, karyotype=karyotype, width=1_000_000, scale=0.08)
+    result = fit(truth, "log2", "baf")
+    assert estimate(result, "purity")["estimate"] == pytest.approx(0.55, abs=0.015)
+    assert right(result.tables["states"], truth) > 0.97
 
 
 def test_a_doubled_genome_is_found_from_ratios_and_its_rivals_are_listed():

@@ -5,36 +5,16 @@ import polars as pl
 
 from tests.kinds.cnv.genomes import NOISES
 
-MEGABASES = [
-    248,
-    242,
-    198,
-    190,
-    181,
-    171,
-    159,
-    145,
-    138,
-    134,
-    135,
-    133,
-    114,
-    107,
-    102,
-    90,
-    83,
-    80,
-    59,
-    64,
-    47,
-    51,
-]
+MEGABASES = [248, 242, 198, 190, 181, 171, 159, 145, 138, 134, 135]
+MEGABASES += [133, 114, 107, 102, 90, 83, 80, 59, 64, 47, 51]
 # The (major, minor) copies of a change, and its chance.
 DIPLOID = {(1, 0): 0.42, (2, 1): 0.33, (2, 0): 0.12, (3, 1): 0.08, (2, 2): 0.05}
 DOUBLED = {(2, 1): 0.40, (2, 0): 0.22, (3, 2): 0.20, (1, 1): 0.08, (4, 2): 0.10}
 # Genomes whose commonest copies are neither those: the copies, and the changes from them.
 TRIPLOID = (2, 1), {(1, 1): 0.3, (2, 0): 0.25, (2, 2): 0.25, (3, 1): 0.1, (3, 2): 0.1}
 HYPODIPLOID = (1, 0), {(1, 1): 0.85, (2, 1): 0.15}
+MOSTLY_ONE_ALLELE = (2, 0), {(1, 0): 0.5, (1, 1): 0.3, (2, 2): 0.2}
+SKEWED_TETRAPLOID = (3, 1), {(2, 0): 0.3, (2, 1): 0.4, (2, 2): 0.3}
 PLACES = "chromosome", "start", "end"
 
 

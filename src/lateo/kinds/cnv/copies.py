@@ -1,7 +1,7 @@
 """The copy numbers that a genome may hold, and how likely each is before the data are seen.
 
 Copies are (total, minor allele's). A sample's *base* is its commonest total, with the alleles as even as
-can be.
+can be, unless it is *skewed* by so many copies of the minor allele fewer.
 """
 
 from functools import cache
@@ -33,16 +33,16 @@ class Changes(NamedTuple):
 
 
 @cache
-def clonal(base: int, normal: int, by_allele: bool) -> Changes:
+def clonal(base: int, normal: int, by_allele: bool, skew: int = 0) -> Changes:
     """Every copy number, by ascending total. The base's own share is 0."""
     totals = range(base + MOST_GAINED + 1)
     copies = np.array([(total, minor) for total in totals for minor in range(total // 2, -1, -1)])
-    shares = _shares(copies, base, normal)
-    if base == 2 * normal:
+    shares = _shares(copies, own := np.array([base, base // 2 - skew]), normal)
+    if not (own % 2).any() if skew else base == 2 * normal:
         # One change before the doubling shows as two.
         before = (copies % 2 == 0).all(axis=1)
         shares[before] = np.maximum(
-            shares[before], _BEFORE_DOUBLING * _shares(copies[before] // 2, normal, normal)
+            shares[before], _BEFORE_DOUBLING * _shares(copies[before] // 2, own // 2, normal)
         )
     shares[0] *= _TOTAL_LOSS
     if not by_allele:
@@ -52,9 +52,9 @@ def clonal(base: int, normal: int, by_allele: bool) -> Changes:
 
 
 @cache
-def subclonal(base: int, normal: int, by_allele: bool, furthest: int) -> Changes:
+def subclonal(base: int, normal: int, by_allele: bool, furthest: int, skew: int = 0) -> Changes:
     """One more step away from the base, in some cells. A loss of heterozygosity counts as one."""
-    copies, _, shares = clonal(base, normal, by_allele)
+    copies, _, shares = clonal(base, normal, by_allele, skew)
     steps = steps_between(copies, own := copies[shares.argmin()])
     is_neutral_loss = (copies[:, 0] == base) & (steps == 2)
     follows = (steps_between(copies[:, None], copies) == 1) & (steps[:, None] == steps + 1)
@@ -70,6 +70,6 @@ def steps_between(one: Ints, other: Ints) -> Ints:
     return np.asarray(np.abs(total - minor) + np.abs(minor))
 
 
-def _shares(copies: Ints, base: int, normal: int) -> Floats:
-    steps, gains = steps_between(copies, np.array([base, base // 2])), _GAINS * min(normal / base, 1)
-    return np.asarray(_PER_COPY**steps * (steps > 0) * np.where(copies[:, 0] > base, gains, 1))
+def _shares(copies: Ints, base: Ints, normal: int) -> Floats:
+    steps, gains = steps_between(copies, base), _GAINS * min(normal / base[0], 1)
+    return np.asarray(_PER_COPY**steps * (steps > 0) * np.where(copies[:, 0] > base[0], gains, 1))

@@ -60,6 +60,9 @@ _VIABLE_BASES = 5e6  # a total loss is e times rarer for each stretch of this le
 _MOST_CHANGED, _MOST_UNCHANGED = 300, 100  # pieces that are weighed; the longest say the most
 # A piece may be changed if its ratio is so far off, or even alleles are so unlikely.
 _SUSPECT_SDS, _UNEVEN = 3, 1e-3
+# If this share of the commonest level has uneven alleles, the commonest copies may be skewed. Each copy of
+# skew has these odds.
+_SKEWED, _SKEW_ODDS = 1 / 3, 0.1
 _SAME_PURITY = 0.05  # two peaks of one base are further apart
 _NEAR_PLOIDY = 0.5  # to a given one; rivals lie about a copy apart
 _MOST_LISTED, _WORTH_LISTING = 6, 20  # log units below the best
@@ -112,6 +115,8 @@ class Survey:
         is_suspect = self.is_uneven | (mean**2 > _SUSPECT_SDS**2 * pieces.variance)
         self.is_autosomal: Bools = pieces.edges[1:] <= profile.autosomal
         self.altered = float(pieces.bins[is_suspect & self.is_autosomal].sum() / max(profile.autosomal, 1))
+        at_base = self.is_autosomal & (mean**2 <= _SUSPECT_SDS**2 * pieces.variance)
+        self.may_be_skewed = pieces.bins @ (at_base & self.is_uneven) > _SKEWED * (pieces.bins @ at_base)
         longest = np.argsort(-pieces.bins, kind="stable")
         longest = longest[self.is_autosomal[longest]]
         self.weighed = np.r_[
@@ -165,7 +170,7 @@ class Survey:
         if self._stated_platform or is_known:
             return self._stated_platform
         shrunken, whole = (
-            logsumexp(self._weighed(best.base, _PURITIES, responses)[1], b=1 / len(responses))
+            logsumexp(self._weighed(best.base, _grid(_PURITIES, responses)), b=1 / len(responses))
             for responses in ([*product(each, (0, _SLACK), [0])] for each in (COMPRESSED[:-1], [1]))
         )
         return "array" if shrunken > whole + _CLEAR else None
@@ -230,24 +235,25 @@ class Survey:
     def _tumours(self, base: int, odds: float) -> Iterator[Solution]:
         """One for each peak of the likelihood along the purities."""
         purities = _PURITIES if self.options.purity is None else np.array([self.options.purity])
-        points, logs = self._weighed(base, purities, self._responses(self.options.purity is not None))
-        logs += np.log(odds / len(purities))
+        responses, skews = (
+            self._responses(self.options.purity is not None),
+            1 + base // 2 * self.may_be_skewed,
+        )
+        points = _grid(purities, responses)
+        by_skew = [self._weighed(base, points, skew) + skew * np.log(_SKEW_ODDS) for skew in range(skews)]
+        logs = logsumexp(by_skew, axis=0) + np.log(odds / len(purities))
         slopes = np.diff(logsumexp(logs, axis=1))
         valleys = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0)) + 1
         for low, high in pairwise([0, *valleys, len(purities)]):
-            best = points[low:high].reshape(-1, 3)[logs[low:high].argmax()]
+            best = points[low:high].reshape(-1, 4)[logs[low:high].argmax(), :3]
             yield self._solution(base, best, logsumexp(logs[low:high]))
 
-    def _weighed(
-        self, base: int, purities: Floats, responses: Sequence[tuple[float, float, float]]
-    ) -> tuple[Floats, Floats]:
-        """By purity and response: the point, and the log of its prior times a tumour's likelihood there."""
-        points = np.array([(purity, *each) for purity, each in product(purities, responses)])
-        by_subclone = self._log_likelihoods(base, points[:, :3], _STRAYS)
+    def _weighed(self, base: int, grid: Floats, skew: int = 0) -> Floats:
+        """(purity, response): the log of the prior times a tumour's likelihood."""
+        by_subclone = self._log_likelihoods(base, grid.reshape(-1, 4)[:, :3], _STRAYS, skew)
         # Half of all tumours have a subclone.
         weights = np.r_[0.5, np.full(len(_CELL_FRACTIONS), 0.5 / len(_CELL_FRACTIONS))]
-        logs = logsumexp(by_subclone, axis=1, b=weights) + points[:, 3]
-        return points[:, :3].reshape(len(purities), -1, 3), logs.reshape(len(purities), -1)
+        return np.asarray(logsumexp(by_subclone, axis=1, b=weights).reshape(len(grid), -1) + grid[:, :, 3])
 
     def _responses(self, is_purity_known: bool) -> list[tuple[float, float, float]]:
         """(response, slack, log prior). Ratios alone cannot give both the response and the purity."""
@@ -261,17 +267,17 @@ class Survey:
             found += [(each, _SLACK, _CHANCE_OF_COMPRESSION / len(COMPRESSED)) for each in COMPRESSED]
         return [(each, slack, np.log(chance)) for each, slack, chance in found]
 
-    def _log_likelihoods(self, base: int, points: Floats, strays: Floats | float) -> Floats:
+    def _log_likelihoods(self, base: int, points: Floats, strays: Floats | float, skew: int = 0) -> Floats:
         whole, partial = (
-            clonal(base, self.normal, self.by_allele),
-            subclonal(base, self.normal, self.by_allele, 1),
+            clonal(base, self.normal, self.by_allele, skew),
+            subclonal(base, self.normal, self.by_allele, 1, skew),
         )
         copies = np.concatenate(
             [whole.copies.astype(np.float64), *(mean_copies(partial, each) for each in _CELL_FRACTIONS)]
         )
         groups = np.r_[whole.shares > 0, 2 + np.arange(len(_CELL_FRACTIONS)).repeat(len(partial.shares))]
         shares = np.r_[whole.shares, np.tile(partial.shares, len(_CELL_FRACTIONS))]
-        shares = np.where(groups, shares * self._parsimony(base), 1)
+        shares = np.where(groups, shares * self._parsimony(base, skew), 1)
         by_piece = strays / _STRAY_RANGE * self.evidence.by_share.mean(axis=1)
         logs = survey_kernels.log_likelihoods(
             self.evidence, copies, shares, groups, base, self.normal, points.copy(), by_piece, SUBCLONAL_SHARE
@@ -280,8 +286,8 @@ class Survey:
         # A change at any level would explain a total loss too, at no cost for its length.
         return logs - self._wholly_lost(base, points)[:, None] / _VIABLE_BASES
 
-    def _parsimony(self, base: int) -> float:
-        factor = _DOUBLED_BY_ALLELES if self.by_allele else _DOUBLED_BY_RATIOS
+    def _parsimony(self, base: int, skew: int) -> float:
+        factor = _DOUBLED_BY_ALLELES if self.by_allele and not skew else _DOUBLED_BY_RATIOS
         return {self.normal: 1, 2 * self.normal: factor}.get(base, _PARSIMONY)
 
     def _wholly_lost(self, base: int, points: Floats) -> Floats:
@@ -300,6 +306,11 @@ class Survey:
         excess = np.average(ratios, weights=self.lengths[self.is_autosomal]) - 1
         ploidy = base + excess * (base + (1 - purity) / purity * self.normal)
         return Solution(base, purity, response, slack, float(ploidy), float(objective))
+
+
+def _grid(purities: Floats, responses: Sequence[tuple[float, float, float]]) -> Floats:
+    """(purity, response, [purity, response, slack, log prior])"""
+    return np.array([[(purity, *each) for each in responses] for purity in purities])
 
 
 def _about_1(sd: float) -> dict[float, float]:
