@@ -59,11 +59,11 @@ def test_allele_fractions_give_each_alleles_copies(purity, doubled, response):
     assert "of heterozygosity" in headline(result)
 
 
-@pytest.mark.parametrize("karyotype", [MOSTLY_ONE_ALLELE, SKEWED_TETRAPLOID])
-def test_the_commonest_copies_need_not_be_even(karyotype):
-    truth = tumour(113, 0.55, altered=0.45, karyotype=karyotype, width=1_000_000, scale=0.08)
+@pytest.mark.parametrize(("karyotype", "purity"), [(MOSTLY_ONE_ALLELE, 0.87), (SKEWED_TETRAPLOID, 0.55)])
+def test_the_commonest_copies_need_not_be_even(karyotype, purity):
+    truth = tumour(113, purity, altered=0.45, karyotype=karyotype, width=1_000_000, scale=0.08)
     result = fit(truth, "log2", "baf")
-    assert estimate(result, "purity")["estimate"] == pytest.approx(0.55, abs=0.015)
+    assert estimate(result, "purity")["estimate"] == pytest.approx(purity, abs=0.015)
     assert right(result.tables["states"], truth) > 0.97
 
 
@@ -191,8 +191,9 @@ def test_changes_that_follow_gc_content_do_not_bend_its_curve():
     assert right(result.tables["states"], truth) > 0.99
 
 
-def test_an_arrays_homozygous_snps_are_told_from_lost_alleles():
-    rng, truth = np.random.default_rng(0), tumour(108, 0.85)
+@pytest.mark.parametrize("karyotype", [None, MOSTLY_ONE_ALLELE])
+def test_an_arrays_homozygous_snps_are_told_from_lost_alleles(karyotype):
+    rng, truth = np.random.default_rng(0), tumour(108, 0.85, karyotype=karyotype)
     extremes = (rng.integers(0, 2, truth.height) + rng.normal(0, 0.015, truth.height)).clip(0, 1)
     result = fit(truth.with_columns(pl.col("baf").fill_null(pl.Series(extremes))), "log2", "baf")
     assert estimate(result, "purity")["estimate"] == pytest.approx(0.85, abs=0.015)

@@ -29,6 +29,8 @@ _OFFSET_SD = 0.01  # as for ratios; reads favour the reference allele by about s
 _HOMOZYGOUS_BELOW = 0.15  # five of an array's SDs from 0, and further from a half
 # A file has homozygous SNPs if three quarters of its runs of 40 have a fifth. Arrays have some 70%.
 _RUN, _MOST_RUNS, _LEAST_HOMOZYGOUS = 40, 0.75, 0.2
+# And if one follows a twentieth of the even SNPs, which have a fraction over a quarter.
+_EVEN, _LEAST_MINGLED = 0.25, 0.05
 _FEWEST_HETEROZYGOUS = 20  # with fewer, their spread cannot be estimated
 
 
@@ -66,11 +68,14 @@ class Alleles:
             fractions = np.concatenate([np.arange(reads // 2 + 1) / reads for reads in distinct])
             alleles = cls(bins, cell, fractions, np.repeat(distinct, sizes))
         run = np.arange(len(bins)) // _RUN
-        by_run = np.bincount(run, is_extreme) / np.bincount(run)
-        if np.quantile(by_run, 1 - _MOST_RUNS) < _LEAST_HOMOZYGOUS:
+        around = (np.bincount(run, is_extreme) / np.bincount(run))[run]
+        # A lost allele gives extreme fractions too, so they are counted about the most even ones.
+        is_even = folded >= min(_EVEN, folded.max())
+        is_mingled = is_extreme[1:] @ is_even[:-1].astype(int) > _LEAST_MINGLED * is_even.sum()
+        if not is_mingled or np.quantile(around[is_even], 1 - _MOST_RUNS) < _LEAST_HOMOZYGOUS:
             return alleles
         # Runs with many extreme fractions may have lost an allele, which would widen the homozygous ones.
-        usual = by_run[run] <= (share := float(np.median(by_run)))
+        usual = around <= (share := float(np.median(around[is_even])))
         spread = np.sqrt(2 * np.mean(folded[is_extreme & usual] ** 2)) if depth is None else 0
         return replace(alleles, homozygous=share, homozygous_spread=max(float(spread), SPREADS[0]))
 
@@ -90,10 +95,10 @@ class Alleles:
         blurred = np.exp(logs - logs.max(axis=1, keepdims=True)) @ (blur / np.sum(blur, axis=0))
         return np.asarray(blurred / blurred.max(axis=1, keepdims=True))
 
-    def odds_of_even(self, edges: Ints, spread: float) -> Floats:
-        """By piece: how much better even alleles explain its SNPs than an unknown share does."""
+    def odds_of(self, share: float, edges: Ints, spread: float) -> Floats:
+        """By piece: how much better this share explains its SNPs than an unknown one does."""
         likelihoods = self.likelihoods(edges, spread)
-        return np.asarray(likelihoods[:, -1] / likelihoods.mean(axis=1))
+        return np.asarray(likelihoods[:, np.abs(SHARES - share).argmin()] / likelihoods.mean(axis=1))
 
     def likeliest_shares(self, edges: Ints, spread: float) -> Floats:
         """By piece; NaN for one without SNPs."""

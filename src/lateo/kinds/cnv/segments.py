@@ -198,8 +198,9 @@ class Decoding:
         bases = self.means[track.region_at(edges[:-1]), self.states.base]
         log_odds = self.profile.log_odds_of_change(pieces, bases) + self.survey.log_readiness
         if track.alleles:
+            share = self.levels.shares(self.parameters[None, :SPREAD])[0, self.states.base]
             with np.errstate(divide="ignore"):
-                by_alleles = -np.log(track.alleles.odds_of_even(edges, track.spread))
+                by_alleles = -np.log(track.alleles.odds_of(share, edges, track.spread))
             log_odds += np.maximum(by_alleles, 0)
         is_slight = np.abs(pieces.mean - bases) < _SLIGHT * self.levels.solution.step(
             self.levels.normal_ploidy

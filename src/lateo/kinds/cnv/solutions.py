@@ -79,6 +79,8 @@ class Solution:
     """The log of its prior times its likelihood, summed over the purities near it."""
     is_germline: bool = False
     probability: float = 1.0
+    skew: int = 0
+    """How many copies the base's minor allele has fewer than an even share."""
 
     def mixed(self, copies: Floats | Ints | float, normal: Floats | Ints | int) -> Floats:
         """The mean copies in all cells."""
@@ -235,18 +237,17 @@ class Survey:
     def _tumours(self, base: int, odds: float) -> Iterator[Solution]:
         """One for each peak of the likelihood along the purities."""
         purities = _PURITIES if self.options.purity is None else np.array([self.options.purity])
-        responses, skews = (
-            self._responses(self.options.purity is not None),
-            1 + base // 2 * self.may_be_skewed,
-        )
-        points = _grid(purities, responses)
-        by_skew = [self._weighed(base, points, skew) + skew * np.log(_SKEW_ODDS) for skew in range(skews)]
+        points = _grid(purities, self._responses(self.options.purity is not None))
+        skews = range(base // 2 + 1) if self.may_be_skewed else [0]
+        by_skew = [self._weighed(base, points, skew) + skew * np.log(_SKEW_ODDS) for skew in skews]
         logs = logsumexp(by_skew, axis=0) + np.log(odds / len(purities))
         slopes = np.diff(logsumexp(logs, axis=1))
         valleys = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0)) + 1
         for low, high in pairwise([0, *valleys, len(purities)]):
-            best = points[low:high].reshape(-1, 4)[logs[low:high].argmax(), :3]
-            yield self._solution(base, best, logsumexp(logs[low:high]))
+            near = np.array(by_skew)[:, low:high]
+            skew, purity, response = np.unravel_index(near.argmax(), near.shape)
+            solution = self._solution(base, points[low + purity, response, :3], logsumexp(logs[low:high]))
+            yield replace(solution, skew=int(skew))
 
     def _weighed(self, base: int, grid: Floats, skew: int = 0) -> Floats:
         """(purity, response): the log of the prior times a tumour's likelihood."""

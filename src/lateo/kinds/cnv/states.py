@@ -34,7 +34,7 @@ class States:
 
     @classmethod
     def of(cls, survey: Survey, solution: Solution) -> Self:
-        copies, _, shares = clonal(solution.base, survey.normal, survey.by_allele)
+        copies, _, shares = clonal(solution.base, survey.normal, survey.by_allele, solution.skew)
         as_clonal = survey.densities(solution, copies) * np.where(
             shares, shares * survey.odds_of_change[:, None], 1
         )
@@ -84,7 +84,7 @@ class States:
 
 def _subclones(survey: Survey, solution: Solution, as_clonal: Floats) -> tuple[Changes, Floats]:
     """A state for each group of pieces that lie between the same two copy numbers, about as far along."""
-    changes = subclonal(solution.base, survey.normal, survey.by_allele, _ALWAYS_WITHIN)
+    changes = subclonal(solution.base, survey.normal, survey.by_allele, _ALWAYS_WITHIN, solution.skew)
     found = np.stack(
         [survey.densities(solution, mean_copies(changes, each)) for each in _FRACTIONS_TRIED], axis=2
     )
