@@ -9,7 +9,6 @@ import polars as pl
 from standardwebhooks import Webhook, WebhookVerificationError
 
 import lateo
-from lateo.formats.tables.write import replacing
 
 MAX_BODY_BYTES = 1 << 16
 
@@ -30,8 +29,9 @@ def file_answer(job_id: str) -> None:
         answer = about.join(client.table(job, "frequencies"), how="cross")
     else:
         answer = about.with_columns(error=pl.lit(job.error.detail if job.error else None))
-    with replacing(arguments.inbox / f"{job.id}.csv") as draft:
-        answer.write_csv(draft)
+    # Under another name first, so that the LIMS never imports half a file.
+    answer.write_csv(draft := arguments.inbox / f".{job.id}.part")
+    draft.replace(arguments.inbox / f"{job.id}.csv")
 
 
 class Receiver(BaseHTTPRequestHandler):
