@@ -108,14 +108,14 @@ def equilibrium(name, samples, snps, column, count, seed, **options):
 
 
 def restarts(count, seed):
-    """A miss is a fit over 0.001 below the reference data's best known log-likelihood."""
+    """A miss is a fit over 0.001 below the best of all seeds, or the reference data's best known."""
     for path in sorted((REFERENCE / "haplotypes").glob("*.expected.json")):
         known, name = json.loads(path.read_text()), path.name.partition(".")[0]
         best = known.get("best_known", known)["loglik"]
         options = {"uncertainty": "none", "smooth_phases": False}
         fits = [fit(path.with_name(f"{name}.csv"), seed=seed + each, **options).fit for each in range(count)]
         reached = np.array([each.log_likelihood for each in fits])
-        study.misses(f"haplotypes: {name}", reached < best - 1e-3)
+        study.misses(f"haplotypes: {name}", reached < max(best, reached.max()) - 1e-3)
         if reached.max() > best + 1e-3:
             value = " to ".join(f"{gain:+.2f}" for gain in (reached.min() - best, reached.max() - best))
             study.show(f"haplotypes: {name}", "log-likelihood, against the best known", value)

@@ -11,6 +11,7 @@ from lateo.kinds.alleles.model import GeneCounting
 from lateo.kinds.alleles.system import define
 from tests.contract import Case, ModelContract
 from tests.kinds.alleles.reference_cases import check, load_cases, request_for
+from tests.kinds.haplotypes.twin import codes
 
 CLARKE = {"A": 186, "B": 38, "AB": 13, "O": 284}
 PARTLY_TYPED = {
@@ -37,10 +38,6 @@ def best_with(allele, value, counts):
 
     found = optimize.minimize_scalar(loss, bounds=(0, 1), method="bounded", options={"xatol": 1e-12})
     return -min(found.fun, loss(0), loss(1))
-
-
-def codes(result):
-    return {warning.code for warning in result.warnings}
 
 
 class TestGeneCounting(ModelContract):

@@ -26,7 +26,8 @@ _PLINK_MISSING = -9
 _NEVER_THE_TRAIT = (
     *(*ID_NAMES, *SEX_NAMES, *POPULATION_NAMES, *COMPONENT_NAMES),
     *("FID", "PAT", "MAT", "father", "mother", "father_id", "mother_id", "paternal_id", "maternal_id"),
-    *("age", "male", "female", "batch", "plate", "site", "centre", "center", "notes", "comments"),
+    *("age", "male", "female", "batch", "plate", "site", "centre", "center"),
+    *("note", "notes", "comment", "comments", "remark", "remarks"),
 )
 
 
