@@ -144,14 +144,14 @@ def hand_back(store: Store, worker: str) -> None:
     store.database.write(_requeue(jobs.c.worker == worker).values(attempts=jobs.c.attempts - 1, due_at=0))
 
 
-def postpone(store: Store, claim_id: str, job_id: str, reason: str) -> None:
-    """Hand one job back, to be tried again when a passing fault may be over."""
+def postpone(store: Store, claim_id: str, job_id: str, reason: str) -> bool:
+    """Hand one job back, to be tried again when a passing fault may be over. False if it is not held."""
     statement = _requeue(jobs.c.claim == claim_id, jobs.c.id == job_id).values(
         attempts=jobs.c.attempts - 1,
         due_at=NOW + store.settings.lease_seconds / 3,
         progress=Progress(activity=reason).model_dump(),
     )
-    store.database.write(statement)
+    return bool(store.database.write(statement.returning(jobs.c.id)))
 
 
 def move_to_long_lane(store: Store, claim_id: str, job_id: str) -> None:

@@ -98,8 +98,11 @@ class Slot:
         except Cancelled:
             return None
         except FileStoreUnavailable:
-            log.exception("Job postponed: the file store is unavailable", extra={"job_id": run.job_id})
-            insistently(leases.postpone, self.store, run.claim_id, run.job_id, "waiting for the file store")
+            # Deleting a job takes its folder from under it, which is no outage.
+            if insistently(
+                leases.postpone, self.store, run.claim_id, run.job_id, "waiting for the file store"
+            ):
+                log.exception("Job postponed: the file store is unavailable", extra={"job_id": run.job_id})
             return None
         except InputError as error:
             problem = Problem.of_input([error])

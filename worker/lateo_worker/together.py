@@ -38,7 +38,8 @@ def fit_together(store: Store, requests: Sequence[StoredRequest], deadline: floa
                 sources = {id: inputs.sources(checkout, limit) for id, inputs in alike.items()}
                 fitted = execute_together(get_kind(request.kind), sources, request.options, Runner(1, watch))
                 packed |= {id: pack(store, id, new_id(), *each) for id, each in fitted.items()}
-    except (Cancelled, LateoError):
+    # A file is gone if its job has just been deleted.
+    except (Cancelled, LateoError, FileNotFoundError):
         pass
     # A panic in polars is no Exception.
     except BaseException:

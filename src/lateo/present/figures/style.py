@@ -44,6 +44,11 @@ def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 
 
+def tint(index: int, opacity: float) -> str:
+    """As rgba, since plotly 6.0 refuses an opacity in a hexadecimal colour."""
+    return "rgba({}, {}, {}, {})".format(*bytes.fromhex(colour(index)[1:]), opacity)
+
+
 def marker(index: int, **more: Any) -> Spec:
     """Shapes tell the groups apart once the colours have run out."""
     return {"color": colour(index), "symbol": _SYMBOLS[index // len(_COLOURS) % len(_SYMBOLS)], **more}

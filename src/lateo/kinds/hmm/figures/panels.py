@@ -18,6 +18,7 @@ from lateo.present.figures.style import (
     named_axis,
     plot,
     text,
+    tint,
 )
 from lateo.present.figures.thinning import (
     MOST_POINTS,
@@ -130,4 +131,4 @@ def _band(x: pl.Series, low: pl.Series, high: pl.Series, index: int) -> Spec:
     is_known = low.is_not_null() & high.is_not_null()
     x, low, high = (each.filter(is_known) for each in (x, low, high))
     outline = {"x": pl.concat([x, x.reverse()]), "y": pl.concat([high, low.reverse()]), "mode": "lines"}
-    return outline | {"fill": "toself", "fillcolor": f"{colour(index)}30", "line": {"width": 0}, **BACKGROUND}
+    return outline | {"fill": "toself", "fillcolor": tint(index, 0.19), "line": {"width": 0}, **BACKGROUND}

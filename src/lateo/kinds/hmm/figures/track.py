@@ -15,6 +15,7 @@ from lateo.present.figures.style import (
     named_axis,
     plot,
     text,
+    tint,
 )
 from lateo.present.figures.thinning import (
     MOST_POINTS,
@@ -74,9 +75,7 @@ def track(result: PlainResult, view: View) -> Plot:
         data.append(flat | strip | {"line": {"color": colour(state - 1), "width": 14, "simplify": False}})
         chances = bucket_means(shown[f"probability_{state}"].to_numpy(), starts)
         area = {"x": edges, "y": np.append(chances, chances[-1]).round(4), "yaxis": "y3", "stackgroup": "all"}
-        data.append(
-            flat | area | {"fillcolor": f"{colour(state - 1)}99", "line": {"width": 0, "shape": "hv"}}
-        )
+        data.append(flat | area | {"fillcolor": tint(state - 1, 0.6), "line": {"width": 0, "shape": "hv"}})
     note = (
         f"The lower tracks sum up {starts[1]:,} observations at a time." if len(starts) < shown.height else ""
     )
