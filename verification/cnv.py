@@ -126,11 +126,12 @@ def tumours(name, count):
     value = (
         f"purity within 0.02 in {np.mean(np.abs(found - purity) <= 0.02):.1%} of {count}; {share.mean():.2%} "
         f"of bins right (mean probability {probability.mean():.2%}); "
-        f"{np.count_nonzero(share < 0.97)} samples under 97%"
+        f"{np.count_nonzero(share < 0.97)} samples under 97%; {np.isnan(low).sum()} without a call, and "
+        f"{np.sum(np.isnan(found) & ~np.isnan(low))} with only a range"
     )
     show(f"cnv, tumours, {name}", "accuracy", value)
-    # An interval that is missing has not covered.
-    coverage(f"cnv, purity, {name}", purity, found, se, np.nan_to_num(low), np.nan_to_num(high))
+    # A sample without a call has no purity, and says which it could have missed.
+    coverage(f"cnv, purity, {name}", purity, found, se, low, high)
 
 
 def beside_ascat(count):

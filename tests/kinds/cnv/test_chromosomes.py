@@ -87,6 +87,12 @@ def test_other_genomes_keep_their_autosomes(names, lost):
     assert (called(result), codes(result)) == ([(str(lost), "loss", 1)], set())
 
 
+def test_a_short_chromosome_23_is_an_autosome():
+    medaka = [flat(autosomes(range(1, 23))), track("23", (0, 20), (0.585, 10)), track("24", (0, 30))]
+    result = lateo.fit("cnv", pl.concat(medaka))
+    assert (called(result), codes(result)) == ([("23", "gain", 3)], set())
+
+
 @pytest.mark.parametrize(("ploidy", "levels"), [(1, {2: 1, 0: -6}), (4, {3: -0.415, 6: 0.585})])
 def test_normal_ploidy_sets_the_copies_of_a_ratio(ploidy, levels):
     bins = pl.concat(track(f"c{copies}", (0, 200), (level, 30), (0, 50)) for copies, level in levels.items())

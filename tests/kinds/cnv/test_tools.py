@@ -68,6 +68,7 @@ FILES = {
     "T9.cnr": lines("chromosome|start|end|gene|log2|depth\n", "{c}|{s}|{e}|-|{log2}|{ratio}"),
     "T9.txt": lines("chrom;start;end;ratio\n", "{c};{s1};{e};{n}e-3"),
 }
+FILES["counts.csv"] = FILES["counts.tsv"].replace("\t", ";")
 PROBES = {
     "penncnv.txt": lines(
         "Name|Chr|Position|T9.GType|T9.Log R Ratio|T9.B Allele Freq\n", "m{i}|{c}|{s1}|AA|{log2}|0"

@@ -8,6 +8,9 @@ from flowio.exceptions import MultipleDataSetsError
 
 from lateo.formats.source import Source
 
+_UNREADABLE = "The FCS file is damaged, or is not in list mode. Export it again as FCS 3.1."
+_BYTE_ORDERS = "1,2,3,4", "1,2", "4,3,2,1", "2,1"
+
 
 def read_events(source: Source, path: Path) -> tuple[list[str], pl.DataFrame]:
     """The channels' names, and their values with the file's gain and log amplification undone."""
@@ -23,9 +26,10 @@ def read_events(source: Source, path: Path) -> tuple[list[str], pl.DataFrame]:
         raise
     # FlowIO lets whatever a damaged file causes pass through.
     except Exception:
-        raise source.error(
-            "The FCS file is damaged, or is not in list mode. Export it again as FCS 3.1."
-        ) from None
+        raise source.error(_UNREADABLE) from None
+    # FlowIO would read histograms as events, and guess at any other order of bytes.
+    if flow.text["mode"].upper() != "L" or flow.text["byteord"] not in _BYTE_ORDERS:
+        raise source.error(_UNREADABLE)
     if events.shape != (flow.event_count, len(flow.pnn_labels)):
         raise source.error(
             f"The FCS file has {len(events):,} of its {flow.event_count:,} events. Copy it again."

@@ -63,7 +63,7 @@ class Sheet:
         return int(self.rows[index])
 
     def head(self, height: int) -> "Sheet":
-        dates = {position: row for position, row in self.dates.items() if row < self.row(height)}
+        dates = {position: row for position, row in self.dates.items() if row in self.rows[:height]}
         return replace(
             self, cells=[each[:height] for each in self.cells], rows=self.rows[:height], dates=dates
         )

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from lateo.formats.source import Source
 from lateo.formats.tables.open import MAX_LINE_CHARACTERS, container, open_text
 
-# A SAM header, as GATK writes it; a genome browser's lines; and comments that do not name the columns.
+# A SAM header, as GATK writes it or a spreadsheet saves it; a genome browser's lines; and comments that do
+# not name the columns.
 _ABOVE = re.compile(
-    r"@[A-Z]{2}\t|#?(track|browser)( |$)|##|#(?!.*(?i:\b(chr(om|omosome|s)?|contig|seqnames)\b))"
+    r'"?@[A-Z]{2}"?[\t,;]|'
+    r"#?(track|browser)( |$)|##|#(?!.*(?i:\b(chr(om|omosome|s)?|contig|seqnames)\b))"
 )
 _MOST_LINES = 1_000_000  # one for each contig of a draft assembly
 

@@ -35,6 +35,7 @@ _COUNTS = ("ref_count",), ("alt_count", "NrefCount")  # as GATK and TITAN name t
 _FRACTIONS = "AF", "FA", "VAF", "FREQ"  # as Mutect2, MuTect, DeepVariant and VarScan name them
 # Callers count reads a little differently for a fraction, but not by so much at so many SNPs.
 _OTHER_FRACTION, _MOST_CONTRADICTED, _FEWEST_COMPARED = 0.1, 0.25, 100
+_MOST_READS = 2**32  # as in a VCF
 _FEWEST_READS = 8  # with fewer, one heterozygous SNP in fifty shows only one allele
 
 
@@ -71,7 +72,7 @@ def open_sites(source: Source, chromosomes: Chromosomes, tick: Callable[[], None
     sheet, places = table.sheet, table.places_among(chromosomes)
     keys = genome_keys(places, np.nan_to_num(table.start))
     if sheet.find("ref_count") is not None:
-        counts = [not_negative(sheet, sheet.require(*names)) for names in _COUNTS]
+        counts = [_reads(sheet, sheet.require(*names)) for names in _COUNTS]
         return SiteFile([table.name], None, lambda _: [_counted(keys, *counts)])
     columns = {sheet.name(at): at for at in table.value_columns(*BAF)}
 
@@ -87,6 +88,14 @@ def fractions(sheet: Sheet, column: int) -> Floats:
     # Some arrays' fractions stray a little beyond 0 and 1.
     sheet.refuse(np.abs(values - 0.5) > 1, "A B-allele fraction lies between 0 and 1.", column)
     return values.clip(0, 1)
+
+
+def _reads(sheet: Sheet, column: int) -> Floats:
+    values = not_negative(sheet, column)
+    sheet.refuse(
+        (values > np.floor(values)) | (values > _MOST_READS), "This is not a count of reads.", column
+    )
+    return values
 
 
 def _counted(keys: Ints, reference: Floats, other: Floats) -> Sites:

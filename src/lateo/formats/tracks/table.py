@@ -24,21 +24,8 @@ _START, _END = ("start", "chromStart", "loc.start"), ("end", "chromEnd", "stop",
 _INTERVAL = "target", "interval"
 # Columns that only tools which count from 1 write: GRanges, QDNAseq, HMMcopy and ichorCNA.
 _COUNTS_FROM_ONE = "seqnames", "feature", "cor.gc", "log2_TNratio_corrected"
-_ANNOTATIONS = (
-    "",
-    "id",
-    "name",
-    "snp_name",
-    "snp",
-    "probe",
-    "gene",
-    "feature",
-    "width",
-    "length",
-    "strand",
-    "index",
-    "row",
-)
+_LABELS = "", "id", "name", "snp_name", "snp", "probe", "gene", "feature", "index", "row"
+_ANNOTATIONS = *_LABELS, "width", "length", "strand"
 _BED_LINE = re.compile(r"\S+\s+\d+\s+\d+(\s|$)")
 _NEIGHBOURS_SAMPLED, _CELLS_SAMPLED = 10_000, 50  # enough to show what most are like
 
@@ -105,7 +92,7 @@ def read_genome_table(source: Source, expect: Collection[str] = ()) -> GenomeTab
     else:
         codes, labels, start, end = _intervals(sheet, sheet.use(chromosome))
     stem = PurePath((source.file_name or "").removesuffix(".gz")).stem
-    name = preamble.value(r"@RG.*\tSM:([^\t]+)") or stem or "sample"
+    name = preamble.value(r'"?@RG.*\bSM:([^\t,;"]+)') or stem or "sample"
     sheet.assign("position", "It places each row on its chromosome.", *source.used)
     sheet.assign("chromosome", "It names each row's chromosome.", chromosome)
     return GenomeTable(sheet, name, has_header, codes, labels, start, end)
@@ -151,7 +138,7 @@ def _coordinates(sheet: Sheet, preamble: Preamble, has_header: bool) -> tuple[Fl
     start, end = (bases(sheet, sheet.require(*names)) for names in (_START, _END))
     sheet.refuse(end < start, "The bin ends before it starts.", sheet.require(*_END))
     gaps = start[1:_NEIGHBOURS_SAMPLED] - end[: min(len(end), _NEIGHBOURS_SAMPLED) - 1]
-    is_stated = preamble.value("(@)") or sheet.find(*_COUNTS_FROM_ONE) is not None
+    is_stated = preamble.value('"?(@)') or sheet.find(*_COUNTS_FROM_ONE) is not None
     if has_header and not (start == 0).any() and (is_stated or _counts_from_one(start, end)):
         # HMMcopy's bins end where the next ones start.
         overlap = bool(is_stated) and np.count_nonzero(gaps == 0) > len(gaps) / 2

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from scipy.special import gammaln, ndtr
 
 from lateo.arrays import Bools, Floats, Ints
+from lateo.kinds.cnv.bins import EVEN
 from lateo.kinds.cnv.waves import running_sums
 
 SPREADS = 0.004, 0.2
@@ -29,8 +30,7 @@ _OFFSET_SD = 0.01  # as for ratios; reads favour the reference allele by about s
 _HOMOZYGOUS_BELOW = 0.15  # five of an array's SDs from 0, and further from a half
 # A file has homozygous SNPs if three quarters of its runs of 40 have a fifth. Arrays have some 70%.
 _RUN, _MOST_RUNS, _LEAST_HOMOZYGOUS = 40, 0.75, 0.2
-# And if one follows a twentieth of the even SNPs, which have a fraction over a quarter.
-_EVEN, _LEAST_MINGLED = 0.25, 0.05
+_LEAST_MINGLED = 0.05  # and if one follows this share of the even SNPs
 _FEWEST_HETEROZYGOUS = 20  # with fewer, their spread cannot be estimated
 
 
@@ -70,7 +70,7 @@ class Alleles:
         run = np.arange(len(bins)) // _RUN
         around = (np.bincount(run, is_extreme) / np.bincount(run))[run]
         # A lost allele gives extreme fractions too, so they are counted about the most even ones.
-        is_even = folded >= min(_EVEN, folded.max())
+        is_even = folded >= min(EVEN, folded.max())
         is_mingled = is_extreme[1:] @ is_even[:-1].astype(int) > _LEAST_MINGLED * is_even.sum()
         if not is_mingled or np.quantile(around[is_even], 1 - _MOST_RUNS) < _LEAST_HOMOZYGOUS:
             return alleles

@@ -10,7 +10,7 @@ from lateo.formats.tables.read import Sheet
 from lateo.formats.tracks.chromosomes import AUTOSOME, UNPLACED, Chromosomes, X, Y
 from lateo.formats.tracks.table import genome_keys, read_genome_table
 from lateo.kinds.cnv.regions import pseudoautosomal_edges
-from lateo.kinds.cnv.values import DEPTH, GC, KNOWN, LOG2, read_values
+from lateo.kinds.cnv.values import DEPTH, GC, KNOWN, LOG2, SAMPLE, read_values
 
 _LEAST_MATCHED = 0.5  # of the bins; with fewer, the file is for other bins or another genome
 _ONE_COPY = 0.75  # of the autosomes' depth, below which a normal has one X
@@ -66,7 +66,7 @@ def read_reference(source: Source, bins: Places) -> tuple[Floats, Floats | None]
     keys = genome_keys(places, np.nan_to_num(table.start))
     distinct, first, place = np.unique(keys, return_index=True, return_inverse=True)
     normals = []
-    name = sheet.find("sample", "sample_id", "sample_name")
+    name = sheet.find(*SAMPLE)
     sample = np.zeros(sheet.height, np.int64) if name is None else sheet.groups(name)[0]
     for column in table.value_columns(*DEPTH, *LOG2, known=KNOWN):
         values, scale = read_values(sheet, column)

@@ -8,6 +8,8 @@ from lateo.formats.tracks.chromosomes import Chromosomes
 from lateo.kinds.cnv.schema import Sex
 
 Platform: TypeAlias = Literal["reads", "array"]
+EVEN = 0.25
+"""A SNP is clearly heterozygous if its rarer allele has this fraction."""
 
 
 class Snps(NamedTuple):

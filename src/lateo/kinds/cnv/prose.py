@@ -58,7 +58,7 @@ def _purity(result: PlainResult) -> Iterator[str]:
         yield f"There is no single answer: the data cannot choose between {first} and {second}."
         yield "The calls are those of the first."
     elif estimate is None:
-        yield f"Ploidy is {mean:.2f}."
+        yield from [f"Ploidy is {mean:.2f}."] if ploidy else []
     elif result.provenance.options["purity"]:
         yield f"Purity is {estimate:.2f}, as given,{ploidy}."
     elif estimate == 1 and low is not None and low < _AS_GOOD_AS_PURE:

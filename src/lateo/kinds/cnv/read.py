@@ -27,6 +27,7 @@ from lateo.kinds.cnv.values import (
     GC,
     LOG2,
     MAPPABILITY,
+    SAMPLE,
     Column,
     Scale,
     find_columns,
@@ -114,7 +115,7 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
 
 def _samples(table: GenomeTable, options: CnvOptions) -> tuple[Ints, list[str]]:
     sheet, named = table.sheet, options.sample_column
-    column = sheet.require(named) if named else sheet.find("sample", "sample_id", "sample_name")
+    column = sheet.require(named) if named else sheet.find(*SAMPLE)
     if column is None:
         return np.zeros(sheet.height, np.int64), [table.name]
     sheet.assign("sample", "It names each row's sample.", column)
@@ -152,17 +153,18 @@ def _places(table: GenomeTable, signal: Floats, options: CnvOptions) -> Places:
 def _has_codes(table: GenomeTable, signal: Floats) -> bool:
     """Whether 23 to 26 stand for X, Y, their shared part and the mitochondrion.
 
-    Zebrafish have 25 autosomes and sheep 26, so beyond 24 the lengths or levels must look human too.
+    Medaka have 24 autosomes, zebrafish 25 and sheep 26, so the lengths or levels must look human too.
     """
-    if (highest := highest_number(table.labels)) not in (25, 26):
-        return highest in (23, 24)
+    if not 23 <= (highest := highest_number(table.labels)) <= 26:
+        return False
     keys = np.array([*map(key_of, table.labels), ""])
     rows = {
         number: np.isin(table.chromosome, np.flatnonzero(keys == number)) for number in ("22", "23", "24")
     }
     last = {number: np.nanmax(table.end[own], initial=0) for number, own in rows.items()}
     levels = [np.nanmedian(np.r_[signal[rows[number]], np.inf]) for number in ("23", "24")]
-    return bool(last["23"] > _LONGER_THAN_22 * last["22"] or min(levels) < _FAR_BELOW * np.nanmedian(signal))
+    is_long = last["23"] > _LONGER_THAN_22 * last["22"] if highest > 24 else last["23"] >= last["22"]
+    return bool(is_long or min(levels) < _FAR_BELOW * np.nanmedian(signal))
 
 
 def _covariates(sources: Sources, sheet: Sheet, places: Places) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lateo.arrays import Floats, Ints
 from lateo.formats.tracks.chromosomes import UNPLACED
-from lateo.kinds.cnv.bins import Bins
+from lateo.kinds.cnv.bins import EVEN, Bins
 from lateo.kinds.cnv.profile import Profile, noise_of
 from lateo.kinds.cnv.schema import CnvOptions, Sex
 
@@ -26,8 +26,7 @@ _ONE_X, _SURELY_ONE_X, _TWO_X_TO_ONE = -0.4, -0.8, 0.3
 _Y_BELOW_X, _Y_BELOW_TWO = 0.75, 2.0
 _NOISE_OF_NO_Y = 2.5  # times the autosomes': the ratio of two absent chromosomes is all noise
 _FEWEST_BINS, _FEWEST_SNPS = 5, 30  # on Y and on X, to say anything of sex
-# A male's X has, of SNPs whose rarer allele is above the first, under the second times the usual share.
-_EVEN, _FEW_HETEROZYGOUS = 0.25, 0.25
+_FEW_HETEROZYGOUS = 0.25  # a male's X has under so many times the usual share of even SNPs
 
 
 class Region(NamedTuple):
@@ -120,7 +119,7 @@ def _is_male(profile: Profile, x: Region, level: float | None, has_y: bool | Non
     if has_y is not None:
         return level < _SURELY_ONE_X
     if alleles := profile.alleles:
-        is_even = alleles.fractions[alleles.cell] > _EVEN
+        is_even = alleles.fractions[alleles.cell] > EVEN
         on_x = is_even[slice(*alleles.bin.searchsorted([x.first, x.last]))]
         if len(on_x) >= _FEWEST_SNPS:
             return bool(on_x.mean() < _FEW_HETEROZYGOUS * is_even.mean())

@@ -12,11 +12,9 @@ from lateo.formats.tables.read import Sheet
 from lateo.formats.tracks.chromosomes import Chromosomes
 from lateo.formats.tracks.sites import Sites, fractions, open_sites
 from lateo.formats.tracks.table import LAST_POSITION, genome_keys
-from lateo.kinds.cnv.bins import Bins, Snps
+from lateo.kinds.cnv.bins import EVEN, Bins, Snps
 from lateo.kinds.cnv.schema import CnvOptions
 from lateo.kinds.cnv.values import Column
-
-_HETEROZYGOUS = 0.25  # a normal's fraction is at most so far from a half
 
 
 def read_snps(
@@ -126,4 +124,4 @@ def _is_heterozygous(keys: Ints, normal: Sites | None) -> Bools:
     """Without a normal, any may be."""
     if normal is None:
         return np.ones(len(keys), np.bool_)
-    return np.isin(keys, normal.key[np.abs(normal.fraction - 0.5) <= _HETEROZYGOUS])
+    return np.isin(keys, normal.key[np.minimum(normal.fraction, 1 - normal.fraction) >= EVEN])

@@ -63,14 +63,15 @@ def log_likelihoods(
 ) -> Floats:
     """(point, [no subclone, each subclone]).
 
-    A row of `copies` is in group 0 if it is the base, 1 if it is clonal, and else in its subclone's. `strays`
-    is each piece's weighted density as a change at any level.
+    A row of `copies` is in group 0 if it is the base, 1 if it is clonal, and else in its subclone's; those
+    come last, in order. `strays` is each piece's weighted density as a change at any level.
     """
-    count = groups.max()
-    logs, sums, none_clonal = np.zeros((len(points), count)), np.empty(count + 1), np.empty(count)
+    count = groups[-1]
+    logs, sums = np.zeros((len(points), count)), np.empty(count + 1)
+    product, none_clonal = np.empty(count), np.empty(count)
     for index in range(len(points)):
-        found, product = densities(evidence, copies, base, normal, points[index]), np.ones(count)
-        none_clonal[:] = 1
+        found = densities(evidence, copies, base, normal, points[index])
+        product[:] = none_clonal[:] = 1
         for piece in range(len(found)):
             sums[:] = 0
             for state in range(len(copies)):

@@ -16,6 +16,7 @@ _OF_SEQUENCING = "log2_copy_ratio", "log2_TNratio_corrected"  # GATK's and ichor
 LOG2 = "log2", "log2_ratio", "log2ratio", "log_ratio", "log_r_ratio", "lrr", "logr", *_OF_SEQUENCING
 DEPTH = "depth", "reads", "count", "coverage", "counts", "read_count", "mean_coverage", "average_coverage"
 EXPECTED, MAPPABILITY = ("expected_depth", "expected"), ("mappability", "map")
+SAMPLE = "sample", "sample_id", "sample_name"
 GC = "gc", "gc_content", "%gc", "gc_bias"
 KNOWN = *EXPECTED, *GC, *MAPPABILITY, *BAF, "weight", "sex", "copy_number", "minor_copy_number"
 
