@@ -28,6 +28,14 @@ CHOSEN = {
     "K = 4, linked sites": lambda seed: simulate(300, 10_000, 4, seed, fst=0.1, linked=10),
     "K = 3, with relatives": lambda seed: with_relatives(simulate(300, 5000, 3, seed), seed),
 }
+# Four starts are the fewest that any data get by default.
+SEARCHED = {
+    "K = 3": lambda seed: simulate(128, 1500, 3, seed),
+    "K = 6": lambda seed: simulate(192, 1500, 6, seed, fst=0.1),
+    "K = 4, linked sites": lambda seed: simulate(128, 2000, 4, seed, fst=0.1, linked=10),
+    "K = 4, nobody unmixed": lambda seed: simulate(128, 1500, 4, seed, fst=0.1, unmixed=0),
+    "K = 3, Fst 0.02": lambda seed: simulate(128, 3000, 3, seed, fst=0.02),
+}
 
 
 def fit(cohort, samples=None, **options):
@@ -50,6 +58,13 @@ def projected(seed):
 def supervised(seed):
     known = [{"id": f"p{at}", "known": "abc"[at % 3] if at < 60 else None} for at in range(400)]
     return (cohort := simulate(400, 5000, 3, seed)), fit(cohort, known, label_column="known")
+
+
+def is_missed(cohort):
+    usual, wider = (
+        fit(cohort, uncertainty="none", **each) for each in ({"restarts": 4}, {"restarts": 20, "seed": 1})
+    )
+    return usual.fit.log_likelihood < wider.fit.log_likelihood - 0.1
 
 
 def count(name, measure, outcomes):
@@ -81,8 +96,8 @@ def main():
     )
     found = [fit(with_relatives(each, 0)).tables["relatives"].height == 3 for each in plain]
     count("twins and a trio", "exactly those pairs listed", found)
-    agreed = [fit(each, restarts=4).fit.restarts_at_best == 4 for each in plain]
-    count("K = 4", "all 4 starts agreed", agreed)
+    for name, make in SEARCHED.items():
+        count(name, "default starts missed the best of 20 by 0.1", [is_missed(make(seed)) for seed in seeds])
 
 
 if __name__ == "__main__":

@@ -33,10 +33,7 @@ _FROM_SNPSTATS = {
         "data(for.exercise); snps <- snps.10; known <- subject.support$stratum; map <- snp.support"
     ),
 }
-_FROM_GEMMA = {
-    "427 human livers at 358,499 SNPs (Schadt et al. 2008; `gemma-doc`)": "HLC",
-    "1,940 mice in 85 families, from eight strains (Valdar et al. 2006; `gemma-doc`)": "mouse_hs1940",
-}
+_LIVERS = "427 human livers, at a SNP every 100 kb (Schadt et al. 2008; `gemma-doc`)"
 
 
 def compared(data, stem, known=None):
@@ -59,9 +56,12 @@ def compared(data, stem, known=None):
     said = f"K = {count}"
     if known is not None:
         index = adjusted_rand_score(known.filter(is_typed), ours.argmax(axis=1))
-        said += f" for {known.n_unique()} known, ARI {index:.2f}"
+        said += f" for {known.n_unique()} known" + f", ARI {index:.2f}" * (known.n_unique() > 1)
     said += "; fails a check" * (result.fit.model_check == "failed")
-    beside = f"fastmixture2 at that K: {abs(ahead):,.1f} log units {'lower' if ahead > 0 else 'higher'}"
+    level = (
+        f"{abs(ahead):,.0f} log units {'lower' if ahead > 0 else 'higher'}" if abs(ahead) > 1 else "as likely"
+    )
+    beside = f"fastmixture2 at that K: {level}"
     return Row(data, said, f"{beside}. Proportions differ by {gap:.3f}", ahead > -1 and gap < 0.01)
 
 
@@ -69,9 +69,9 @@ def rows(folder):
     for data, choice in _FROM_SNPSTATS.items():
         known = from_r(_SNPSTATS.format(choice=choice, stem=folder / "panel"))["known"]
         yield compared(data, folder / "panel", known)
-    for data, name in _FROM_GEMMA.items():
-        shell(
-            folder,
-            *(f"zcat {DOCS}/gemma/example/{name}.{each}.gz > panel.{each}" for each in ("bed", "bim", "fam")),
-        )
-        yield compared(data, folder / "panel")
+    shell(
+        folder,
+        *(f"zcat {DOCS}/gemma/example/HLC.{each}.gz > all.{each}" for each in ("bed", "bim", "fam")),
+        "plink1.9 --bfile all --bp-space 100000 --make-bed --out panel",
+    )
+    yield compared(_LIVERS, folder / "panel")

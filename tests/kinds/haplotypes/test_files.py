@@ -152,6 +152,17 @@ def test_a_bed_file_gives_its_tables_result(tmp_path):
         fit(files)
 
 
+def test_a_fam_file_that_lost_a_row_is_refused_and_one_with_more_traits_is_not(tmp_path):
+    to_bed(tmp_path / "s.bed", np.eye(3))
+    files = {"genotypes": tmp_path / "s.bed", "bim": tmp_path / "s.bim", "fam": tmp_path / "s.fam"}
+    plain, rows = frequencies(fit(files)), files["fam"].read_text().splitlines()
+    files["fam"].write_text("".join(f"{row} 0.5 NA\n" for row in rows))
+    assert frequencies(fit(files)) == plain
+    files["fam"].write_text("\n".join(rows[1:]))
+    with pytest.raises(InputError, match="not the BED file of 2 samples"):
+        fit(files)
+
+
 def vcf(*records, version="4.2"):
     ids = " ".join(f"s{each}" for each in range(len(records[0].split()) - 9))
     lines = (

@@ -4,9 +4,13 @@ import random
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import lateo
 from lateo.errors import InputError
+from lateo.formats.genotypes.records import Record
+from lateo.formats.source import Source
 from tests.kinds.haplotypes.test_files import PED, VCF, vcf
 from tests.kinds.haplotypes.twin import fit
 
@@ -126,6 +130,22 @@ def is_fitted(name, seed, folder):
         1 + loci
     )
     return True
+
+
+@given(st.integers(1, 3), st.integers(1, 4), st.data())
+def test_a_records_cells_are_those_that_splitting_it_gives(keys, samples, data):
+    values = st.sampled_from(["0/0", "0/1", "0|1", "1", ".", "", "10/1", "\0", "0,12,255,13,255,255"])
+    cells = data.draw(st.lists(st.lists(values, min_size=1, max_size=keys + 1), min_size=1, max_size=4))
+    wanted = data.draw(st.lists(st.integers(0, keys - 1), min_size=1, unique=True))
+    text, names = "\t".join(map(":".join, cells)).encode(), tuple("ABC"[:keys])
+    record = Record(Source("genotypes", []), list("abcd"[:samples]), 1, "x", "1", 1, ["A"], ".", names, text)
+    if len(cells) != samples or max(map(len, cells)) > keys:
+        with pytest.raises(InputError):
+            record.cells(*(names[at] for at in wanted))
+    else:
+        distinct, by_sample = record.cells(*(names[at] for at in wanted))
+        expected = [":".join([*cell, ".", "."][at] for at in wanted) for cell in cells]
+        assert [distinct[each] for each in by_sample] == expected
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -162,6 +162,7 @@ FAULTS = [
     (PAIRS + line("r", 0, "d"), "outside the header"),
     (PAIRS + line("r", 0, "b", 700), "outside the header"),
     (PAIRS + line("*", 0, "b"), "no name"),
+    (HEADER + pair("r", "a", tags="AS:i:0") + pair("r", "b", tags="AS:,:7"), "no readable AS"),
     (pairs(COUNTS), "with a header"),
     ("@HD\tVN:1.6\n", "lists no transcripts"),
     (HEADER, "No read is aligned"),

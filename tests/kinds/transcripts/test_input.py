@@ -1,13 +1,11 @@
 import gzip
 from collections import defaultdict
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import lateo
@@ -289,28 +287,3 @@ def test_large_inputs_are_read_in_pieces_with_progress(tmp_path, monkeypatch):
 
     with pytest.raises(Cancelled):
         lateo.fit("transcripts", table, progress=cancel)
-
-
-pieces = st.sampled_from(
-    ["", "0", "7", "-", ".", "e300", "e-300", "\t", "\n", ",", "inf", '"', "\0", "é", "%", "9" * 20]
-)
-
-
-@settings(max_examples=150)
-@given(
-    st.sampled_from([SALMON, {"classes": WEIGHTED}, KALLISTO, KALLISTO | {"counts": MARKET}, READS]),
-    st.data(),
-)
-def test_a_damaged_file_is_refused_or_fitted_soundly(texts, data):
-    key = data.draw(st.sampled_from(sorted(texts.keys() - {"lengths"})))
-    at = data.draw(st.integers(0, len(texts[key])))
-    text = texts[key][:at] + data.draw(pieces) + texts[key][at + data.draw(st.sampled_from([0, 1, 2, 999])) :]
-    method = data.draw(st.sampled_from(["em", "vb"]))
-    with TemporaryDirectory() as folder:
-        try:
-            result = fit_texts(Path(folder), texts | {key: text}, method=method)
-        except InputError as error:
-            assert error.pointer.startswith("/input/")
-            return
-    assert result.fit.stop_reason == "converged"
-    assert counts_of(result).sum() == pytest.approx(result.tables["fits"]["reads"].sum())

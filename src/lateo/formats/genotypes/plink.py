@@ -25,6 +25,7 @@ NO_CALL = "0"
 
 _PEDIGREE = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 _VARIANT = ("chromosome", "locus")
+_VARIANTS_CHECKED = 200  # among which any sample has more than one genotype
 
 
 @dataclass(frozen=True)
@@ -72,17 +73,25 @@ def open_bed(source: Source, bim: Source, fam: Source, selection: Selection) -> 
     if len(sheet.columns) < len(_PEDIGREE):
         raise sheet.error(f"A FAM file has {len(_PEDIGREE)} columns.", 0)
     variants, path = _variants(bim, (6,), selection), file_of(source)
-    with path.open("rb") as file:
-        by_variant = file.read(len(BED_HEADER)) == BED_HEADER
-    # Each variant has four samples to a byte.
-    if not by_variant or path.stat().st_size != len(BED_HEADER) + variants.in_file * math.ceil(
-        sheet.height / 4
-    ):
+    if not _is_whole(path, sheet.height, variants.in_file):
         raise source.error(
             f"This is not the BED file of {sheet.height:,} samples and {variants.in_file:,} variants that "
             "the FAM and BIM files describe. Write all three again with PLINK's --make-bed."
         )
     return path, sheet, variants
+
+
+def _is_whole(path: Path, samples: int, variants: int) -> bool:
+    """Each variant has four samples to a byte. Calls in the bits that are left over have lost their rows."""
+    width = math.ceil(samples / 4)
+    with path.open("rb") as file:
+        if (
+            file.read(len(BED_HEADER)) != BED_HEADER
+            or path.stat().st_size != len(BED_HEADER) + variants * width
+        ):
+            return False
+        last_bytes = file.read(min(variants, _VARIANTS_CHECKED) * width)[width - 1 :: width]
+    return len({byte >> 2 * (samples % 4 or 4) for byte in last_bytes}) == 1
 
 
 def read_bed(source: Source, bim: Source, fam: Source, selection: Selection) -> Typed:

@@ -48,11 +48,11 @@ class Record(NamedTuple):
 
         places, is_wanted = _places(self.keys, keys)
         by_sample, spans = distinct_cells(np.frombuffer(self.text, np.uint8), is_wanted, len(self.ids))
-        if not len(spans):
+        cells = [self.text[start:end].decode(errors="replace") for start, end in spans.tolist()]
+        if not cells or "\t" in "".join(cells):
             count = self.text.count(b"\t") + 1
             message = f"This record has {count:,} samples, but the header has {len(self.ids):,}."
             raise self.error(message, min(count, len(self.ids) - 1))
-        cells = [self.text[start:end].decode(errors="replace") for start, end in spans.tolist()]
         for code, cell in enumerate(cells):
             if cell.count(":") >= len(self.keys):
                 message = f"{quoted(cell)} has more values than FORMAT names."

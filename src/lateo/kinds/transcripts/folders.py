@@ -1,5 +1,6 @@
 """A zip of salmon's or kallisto's output folders, as the inputs that each would be if given file by file."""
 
+import errno
 import shutil
 import zipfile
 from collections import defaultdict
@@ -57,7 +58,7 @@ def unpacked(source: Source) -> Iterator[tuple[str, Sources]]:
         members = {PurePosixPath(each.filename.replace("\\", "/")): each for each in archive.infolist()}
         listing = _Listing(source, defaultdict(list))
         for path in sorted(members):
-            if not members[path].is_dir() and not path.name.startswith("._"):
+            if path.name and not members[path].is_dir() and not path.name.startswith("._"):
                 listing.files[path.parent].append(path.name)
         runs = _runs(listing)
         for name, files in zip(_names(list(runs), source), runs.values(), strict=True):
@@ -80,7 +81,10 @@ def _extract(source: Source, archive: zipfile.ZipFile, member: zipfile.ZipInfo, 
     try:
         with archive.open(member) as content, copy.open("wb") as file:
             shutil.copyfileobj(content, file)
-    except ZIP_FAULTS:
+    except (*ZIP_FAULTS, OSError) as fault:
+        # A wrong offset makes a seek invalid, and bzip2's faults have no number. A full disk is ours.
+        if isinstance(fault, OSError) and fault.errno not in (None, errno.EINVAL):
+            raise
         raise source.error(f"{member.filename} is damaged or locked. Make the zip file again.") from None
 
 

@@ -3,7 +3,7 @@
 import gzip
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from io import SEEK_END
@@ -14,6 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lateo.arrays import Floats
+from lateo.errors import InputError
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import quoted
 from lateo.formats.tables.open import container, file_of, open_bytes, refuse_larger
@@ -61,12 +62,12 @@ class AlignmentFile:
         with self._scanner(["flag"], []) as (scanner, _):
             sizes = scanner.chrom_sizes()
             check_limit(source, "transcripts", len(sizes))
-            numbers = {tag for tag, type_code in scanner.tag_defs(_GLANCE_ROWS) if type_code in "cCsSiIlL"}
         self.transcripts = Names(source, pl.Series([name for name, _ in sizes], dtype=pl.String), range(0))
         self.lengths: Floats = np.array([size for _, size in sizes], float)
-        self._score = next((tag for tag in _SCORES if tag in numbers), "AS")
+        self._score = next((tag for tag in _SCORES if self._has_numbers(tag)), "AS")
 
-        tags, ambiguous = next((each for each in _AMBIGUITY.items() if numbers.issuperset(each[0])), _NO_SIGN)
+        signs = (each for each in _AMBIGUITY.items() if all(map(self._has_numbers, each[0])))
+        tags, ambiguous = next(signs, _NO_SIGN)
         with self._scanner(["qname", "flag", "cigar"], tags) as (scanner, _):
             first = _first_aligned(scanner)
         self._refuse_genome(first)
@@ -108,6 +109,12 @@ class AlignmentFile:
                 f"Read {quoted(name)} has no CIGAR, or lies outside the header's transcripts."
             )
 
+        if 0 < frame[self._score].filter(kept).null_count() < kept.sum():
+            is_unscored = pl.col(self._score).is_null()
+            if len(odd := frame.filter(kept).filter(is_unscored & ~is_unscored.all().over("qname"))):
+                message = f"Read {quoted(odd['qname'][0])} has no readable {self._score} in one alignment"
+                raise self.source.error(f"{message}, so that cannot be weighed against its others.")
+
         alignments = np.empty(len(flags), ALIGNMENT)
         alignments["read"] = frame["qname"].hash().to_numpy()
         sides = (flags & _REVERSE > 0) * np.uint8(REVERSE) | (flags & _SECOND > 0) * np.uint8(SECOND)
@@ -127,6 +134,12 @@ class AlignmentFile:
         reads = listed.join(self._first_reads, "read")
         hidden = (reads["ambiguous"] & reads["once"]).sum()
         return hidden > max(_NO_ACCIDENT * reads.height, reads["ambiguous"].sum() / 2)
+
+    def _has_numbers(self, tag: str) -> bool:
+        """In the first rows. oxbow 0.8's own list of tags never returns if one of them is malformed."""
+        with suppress(InputError), self._scanner(["flag"], [tag]) as (scanner, _):
+            return bool(_first_aligned(scanner)[tag].count())
+        return False
 
     def _numbers(self, names: Any) -> NDArray[np.int32]:
         return (
