@@ -100,20 +100,21 @@ def settle(
     if rivals := credible(solutions)[1:] if np.isfinite(estimates["noise"][1]) else []:
         _stretch(purity, [min(each.purity + side * _ROUGH_PURITY, 1) for each in rivals for side in (-1, 1)])
         _stretch(ploidy, [each.ploidy + side * _ROUGH_PLOIDY for each in rivals for side in (-1, 1)])
+    best, has_range = survey.solutions[0], False
     # Ratios alone show purity and response only together: less of one passes for less of the other.
     if solutions and not (survey.by_allele or options.response or options.purity):
-        if solutions[0].is_germline:
+        if best.is_germline:
             _stretch(purity, [_purity_limits(decoding, segments, pieces, 1)[0]])
-        elif survey.platform == "array":
+        elif has_range := survey.platform == "array":
             highest = _purity_limits(decoding, segments, pieces, COMPRESSED[0])[1]
             _stretch(purity, [highest, *(min(highest * each.purity / purity[0], 1) for each in rivals)])
-            purity[:2] = estimates["response"][:] = np.nan
-    # The waves hide most such changes, and those that show are the ones that they have distorted.
-    best = survey.solutions[0]
+            estimates["response"][:] = np.nan
+    # Waves hide most changes under the detection limit, and those that show are the ones that they distort.
     limit = detection_limit(survey, 1 if best.is_germline else best.response)
     is_faint = purity[2] < _ABOVE_LIMIT * limit if best.is_germline else purity[0] < limit
-    if is_faint and pieces.waves.height and not options.purity:
+    if is_faint := is_faint and pieces.waves.height > 0:
         _stretch(purity, [LEAST_PURITY, min(_ABOVE_LIMIT * limit, 1)])
+    if has_range or is_faint:
         purity[:2] = np.nan
     for name, given in ("purity", options.purity), ("ploidy", options.ploidy):
         if given:
