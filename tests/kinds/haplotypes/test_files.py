@@ -220,6 +220,8 @@ def test_chromosome_23_is_x_only_in_a_file_that_has_no_23(write):
     cattle = write("cattle.vcf", vcf("23 100 own A C . . . GT 0/1 0/0", x))
     assert fit(cattle, region="23").tables["loci"]["locus"].to_list() == ["own"]
     assert fit(write("human.vcf", vcf(x)), region="23").tables["loci"]["locus"].to_list() == ["x"]
+    with pytest.raises(InputError, match="no loci in 'X'"):
+        fit(write("sheep.vcf", vcf("23 1 a A C . . . GT 0/1", "27 1 b A C . . . GT 0/1")), region="X")
 
 
 def test_haploviews_and_hapmaps_files(write):

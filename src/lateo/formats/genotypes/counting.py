@@ -13,7 +13,7 @@ from lateo.formats.genotypes.calls import ABSENT, Allowed, Locus
 from lateo.formats.genotypes.numbering import allowed_pairs, number_calls
 from lateo.formats.genotypes.options import COUNTING_LIMITS, GenotypeOptions
 from lateo.formats.genotypes.panel import Alike, Panel, doubtful_loci, typed_only, with_ploidy
-from lateo.formats.genotypes.plink import BED_HEADER, Variants, open_bed
+from lateo.formats.genotypes.plink import Variants, bed_rows, open_bed
 from lateo.formats.genotypes.ploidy import may_be_haploid
 from lateo.formats.genotypes.read import checked_format, read_typings
 from lateo.formats.genotypes.samples import Attributes, sample_ids
@@ -108,18 +108,10 @@ def _count_bed(
         masks = np.packbits(bits, axis=1, bitorder="little").view("<u8")
         loci = np.flatnonzero(doubtful == by_sex)
         counts = np.zeros((len(loci), shape[0] * shape[1], len(_SNP_CALLS)))
-        order = variants.places[loci].argsort(kind="stable")
-        wanted, together = variants.places[loci[order]], max(1, _BLOCK_BYTES // width)
-        block = np.zeros(together * width + 8, np.uint8)
-        with path.open("rb", buffering=0) as file:
-            for run in np.split(np.arange(len(loci)), np.flatnonzero(np.diff(wanted // together)) + 1):
-                file.seek(len(BED_HEADER) + wanted[run[0]] * width)
-                file.readinto(block.data)
-                offsets = (wanted[run] - wanted[run[0]]) * width
-                count_packed(
-                    block, offsets, masks, kinds[:, 0].astype(np.int64), kinds[:, 1], order[run], counts
-                )
-                tick()
+        first, own = 0, kinds[:, 0].astype(np.int64)
+        for rows in bed_rows(path, variants.places[loci], len(members), max(1, _BLOCK_BYTES // width)):
+            count_packed(rows, masks, own, kinds[:, 1], counts[first : (first := first + len(rows))])
+            tick()
         alleles = [names.gather(loci) for names in variants.alleles]
         yield Alike(loci, alleles, _SNP_CALLS, counts.reshape(len(loci), *shape, -1))
 

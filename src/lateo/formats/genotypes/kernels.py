@@ -77,24 +77,17 @@ def _ones(word: np.uint64) -> np.uint64:
 
 @kernel
 def count_packed(
-    block: NDArray[np.uint8],
-    offsets: Ints,
-    masks: NDArray[np.uint64],
-    strata: Ints,
-    weights: Floats,
-    loci: Ints,
-    counts: Floats,
+    rows: NDArray[np.uint8], masks: NDArray[np.uint64], strata: Ints, weights: Floats, counts: Floats
 ) -> None:
-    """Add to (locus, stratum, copies of the first allele), from a BED file's variants at these offsets.
+    """Add to (variant, stratum, copies of the first allele), from a BED file's (variant, byte).
 
     A sample's two bits are 00 for two copies, 10 for one, 11 for none and 01 for no call. Each mask has the
-    low bits of the samples of one stratum and weight. `block` runs on for a word after its last variant.
+    low bits of the samples of one stratum and weight.
     """
-    words = np.empty(masks.shape[1], np.uint64)
+    words = np.zeros(masks.shape[1], np.uint64)
     letters = words.view(np.uint8)
-    for variant in range(len(offsets)):
-        own = block[offsets[variant] : offsets[variant] + len(letters)]
-        for each in range(len(letters)):
+    for variant, own in enumerate(rows):
+        for each in range(len(own)):
             letters[each] = own[each]
         for kind in range(len(masks)):
             none = one = two = np.uint64(0)
@@ -104,6 +97,6 @@ def count_packed(
                 none += _ones(high & low & mask)
                 one += _ones(high & ~low & mask)
                 two += _ones(~(high | low) & mask)
-            counts[loci[variant], strata[kind], 0] += weights[kind] * none
-            counts[loci[variant], strata[kind], 1] += weights[kind] * one
-            counts[loci[variant], strata[kind], 2] += weights[kind] * two
+            counts[variant, strata[kind], 0] += weights[kind] * none
+            counts[variant, strata[kind], 1] += weights[kind] * one
+            counts[variant, strata[kind], 2] += weights[kind] * two

@@ -1,7 +1,7 @@
 """PLINK's PED with MAP, or with Haploview's list of markers, and BED with BIM and FAM."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from lateo.formats.tables.open import file_of
 from lateo.formats.tables.read import Sheet, read_table
 
 BED_SIGNATURE = b"\x6c\x1b"
-BED_HEADER = BED_SIGNATURE + b"\x01"  # of a file with one variant after another
+_BED_HEADER = BED_SIGNATURE + b"\x01"  # of a file with one variant after another
 NO_CALL = "0"
 
 _PEDIGREE = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
@@ -86,12 +86,24 @@ def _is_whole(path: Path, samples: int, variants: int) -> bool:
     width = math.ceil(samples / 4)
     with path.open("rb") as file:
         if (
-            file.read(len(BED_HEADER)) != BED_HEADER
-            or path.stat().st_size != len(BED_HEADER) + variants * width
+            file.read(len(_BED_HEADER)) != _BED_HEADER
+            or path.stat().st_size != len(_BED_HEADER) + variants * width
         ):
             return False
         last_bytes = file.read(min(variants, _VARIANTS_CHECKED) * width)[width - 1 :: width]
     return len({byte >> 2 * (samples % 4 or 4) for byte in last_bytes}) == 1
+
+
+def bed_rows(path: Path, places: Ints, samples: int, together: int) -> Iterator[NDArray[np.uint8]]:
+    """(variant, byte) for the variants at these places, so many together."""
+    width = math.ceil(samples / 4)
+    with path.open("rb") as file:
+        for some in np.split(places, range(together, len(places), together)):
+            rows, done = np.empty((len(some), width), np.uint8), 0
+            for run in np.split(some, np.flatnonzero(np.diff(some) != 1) + 1):
+                file.seek(len(_BED_HEADER) + run[0] * width)
+                file.readinto(rows[done : (done := done + len(run))].data)
+            yield rows
 
 
 def read_bed(source: Source, bim: Source, fam: Source, selection: Selection) -> Typed:

@@ -9,14 +9,13 @@ from lateo.errors import InputError
 from lateo.formats.genotypes.calls import Allowed
 from lateo.formats.genotypes.options import GenotypeOptions
 from lateo.formats.genotypes.samples import FEMALE, MALE, UNKNOWN_SEX
-from lateo.formats.genotypes.selection import bare_chromosome
+from lateo.formats.genotypes.selection import bare_chromosome, is_code
 from lateo.formats.genotypes.zygosity import (
     FIRST_CODE,
     HAPLOID_BELOW,
     Zygosity,
     as_haploid,
     decoded,
-    is_code,
     seem_x_linked,
 )
 from lateo.formats.source import Source

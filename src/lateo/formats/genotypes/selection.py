@@ -11,12 +11,18 @@ from lateo.formats.tables.cells import listed, quoted
 
 _REGION = re.compile(r"([^:\s]+)(?::(\d{1,18})(?:(-)(\d{1,18})?)?)?")
 PLINK_NUMBERS = {"23": "X", "24": "Y", "26": "MT"}
+_BEYOND_HUMAN = 27
 
 
 def bare_chromosome(name: str | None) -> str:
     """chrM and MT are one chromosome."""
     bare = (name or "").upper().removeprefix("CHR")
     return "MT" if bare == "M" else bare
+
+
+def is_code(chromosome: str, first: int) -> bool:
+    """Whether it is one of PLINK's numbers, from this one up."""
+    return chromosome.isdecimal() and len(chromosome) <= 2 and int(chromosome) >= first
 
 
 def _either_way(chromosome: str) -> str:
@@ -32,6 +38,7 @@ class Selection:
         self._ranks = {name.casefold(): rank for rank, name in enumerate(options.loci or ())}
         if len(self._ranks) < len(options.loci or ()):
             raise InputError("loci: A locus is named twice.", "/options/loci")
+        self._seen: set[str | None] = set()
         self._chromosome, self._first, self._last = _parse_region(options.region)
 
     @property
@@ -40,6 +47,7 @@ class Selection:
 
     def wants(self, name: str, chromosome: str | None, position: int | None) -> bool:
         """Whether `choose` could keep this locus."""
+        self._seen.add(chromosome)
         if self._ranks and not self._names_asked(name):
             return False
         return self._chromosome is None or (
@@ -66,11 +74,14 @@ class Selection:
             unplaced = [None] * len(names)
             wanted = map(self.wants, names, chromosomes or unplaced, positions or unplaced)
             places = [place for place, is_wanted in enumerate(wanted) if is_wanted]
-            # 23 means X only in a file that has no 23.
             exact = [
                 at for at in places if chromosomes and bare_chromosome(chromosomes[at]) == self._chromosome
             ]
-            places = sorted(exact or places, key=lambda at: self._rank(names[at]))
+            # 23 and X are one only in a file that lacks the other, and has no number beyond a human's.
+            is_human = not any(is_code(bare_chromosome(each), _BEYOND_HUMAN) for each in self._seen)
+            if self._chromosome is not None and (exact or not is_human):
+                places = exact
+            places = sorted(places, key=lambda at: self._rank(names[at]))
             names = [names[place] for place in places]
         where = f" in {quoted(self._options.region)}" if self._options.region else ""
         found = {asked for name in names for asked in self._names_asked(name)} if self._ranks else ()

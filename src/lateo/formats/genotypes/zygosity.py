@@ -9,9 +9,8 @@ from scipy.special import bdtr, gammaincc
 from lateo.arrays import Bools, Floats
 from lateo.formats.genotypes.calls import ABSENT, Allowed
 from lateo.formats.genotypes.samples import FEMALE, MALE, UNKNOWN_SEX
-from lateo.formats.genotypes.selection import PLINK_NUMBERS
+from lateo.formats.genotypes.selection import PLINK_NUMBERS, is_code
 from lateo.formats.source import Source
-from lateo.formats.tables.cells import natural_order
 
 FIRST_CODE = 19
 """PLINK numbers X, Y and MT after the autosomes: from 19 in pigs, 23 in humans and 39 in dogs."""
@@ -67,10 +66,6 @@ def as_haploid(call: Allowed) -> Allowed:
     return tuple((one, ABSENT) for one, other in call if other in (one, ABSENT))
 
 
-def is_code(chromosome: str, first: int = FIRST_CODE) -> bool:
-    return chromosome.isdecimal() and len(chromosome) <= 2 and int(chromosome) >= first
-
-
 def decoded(
     chromosomes: Sequence[str], zygosity: Zygosity, autosomal: Sequence[Zygosity], source: Source
 ) -> dict[str, str]:
@@ -83,7 +78,7 @@ def decoded(
         return {}
     due, by_locus = sum(each.expected.sum() for each in autosomal), np.array(chromosomes)
     usual = sum(each.heterozygous.sum() for each in autosomal) / due if due else None
-    numbers = sorted(filter(is_code, names), key=natural_order)
+    numbers = sorted(name for name in names if is_code(name, FIRST_CODE))
     found = {
         number: name
         for number in numbers

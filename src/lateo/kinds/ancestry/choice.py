@@ -89,7 +89,7 @@ def doubts(trials: Sequence[Trial]) -> list[Notice]:
         )
         warnings.append(Notice(code="largest_model_chosen", message=message))
     if close := [str(each.components) for each in trials if each is not best and each.is_close_to(best)]:
-        message = f"K = {listed(close)} predicts the held-out genotypes about as well. See `models`."
+        message = f"The held-out genotypes are predicted about as well by K = {listed(close)}. See `models`."
         warnings.append(Notice(code="close_choice", message=message))
     return warnings
 

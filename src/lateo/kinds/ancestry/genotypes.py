@@ -1,9 +1,8 @@
 """A file of any format as packed genotypes, with the sites that the model cannot use set aside."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,12 @@ from lateo.arrays import Ints
 from lateo.em.runner import tick
 from lateo.formats.genotypes.calls import ABSENT, Locus
 from lateo.formats.genotypes.numbering import Calls, number_calls
-from lateo.formats.genotypes.plink import BED_HEADER, Variants, open_bed
+from lateo.formats.genotypes.plink import bed_rows, open_bed
 from lateo.formats.genotypes.read import checked_format, read_typings
 from lateo.formats.genotypes.samples import UNKNOWN_SEX, sample_ids
-from lateo.formats.genotypes.selection import Selection, bare_chromosome
+from lateo.formats.genotypes.selection import Selection, bare_chromosome, is_code
 from lateo.formats.genotypes.vcf import Site, open_sites
-from lateo.formats.genotypes.zygosity import Zygosity, decoded, is_code
+from lateo.formats.genotypes.zygosity import FIRST_CODE, Zygosity, decoded
 from lateo.formats.source import Source, Sources
 from lateo.formats.tables.cells import quoted
 from lateo.formats.tables.sheet import Sheet
@@ -68,7 +67,10 @@ def read_genotypes(sources: Sources, options: AncestryOptions) -> Genotypes:
             described = [variants.names, variants.chromosomes, *variants.alleles[::-1]]
             sites = pl.DataFrame(dict(zip(_SITE_COLUMNS, described, strict=True)))
             sites = sites.with_columns(position=variants.positions, multiallelic=False, haploid=False)
-            pieces = list(_pieces_of_bed(path, variants, len(ids)))
+            pieces = []
+            for rows in bed_rows(path, variants.places, len(ids), max(1, _PIECE_CALLS // len(ids))):
+                pieces.append(planes_of_bed(rows, len(ids)))
+                tick()
         case "VCF":
             with open_sites(source, selection, tick) as (ids, found):
                 sites, pieces = _gathered(map(_vcf_coder(source), found), len(ids), source)
@@ -86,18 +88,6 @@ def _check_size(people: int, sites: int, source: Source) -> None:
     source.check_limit(people, LIMITS["samples"], "samples")
     advice = "Thin the sites first, as with PLINK's --indep-pairwise."
     source.check_limit(sites, min(LIMITS["loci"], LIMITS["calls"] // people), "sites or more", advice)
-
-
-def _pieces_of_bed(path: Path, variants: Variants, people: int) -> Iterator[Words]:
-    width, together = -(-people // 4), max(1, _PIECE_CALLS // people)
-    with path.open("rb") as file:
-        for first in range(0, len(variants.places), together):
-            places, rows = variants.places[first : first + together], []
-            for run in np.split(places, np.flatnonzero(np.diff(places) != 1) + 1):
-                file.seek(len(BED_HEADER) + run[0] * width)
-                rows.append(file.read(len(run) * width))
-            yield planes_of_bed(np.frombuffer(b"".join(rows), np.uint8).reshape(-1, width), people)
-            tick()
 
 
 def _vcf_coder(source: Source) -> Callable[[Site], _Coded]:
@@ -188,7 +178,7 @@ def _sex_chromosomes(
     if options.sex_chromosomes is not None:
         return [name for name in bare if bare[name] in map(bare_chromosome, options.sex_chromosomes)]
     unwanted = [name for name in bare if bare[name] in _SEX_CHROMOSOMES]
-    if numbers := [name for name in bare if is_code(bare[name])]:
+    if numbers := [name for name in bare if is_code(bare[name], FIRST_CODE)]:
         calls, copies, heterozygotes = counts * ~sites["multiallelic"].to_numpy()
         seen = Zygosity(
             *(each[:, None] for each in (calls, heterozygotes, copies * (1 - copies / (2 * calls).clip(1))))
