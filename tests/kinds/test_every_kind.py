@@ -101,7 +101,7 @@ def test_a_bootstrap_is_costed_and_counted_as_it_is_run(monkeypatch):
 
     def seconds(**options):
         sources = {"counts": Source("counts", abo.example["input"]["counts"])}
-        return abo.read(sources, abo.options(**options), Runner(1)).seconds
+        return abo.computation.read(sources, abo.options(**options), Runner(1)).seconds
 
     monkeypatch.setattr("lateo.em.runner._REPORT_EVERY_SECONDS", 0)
     seen = []
