@@ -66,11 +66,13 @@ class Censored(Compound):
 
     def _add(self, terms: Terms, first: int, joint: Floats, sums: Floats) -> None:
         rows = first + np.flatnonzero(self._is_censored[first:][: joint.shape[2]])
+        patterns = self.gaussian.table.patterns
         censored_rows(
             self.gaussian.table.values,
+            patterns,
             self._at_limits.data.values,
             self._sides,
-            rows,
+            rows[patterns[rows].argsort(kind="stable")],
             first,
             terms,
             joint,

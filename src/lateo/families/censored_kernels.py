@@ -18,6 +18,7 @@ _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _FAR, _FRACTION_TERMS = 5.0, 40
 # In SDs. The log of the chance is then right to the square of this.
 _SETTLED, _MOST_SWEEPS = 1e-9, 100
+_NO_WEIGHT = 1e-16  # too little to show in a sum
 
 
 @kernel
@@ -76,6 +77,7 @@ def _truncate(mean: Floats, covariance: Floats, sides: Floats, size: int, sweeps
 @kernel
 def censored_rows(
     values: Floats,
+    patterns: Ints,
     limits: Floats,
     sides: NDArray[np.int8],
     rows: Ints,
@@ -87,52 +89,60 @@ def censored_rows(
     """Add these rows' log chances to `joint`; or, given `sums`, gather them with `joint` as weights.
 
     `values` is NaN where a cell is censored or missing. `limits` and `sides` are for its last columns.
+    Neighbours among `rows` with the same of its `patterns` share a matrix inversion.
     """
     vectors, components, height, d = terms.precisions.shape
+    means, precisions, skipped, gathering = terms.means, terms.precisions, d - len(sides), len(sums) > 0
     absent, signs, edges, beyond = np.empty(d, np.int64), np.empty(d), np.empty(d), np.empty(d)
-    residual, room, matrices = np.empty(d), np.empty((4, d)), np.zeros((3, d, d))
-    block, whitener, conditional, skipped = matrices[0], matrices[1], matrices[2], d - len(sides)
-    for row in rows:
-        size = censored = int(np.int64(0))
-        for b in range(skipped, d):
-            if np.isnan(values[b, row]):
-                side = sides[b - skipped, row]
-                absent[size], signs[size], edges[size] = b, side, limits[b - skipped, row] if side else 0.0
-                size, censored = size + 1, censored + (side != 0)
-        sweeps = _MOST_SWEEPS if censored > 1 and height > 1 else 1
-        for s in range(vectors):
-            for k in range(components):
-                mean, precision = terms.means[s, k], terms.precisions[s, k]
+    residual, room, matrices = np.empty(d), np.empty((4, d)), np.zeros((4, d, d))
+    block, whitener, given_the_rest, conditional = matrices[0], matrices[1], matrices[2], matrices[3]
+    for s in range(vectors):
+        for k in range(components):
+            # A literal 0 would compile `invert` a second time.
+            known = size = zero = int(np.int64(0))
+            for row in rows:
+                weight = joint[s, k, row - first]
+                if gathering and weight < _NO_WEIGHT:
+                    continue
+                if patterns[row] != known:
+                    known, size = patterns[row], zero
+                    for b in range(skipped, d):
+                        if np.isnan(values[b, row]):
+                            absent[size], size = b, size + 1
+                    for a in range(size):
+                        for b in range(a + 1):
+                            is_entry = height > 1 or a == b
+                            entry = precisions[s, k, min(absent[a], height - 1), absent[b]]
+                            block[a, b] = entry if is_entry else 0.0
+                    invert(block, size, whitener, given_the_rest)
                 for b in range(d):
-                    residual[b] = 0.0 if np.isnan(values[b, row]) else values[b, row] - mean[b]
+                    residual[b] = 0.0 if np.isnan(values[b, row]) else values[b, row] - means[s, k, b]
+                censored = 0
                 for a in range(size):
-                    room[0, a] = 0.0
+                    signs[a], room[0, a] = sides[absent[a] - skipped, row], 0.0
+                    edges[a] = limits[absent[a] - skipped, row] if signs[a] else 0.0
+                    censored += signs[a] != 0
                     for b in range(d if height > 1 else 0):
-                        room[0, a] -= precision[absent[a], b] * residual[b]
-                    for b in range(a + 1):
-                        if height > 1:
-                            block[a, b] = precision[absent[a], absent[b]]
-                        else:
-                            block[a, b] = precision[0, absent[a]] if a == b else 0.0
-                invert(block, size, whitener, conditional)
+                        room[0, a] -= precisions[s, k, absent[a], b] * residual[b]
                 for a in range(size):
-                    beyond[a] = mean[absent[a]] - edges[a]
+                    beyond[a] = means[s, k, absent[a]] - edges[a]
                     for b in range(size):
+                        conditional[a, b] = given_the_rest[a, b]
                         beyond[a] += conditional[a, b] * room[0, b]
+                sweeps = _MOST_SWEEPS if censored > 1 and height > 1 else 1
                 log_chance = _truncate(beyond, conditional, signs, size, sweeps, room)
-                if not len(sums):
+                if not gathering:
                     joint[s, k, row - first] += log_chance
                     continue
-                weight = joint[s, k, row - first]
                 for a in range(size):
-                    residual[absent[a]] = beyond[a] + edges[a] - mean[absent[a]]
+                    residual[absent[a]] = beyond[a] + edges[a] - means[s, k, absent[a]]
                     for b in range(0 if height > 1 else a, a + 1):
                         sums[s, k, SCATTER + min(absent[a], height - 1), absent[b]] += (
                             weight * conditional[a, b]
                         )
                 for a in range(d):
                     sums[s, k, COUNT, a] += weight
-                    sums[s, k, ORIGIN, a] += weight * mean[a]
+                    sums[s, k, ORIGIN, a] += weight * means[s, k, a]
                     sums[s, k, RESIDUAL, a] += weight * residual[a]
                     for b in range(0 if height > 1 else a, a + 1):
                         sums[s, k, SCATTER + min(a, height - 1), b] += weight * residual[a] * residual[b]

@@ -1,29 +1,18 @@
-"""Poisson and negative binomial emissions.
-
-Densities are written about their largest value, as Loader (2000) does, so large counts lose no digits.
-"""
+"""Poisson and negative binomial emissions."""
 
 from abc import abstractmethod
 from typing import Self
 
 import numpy as np
-from scipy.special import betaincc, digamma, gammaincc, gammaln, xlogy
+from scipy.special import betaincc, gammaincc
 
 from lateo.arrays import Bools, Floats, Ints
-from lateo.em.kernels import ROUNDING
+from lateo.families import count_kernels as kernels
 from lateo.families.floors import UNVISITED
 from lateo.families.univariate import Tabulated, Univariate, deal
 
-# Poisson to within rounding, even for the largest counts.
-_LEAST_DISPERSION = 1e-14
-# From here on, four terms of Stirling's series are exact to rounding.
-_STIRLING_FROM = 30.0
-_HALF_LOG_2PI = np.log(2 * np.pi) / 2
 # An expected total, or a relative excess over Poisson variance, that no data could tell from zero.
 _NEGLIGIBLE = 1e-4
-# Newton's step for a log dispersion: the factor over which the slope is differenced, the longest step, and
-# the shares of it that are tried in turn.
-_NUDGE, _LONGEST_STEP, _BACKTRACKING = 1.001, 2, np.array([1, 0.25, 0.03])[:, None, None]
 
 
 class Counts(Univariate, Tabulated):
@@ -32,10 +21,7 @@ class Counts(Univariate, Tabulated):
         self.values, self.levels = values, np.unique(values[~np.isnan(values)])
         Univariate.__init__(self, column, components)
         Tabulated.__init__(self, np.searchsorted(self.levels, values), len(self.levels), components)
-        positive = np.maximum(self.levels, 1)
-        self._log_peaks = np.where(
-            self.levels > 0, -np.log(positive) / 2 - _HALF_LOG_2PI - _stirling(positive), 0
-        )
+        self._log_peaks = kernels.log_peaks(self.levels)
 
     @abstractmethod
     def from_moments(self, means: Floats, variances: Floats) -> Floats:
@@ -94,7 +80,7 @@ class Poisson(Counts):
     named = (("rate", "positive"),)
 
     def log_table(self, parameters: Floats) -> Floats:
-        return self._log_peaks - _deviance(self.levels, parameters[:, :, None])
+        return self._log_peaks + kernels.poisson_below_peaks(self.levels, np.ascontiguousarray(parameters))
 
     def maximise(self, statistics: Floats, parameters: Floats, fixed: Bools) -> Floats:
         return self._means(statistics, parameters, fixed)
@@ -121,37 +107,19 @@ class NegativeBinomial(Counts):
     named = ("mean", "positive"), ("dispersion", "positive")
 
     def log_table(self, parameters: Floats) -> Floats:
-        means, dispersions = self.by_name(parameters)[:, :, :, None]
-        return self._log_peaks + self._below_peaks(means, dispersions)
+        return self._log_peaks + kernels.negative_binomial_below_peaks(self.levels, *self._apart(parameters))
 
     def maximise(self, statistics: Floats, parameters: Floats, fixed: Bools) -> Floats:
-        """The means' maximum does not depend on the dispersions, which then take a Newton step uphill."""
-        means, old = self._means(statistics, parameters, fixed), self.by_name(parameters)[1]
-
-        def height(dispersions: Floats) -> Floats:
-            return np.asarray(
-                np.sum(statistics * self._below_peaks(means[:, :, None], dispersions[:, :, None]), axis=2)
-            )
-
-        with np.errstate(all="ignore"):
-            slope, further = (self._log_slope(statistics, means, old * factor) for factor in (1, _NUDGE))
-            step = np.where(further < slope, slope * np.log(_NUDGE) / (slope - further), np.sign(slope))
-            trials = np.maximum(
-                old * np.exp(step.clip(-_LONGEST_STEP, _LONGEST_STEP) * _BACKTRACKING), _LEAST_DISPERSION
-            )
-            # A step too short to show in Q is taken on trust, so that the fit ends where the slope is zero.
-            floor, dispersions = height(old) - ROUNDING * statistics.sum(axis=2), old
-            waiting = ~fixed[self.components :] & (statistics.sum(axis=2) >= UNVISITED)
-            for trial in trials:
-                if waiting.any():
-                    rises = waiting & (height(trial) >= floor)
-                    dispersions, waiting = np.where(rises, trial, dispersions), waiting & ~rises
+        """The means' maximum does not depend on the dispersions."""
+        means, dispersions = self._means(statistics, parameters, fixed), self._apart(parameters)[1]
+        kernels.raise_dispersions(self.levels, np.ascontiguousarray(statistics), means, dispersions)
         return np.hstack([means, dispersions])
 
     def score(self, statistics: Floats, parameters: Floats) -> Floats:
-        means, dispersions = self.by_name(parameters)
+        means, dispersions = self._apart(parameters)
         by_mean = self._excess(statistics, means) / (means * (1 + dispersions * means))
-        return np.hstack([by_mean, self._log_slope(statistics, means, dispersions) / dispersions])
+        by_log = kernels.log_slopes(self.levels, np.ascontiguousarray(statistics), means, dispersions)
+        return np.hstack([by_mean, by_log / dispersions])
 
     def from_moments(self, means: Floats, variances: Floats) -> Floats:
         return np.concatenate([means, np.maximum(variances - means, means / 2) / means**2], axis=-1)
@@ -171,42 +139,6 @@ class NegativeBinomial(Counts):
         zero = means * self.rows < _NEGLIGIBLE
         return np.concatenate([zero, zero | (means * dispersions < _NEGLIGIBLE)])
 
-    def _below_peaks(self, means: Floats, dispersions: Floats) -> Floats:
-        """Each value's log density, less the most that a Poisson can give it."""
-        size = 1 / dispersions
-        stretch, gap = (self.levels + size) / (means + size), (means - self.levels) * size / (means + size)
-        deviance = _deviance(self.levels, means * stretch, gap) + _deviance(size, size * stretch, -gap)
-        return _stirling(self.levels + size) - _stirling(size) - np.log1p(self.levels / size) / 2 - deviance
-
-    def _log_slope(self, histograms: Floats, means: Floats, dispersions: Floats) -> Floats:
-        """The derivative of Q by the log of the dispersion."""
-        means, size = means[:, :, None], 1 / dispersions[:, :, None]
-        by_size = (
-            self.levels / (2 * size * (size + self.levels))
-            - _deviance(means + size, self.levels + size, self.levels - means) / (means + size)
-            + _stirling_slope(self.levels + size)
-            - _stirling_slope(size)
-        )
-        return np.asarray(np.sum(-histograms * size * by_size, axis=2))
-
-
-def _deviance(count: Floats, mean: Floats, gap: Floats | None = None) -> Floats:
-    """count × ln(count / mean) + mean − count. `gap` is mean − count, where that is known more exactly."""
-    gap = mean - count if gap is None else gap
-    v = gap / (mean + count)
-    square = v * v
-    near = gap * v - 2 * count * v * square * (1 / 3 + square * (1 / 5 + square * (1 / 7 + square / 9)))
-    return np.where(square < 1e-3, near, xlogy(count, count / mean) + gap)
-
-
-def _stirling(z: Floats) -> Floats:
-    """ln Γ(z) less Stirling's formula."""
-    inverse = 1 / (z * z)
-    series = (1 / 12 - inverse * (1 / 360 - inverse * (1 / 1260 - inverse / 1680))) / z
-    return np.where(z > _STIRLING_FROM, series, gammaln(z) - (z - 0.5) * np.log(z) + z - _HALF_LOG_2PI)
-
-
-def _stirling_slope(z: Floats) -> Floats:
-    inverse = 1 / (z * z)
-    series = -inverse * (1 / 12 - inverse * (1 / 120 - inverse * (1 / 252 - inverse / 240)))
-    return np.where(z > _STIRLING_FROM, series, digamma(z) - np.log(z) + 0.5 / z)
+    def _apart(self, parameters: Floats) -> Floats:
+        """A copy, with the means and the dispersions each contiguous."""
+        return self.by_name(parameters).copy()

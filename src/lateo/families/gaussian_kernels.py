@@ -134,48 +134,47 @@ def complete(
     left in `work[d + 1]`. The expected scatter is the completed row's plus C, which goes to `sums`
     unless that is empty. A row with nothing observed loses its posterior.
     """
-    mean, precision = terms.means[s, k], terms.precisions[s, k]
-    # A literal 0 would compile `invert` a second time.
-    zero = int(np.int64(0))
-    (height, d), known, size, log_volume = precision.shape, 0, zero, 0.0
-    absent, pulls, room = np.empty(d, np.int64), np.empty(d), np.empty((3, height, d))
+    means, precisions = terms.means, terms.precisions
+    height, d = precisions.shape[2:]
+    absent, room = np.empty(d, np.int64), np.empty((3, height, d))
     block, whitener, conditional = room[0], room[1], room[2]
-    full = height > 1
-    if not full:
-        for b in range(d):
-            pulls[b] = _HALF_LOG_2PI - 0.5 * math.log(precision[0, b])
-    for i in range(count):
-        if patterns[first + i] != known:
-            known, size, log_volume = patterns[first + i], zero, 0.0
-            for b in range(d):
-                absent[size] = b
-                if np.isnan(values[b, first + i]):
-                    size += 1
+    end = 0
+    # Rows that lack the same cells share a regression, so they are taken a run at a time.
+    while end < count:
+        begin, pattern, weight = end, patterns[first + end], 0.0
+        while end < count and patterns[first + end] == pattern:
+            work[d, end] = work[d, end] if pattern >= 0 else 0.0
+            weight += work[d, end]
+            end += 1
+        # A literal 0 would compile `invert` a second time.
+        size, log_volume = int(np.int64(0)), 0.0
+        for b in range(d if pattern else 0):
+            if np.isnan(values[b, first + begin]):
+                absent[size], size, log_volume = b, size + 1, log_volume + _HALF_LOG_2PI
+                for i in range(begin, end):
+                    work[b, np.uint64(i)] = means[s, k, b]
+        if height == 1:
             for a in range(size):
-                log_volume += _HALF_LOG_2PI if full else pulls[absent[a]]
-            if full:
-                for a in range(size):
-                    for b in range(a + 1):
-                        block[a, b] = precision[absent[a], absent[b]]
-                log_volume -= invert(block, size, whitener, conditional)
-        work[d + 1, i] = log_volume
-        weight = work[d, i] = work[d, i] if known >= 0 else 0.0
-        for a in range(size):
-            work[absent[a], i] = mean[absent[a]]
-            if not full and len(sums):
-                sums[s, k, SCATTER, absent[a]] += weight / precision[0, absent[a]]
-        if not full:
-            continue
-        for a in range(size):
-            pull = 0.0
-            for b in range(d):
-                pull += precision[absent[a], b] * (mean[b] - work[b, i])
-            pulls[a] = pull
-        for a in range(size):
-            for b in range(size):
-                work[absent[a], i] += conditional[a, b] * pulls[b]
+                log_volume -= 0.5 * math.log(precisions[s, k, 0, absent[a]])
                 if len(sums):
+                    sums[s, k, SCATTER, absent[a]] += weight / precisions[s, k, 0, absent[a]]
+        elif size:
+            for a in range(size):
+                for b in range(a + 1):
+                    block[a, b] = precisions[s, k, absent[a], absent[b]]
+            log_volume -= invert(block, size, whitener, conditional)
+            for a in range(size):
+                for b in range(size if len(sums) else 0):
                     sums[s, k, SCATTER + absent[a], absent[b]] += weight * conditional[a, b]
+                for b in range(d):
+                    if not np.isnan(values[b, first + begin]):
+                        slope, mean, target = 0.0, means[s, k, b], np.uint64(absent[a])
+                        for c in range(size):
+                            slope -= conditional[a, c] * precisions[s, k, absent[c], b]
+                        for i in range(begin, end):
+                            work[target, np.uint64(i)] += slope * (work[b, np.uint64(i)] - mean)
+        for i in range(begin, end):
+            work[d + 1, np.uint64(i)] = log_volume
 
 
 @kernel
