@@ -11,6 +11,7 @@ for name in [
     "transcripts",
     "mixture",
     "mixture_forms",
+    "mixture_choice",
     "hmm",
     "hmm_forms",
     "cnv",

@@ -66,7 +66,7 @@ class Comparison:
     surveyed: Bools
     """Marks those that had only the short search."""
     scores: dict[str, Floats]
-    """The columns `log_likelihood`, `bic`, `elbo` and `icl`."""
+    """The columns `log_likelihood`, `bic`, `bicc`, `elbo` and `icl`."""
     best: int
     notable: Bools
     """Marks those whose troubles bear on the choice: the contenders, and sizes with no sound fit."""
@@ -181,11 +181,11 @@ class _Field:
         best, deviance = candidates.index(self.leader or candidates[0]), np.array(deviances)
         sizes = np.array([each.components for each in candidates])
         notable = (deviance < deviance[best] + _CONTENDING) | ~np.isin(sizes, sizes[deviance < np.inf])
-        scores = _scores(fits, with_icl=True)
+        scores = _scores(fits, self._settings, with_icl=True)
         fits = tuple(_told(fit, own) for fit, own in zip(fits, settings, strict=True))
-        doubts = _doubts(sizes, deviance, best)
+        warnings = _close_calls(sizes, deviance, best)
         return Comparison(
-            candidates, list(fits), list(settings), np.array(surveyed), scores, best, notable, doubts
+            candidates, list(fits), list(settings), np.array(surveyed), scores, best, notable, warnings
         )
 
     def _fit(
@@ -229,7 +229,7 @@ def _rough(model: VectorModel[Any], settings: Settings, to_beat: float, toleranc
     """`to_beat` is another candidate's deviance."""
     if model.is_cheap:
         return settings
-    target = (_penalty(model) - to_beat - _CONTENDING) / 2 if to_beat < np.inf else None
+    target = (_penalty(model, settings) - to_beat - _CONTENDING) / 2 if to_beat < np.inf else None
     return replace(settings, tolerance=max(settings.tolerance, tolerance), target=target)
 
 
@@ -280,32 +280,42 @@ def _told(fit: Fit, settings: Settings) -> Fit:
     return replace(fit, stops=np.array([SCREENED_OUT]), history=history)
 
 
-def _penalty(model: VectorModel[Any]) -> float:
-    return 0 if model.variational else model.parameter_count * np.log(model.sample_size)
+def _penalty(model: VectorModel[Any], settings: Settings) -> float:
+    """BIC's, or with `bicc` McQuarrie's (1999), which grows as the parameters use up the values.
+
+    A thorough search finds chance clusters in 30 rows that BIC would take for real ones.
+    """
+    if model.variational:
+        return 0
+    count, values = model.parameter_count, model.sample_size * settings.values_per_row
+    correction = values / max(values - count - 1, 1) if settings.criterion == "bicc" else 1
+    return float(count * np.log(model.sample_size) * correction)
 
 
-def _scores(fits: Sequence[Fit], with_icl: bool) -> dict[str, Floats]:
+def _scores(fits: Sequence[Fit], settings: Settings, with_icl: bool) -> dict[str, Floats]:
     """ICL is that of Biernacki, Celeux and Govaert (2000)."""
-    scores = {name: np.full(len(fits), np.nan) for name in ("log_likelihood", "bic", "elbo", "icl")}
+    scores = {name: np.full(len(fits), np.nan) for name in ("log_likelihood", "bic", "bicc", "elbo", "icl")}
+    plain, corrected = replace(settings, criterion="bic"), replace(settings, criterion="bicc")
     for at, fit in enumerate(fits):
         model, objective = fit.model, fit.objective[0] if fit.sound[0] else np.nan
         if model.variational:
             scores["elbo"][at] = objective
             continue
         scores["log_likelihood"][at] = objective
-        scores["bic"][at] = _penalty(model) - 2 * objective
+        scores["bic"][at] = _penalty(model, plain) - 2 * objective
+        scores["bicc"][at] = _penalty(model, corrected) - 2 * objective
         if with_icl and fit.sound[0]:
             scores["icl"][at] = scores["bic"][at] + 2 * model.entropy(fit.parameters[0])
     return scores
 
 
 def _deviance(fit: Fit, settings: Settings) -> float:
-    """What chooses: BIC, ICL or −2 ELBO. Lower is better, and a fit that collapsed has infinity."""
-    scores = _scores([fit], settings.criterion == "icl")
+    """What chooses: BIC, BICc, ICL or −2 ELBO. Lower is better, and a fit that collapsed has infinity."""
+    scores = _scores([fit], settings, settings.criterion == "icl")
     return float(np.fmin.reduce([scores[settings.criterion][0], -2 * scores["elbo"][0], np.inf]))
 
 
-def _doubts(sizes: Ints, deviance: Floats, best: int) -> list[Notice]:
+def _close_calls(sizes: Ints, deviance: Floats, best: int) -> list[Notice]:
     warnings = []
     if min(sizes) < sizes[best] == max(sizes):
         message = (

@@ -54,7 +54,9 @@ class Settings:
     """Compute the information however long it takes."""
     exact_zeros: bool = True
     """Try small probabilities at exactly 0. Without this, only one that is stuck near 0 is seen to."""
-    criterion: Literal["bic", "icl"] = "bic"
+    criterion: Literal["bic", "bicc", "icl"] = "bic"
+    values_per_row: int = 1
+    """For `bicc`."""
     survey: bool = True
     """Give the full search only to candidates that could win."""
     target: float | None = None

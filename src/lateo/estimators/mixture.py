@@ -10,7 +10,7 @@ from lateo.estimators.distributions import estimates, numbered
 
 
 class Mixture(LatentEstimator):
-    """Clusters of rows. BIC chooses `n_components` if it is None or a list, and likewise `covariance_type`.
+    """Clusters of rows. BICc chooses `n_components` if it is None or a list, and likewise `covariance_type`.
 
     `distribution` is `gaussian`, `poisson` or `categorical`. NaN is a missing value. A fit has `weights_`;
     `means_` and `covariances_`, or `categories_` and `probabilities_`; and lateo's own `result_`.

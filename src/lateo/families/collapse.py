@@ -26,6 +26,9 @@ def collapsed(
     distances: Callable[[Floats, int], Floats],
 ) -> Bools:
     """`distances(vector, component)` gives each row's squared Mahalanobis distance."""
+    if covariance.full and data.is_collinear:
+        # Such columns are refused, but a log can still make one out of another.
+        return np.ones(len(parameters), np.bool_)
     d, terms = data.dimensions, covariance.factorise(parameters)
     marks = np.asarray(~np.isfinite(terms.constants).all(axis=1))
     if data.steps is not None:

@@ -28,7 +28,8 @@ class Covariance:
         self.full = structure.shape == "full" and dimensions > 1
         self.curved = not structure.linear and components > 1
         self.shared = Shared(*(self.curved and letter == "E" for letter in structure.mclust))
-        self.own_matrices = self.full and structure.mclust[1:] == "VV"
+        self.own_matrices = self.full and structure.mclust[1:] != "EE"
+        """Whether a component's own shape or axes can be laid along a few rows."""
         sizes = {"full": dimensions * (dimensions + 1) // 2, "diagonal": dimensions, "spherical": 1}
         self._free = sizes[structure.shape]
         own = Segment("covariance" if self.full else "positive", self._free)

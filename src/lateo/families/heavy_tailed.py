@@ -17,7 +17,7 @@ from lateo.families.compound import Compound, bundle
 from lateo.families.floors import UNVISITED
 from lateo.families.gaussian import Gaussian
 from lateo.families.part import Quantity
-from lateo.families.student import FIRST_FREEDOM, LEAST_FREEDOM, MOST_FREEDOM, solve_freedom
+from lateo.families.student import LEAST_FREEDOM, MOST_FREEDOM, solve_freedom, starting_freedom
 
 Terms: TypeAlias = tuple[kernels.Terms, Floats]
 """The Gaussian's, and the degrees of freedom as (vector, 1, 1)."""
@@ -77,7 +77,13 @@ class HeavyTailed(Compound):
         )
 
     def from_members(self, members: Floats) -> Floats:
-        return np.column_stack([self.gaussian.from_members(members), np.full(len(members), FIRST_FREEDOM)])
+        """The kurtosis is Mardia's (1970)."""
+        gaussian, own = self.gaussian, self.gaussian.from_members(members)
+        gaussian.distances(gaussian.prepare(own), 0, squares := np.empty(members.shape))
+        expected = members.sum(axis=1) @ (gaussian.cells * (gaussian.cells + 2))
+        freedom = starting_freedom((members * squares**2).sum(axis=(1, 2)) / expected)[:, None]
+        own[:, np.unique(gaussian.covariance.entries)] *= 1 - 2 / freedom
+        return np.hstack([own, freedom])
 
     def take(self, rows: Ints) -> Self:
         return type(self)(self.gaussian.take(rows))

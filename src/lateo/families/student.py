@@ -81,8 +81,13 @@ class Student(Univariate):
         return np.asarray(np.nan_to_num(self.data.values.clip(-_FARTHEST, _FARTHEST)) / 1.5)
 
     def from_members(self, members: Floats) -> Floats:
-        values = self.values.clip(-_FARTHEST, _FARTHEST)
-        return _from_groups(np.nan_to_num(values), members * (values == values))
+        values, members = np.nan_to_num(self.values), members * (self.values == self.values)
+        shares = members / members.sum(axis=2, keepdims=True)
+        locations = shares @ values
+        squares = (values - locations[..., None]) ** 2
+        variances = np.maximum(np.vecdot(shares, squares), _NARROWEST**2)
+        freedom = starting_freedom(np.vecdot(shares, (squares / variances[..., None]) ** 2) / 3)
+        return np.hstack([locations, np.sqrt(variances * (1 - 2 / freedom)), freedom])
 
     def take(self, rows: Ints) -> Self:
         return type(self)(self.data.take(rows), self.components)
@@ -136,6 +141,16 @@ def _scatter(statistics: Floats, location: Floats) -> Floats:
     _, weight, value, residual, square, _ = statistics.swapaxes(0, 1)
     scatter: Floats = square - residual**2 / weight + weight * (value / weight - location) ** 2
     return scatter
+
+
+def starting_freedom(kurtosis: Floats) -> Floats:
+    """From the rows' kurtosis over a Gaussian's, which is (ν − 2) / (ν − 4), if they have tails to speak of.
+
+    EM moves large degrees of freedom so slowly that a climb from the usual start would be given up.
+    """
+    with np.errstate(divide="ignore"):
+        freedom = 4 + 2 / (kurtosis - 1)
+    return np.where((freedom > FIRST_FREEDOM) & (freedom < MOST_FREEDOM), freedom, FIRST_FREEDOM)
 
 
 def solve_freedom(excess: Floats) -> Floats:

@@ -10,6 +10,8 @@ import polars as pl
 from lateo.arrays import Floats, Ints
 
 NOTHING_OBSERVED = -1
+COLLINEAR = 1e-9
+"""Columns are, if their correlations have an eigenvalue under this."""
 _ROWS_FOR_MEDIAN = _ROWS_FIRST_TRIED = 1001
 _ROWS_AT_ONCE = 16_384
 
@@ -72,6 +74,11 @@ class Measurements:
         ratio = self.scale / common
         values, covariance = self.values * ratio[:, None], self.covariance * ratio * ratio[:, None]
         return replace(self, values=values, scale=common, mean=self.mean * ratio, covariance=covariance)
+
+    @cached_property
+    def is_collinear(self) -> bool:
+        deviations = np.sqrt(self.covariance.diagonal())
+        return bool(np.linalg.eigvalsh(self.covariance / deviations / deviations[:, None])[0] < COLLINEAR)
 
     def take(self, rows: Ints) -> Self:
         log_slopes = None if self.log_slopes is None else self.log_slopes[rows]

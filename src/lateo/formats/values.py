@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lateo.arrays import Floats
 from lateo.errors import LimitError
-from lateo.formats.measurements import Measurements
+from lateo.formats.measurements import COLLINEAR, Measurements
 from lateo.formats.tables.cells import MISSING, NUMBER, as_number, listed, quoted
 from lateo.formats.tables.sheet import Sheet
 
@@ -21,9 +21,8 @@ Codes: TypeAlias = Sequence[float | str]
 MOST_SYMBOLS, LARGEST_COUNT = 10_000, 10**15
 # Squares of values, and their sums, must fit a float.
 _LARGEST, _SMALLEST_RANGE = 1e100, 1e-100
-# Columns are collinear if their correlations have an eigenvalue below this. The message names those whose
-# loading on it is above this share of the largest.
-_COLLINEAR, _LEAST_LOADING = 1e-9, 1e-4
+# A refusal of collinear columns names those whose loading is above this share of the largest.
+_LEAST_LOADING = 1e-4
 # "none" is as likely to be a category as to mark a gap.
 _NO_SYMBOL = MISSING - {"none"}
 _SENTINEL = re.compile(r"-?(9+(\.9+)?|9{2,}8|8{3,})|-1")
@@ -150,7 +149,7 @@ def refuse_collinear(sheet: Sheet, data: Measurements) -> None:
         correlations = covariance / deviations / deviations[:, None]
         np.fill_diagonal(correlations, 1)
     variances, directions = np.linalg.eigh(correlations)
-    if variances[0] < _COLLINEAR:
+    if variances[0] < COLLINEAR:
         loadings = np.abs(directions[:, 0])
         *others, last = (
             name

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Bools, Floats, Ints
 from lateo.formats.roles import holds_numbers
 from lateo.formats.tables.sheet import Sheet
 from lateo.formats.values import (
@@ -78,6 +78,12 @@ class Variable:
 
     def take(self, rows: Ints) -> Self:
         return replace(self, values=self.values[rows], sides=None if self.sides is None else self.sides[rows])
+
+    @property
+    def is_inexact(self) -> Bools:
+        """Marks the cells that a density does not see: those that are missing, censored or piled."""
+        marks = np.isnan(self.values) | np.isin(self.values, self.coding.piles)
+        return np.asarray(marks if self.sides is None else marks | (self.sides != 0))
 
     def codes(self) -> Ints:
         """Each row's category. The code after the last marks a missing one."""

@@ -63,7 +63,7 @@ class Ranking(NamedTuple):
 
 FIT_RANKINGS = {
     "checks": Ranking("any that failed, and then the smallest p-values", ["passed", "p_value"]),
-    "models": Ranking("the best", ["-chosen", "bic", "-elbo"]),
+    "models": Ranking("the best", ["-chosen", "bicc", "bic", "-elbo"]),
     "fits": Ranking("the chosen fit, and then the first", ["-chosen"]),
 }
 

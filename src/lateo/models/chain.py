@@ -16,7 +16,7 @@ from lateo.families.family import Family
 from lateo.families.part import Part, Quantity
 from lateo.families.proportions import Proportions
 from lateo.models import smoothing
-from lateo.models.chain_starts import draw_start
+from lateo.models.chain_starts import draw_start, starts_from_states
 from lateo.models.composite import Composite, Statistics
 from lateo.models.smoothing import RESTART, Emit, Moves
 from lateo.models.stretches import STRETCH_ROWS, subsample
@@ -53,9 +53,17 @@ class MarkovChain(Composite):
         return self.initial, self.transitions, self.family
 
     def start(self, rng: np.random.Generator, restart: int) -> Floats:
-        initial, between_rows, emissions = draw_start(self.family, rng, restart)
-        share = 1 / self.transitions.usual_gap
-        return self.pack(initial, share * between_rows + (1 - share) * np.eye(len(initial)), emissions)
+        return self._from_rows(*draw_start(self.family, rng, restart))
+
+    def neighbours(self, parameters: Floats, into: Self | None = None) -> Floats | None:
+        """For a long series, starts for a rival with no more states: this fit's, merged if need be."""
+        if into is None or self.is_cheap or into.held is not None:
+            return None
+        family = into.family
+        if family.components > self.family.components or type(family).from_members is Family.from_members:
+            return None
+        posteriors = self.posteriors(parameters)[0]
+        return np.array([into._from_rows(*each) for each in starts_from_states(family, posteriors)])
 
     def pack(self, initial: Floats, transition: Floats, emissions: Floats) -> Floats:
         sequences = self.stands_for * self._sequences
@@ -185,6 +193,10 @@ class MarkovChain(Composite):
     @cached_property
     def _latest(self) -> list[tuple[bytes, tuple[Statistics, Floats]] | None]:
         return [None]
+
+    def _from_rows(self, initial: Floats, between_rows: Floats, emissions: Floats) -> Floats:
+        share = 1 / self.transitions.usual_gap
+        return self.pack(initial, share * between_rows + (1 - share) * np.eye(len(initial)), emissions)
 
     def _led_by(self, moves: Moves) -> Self:
         """For a trial, on rows that these of its moves lead to."""

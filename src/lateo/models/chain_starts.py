@@ -1,9 +1,13 @@
 """Varied starting points. States may differ in their values, or only in when they hold, so both are tried."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from lateo.arrays import Floats
 from lateo.families.family import Family
+from lateo.families.partition import with_trace
+from lateo.models.regrouping import merges
 
 # A state starts from a window of rows whose length is drawn on a log scale between these.
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 10, 2000
@@ -29,6 +33,17 @@ def draw_start(family: Family, rng: np.random.Generator, restart: int) -> tuple[
         emissions = _from_windows(family, emissions, length, rng)
         transition = _sticky(np.full(k, 1 / k), 1 - 1 / (length + 1))
     return np.full(k, 1 / k), transition, emissions
+
+
+def starts_from_states(family: Family, posteriors: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """As `draw_start`, from another fit's (state, row) `posteriors`, whose surplus states are merged."""
+    k, ways = family.components, posteriors[None]
+    while ways.shape[1] > k:
+        ways = merges(ways[0], family.points)
+    for members, emissions in zip(ways, family.from_members(with_trace(ways)), strict=True):
+        # One more step of each sort keeps every transition possible.
+        steps = members[:, :-1] @ members[:, 1:].T + 1
+        yield np.full(k, 1 / k), steps / steps.sum(axis=1, keepdims=True), emissions
 
 
 def _sticky(shares: Floats, stay: float) -> Floats:

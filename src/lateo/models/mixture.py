@@ -30,6 +30,7 @@ _STARTS_PER_COMPONENT, _FEWEST_STARTS, _BUDGET = 24, 12, 125_000_000
 _FEWEST_NEIGHBOURS = 6  # two ways each for three components, or every way for one of up to five columns
 _ROWS_FOR_STARTS = 2000  # as many as a family's own starts take
 _FIRST_NOISE = 0.01  # of the rows, beyond those that a start takes for noise
+_MOST_OUTLIERS = 0.2  # of the rows
 _BLIND_SHARE = 1e-3  # what a row that was dealt out at random counts for, beside a labelled one
 # In rows × parameters. Less work than this is not worth a second thread.
 _WORK_FOR_TWO_CHUNKS = 4_000_000
@@ -61,6 +62,8 @@ class Mixture(Composite):
     """Each row's component, or −1 where that is hidden."""
     fewest_rows: float = 0
     """A fit is not sound if one of the family's components has fewer."""
+    fewest_beside_much_noise: float = 0
+    """The same, if the noise holds more rows than could be called outliers."""
 
     @property
     def parts(self) -> Sequence[Part]:
@@ -114,7 +117,10 @@ class Mixture(Composite):
     def degenerate(self, parameters: Floats) -> Bools:
         marks = super().degenerate(parameters)
         if self.fewest_rows and self.components > 1:
-            marks |= self.visits(parameters)[:, : self.family.components].min(axis=1) < self.fewest_rows
+            visits = self.visits(parameters)
+            is_noisy = self.noisy & (visits[:, -1] > _MOST_OUTLIERS * self.observations)
+            fewest = np.maximum(self.fewest_rows, is_noisy * self.fewest_beside_much_noise)
+            marks |= visits[:, : self.family.components].min(axis=1) < fewest
         return marks
 
     def canonical(self, parameters: Floats) -> Floats:

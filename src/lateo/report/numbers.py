@@ -11,7 +11,7 @@ import polars as pl
 from lateo.present.prose.words import short_id
 
 # Their differences matter, however large they are.
-_OBJECTIVES = ("log_likelihood", "objective", "elbo", "bic", "icl")
+_OBJECTIVES = ("log_likelihood", "objective", "elbo", "bic", "bicc", "icl")
 _PROBABILITIES = ("probability", "posterior")
 _DIGITS = 4
 _MOST_DECIMALS = 6

@@ -210,3 +210,12 @@ def test_states_that_overlap_are_not_taken_for_a_weak_drift():
     result, drift = fit(table), fit(table, states=1, autoregressive=1, emission="gaussian")
     assert drift.tables["models"]["bic"][0] < result.tables["models"]["bic"].min()
     assert "2 hidden states" in result.headline
+
+
+@pytest.mark.parametrize("freedom", [3, 20])
+def test_a_long_series_tries_other_tails_from_the_leaders_states(freedom):
+    rng = np.random.default_rng(freedom)
+    values = rng.standard_t(freedom, 25_000) + 5 * (np.cumsum(rng.random(25_000) < 0.05) % 2)
+    models = fit({"x": values}, states=None).tables["models"]
+    assert models.filter("chosen").select("states", "distribution").row(0) == (2, "student_t")
+    assert models["states"].max() == 4

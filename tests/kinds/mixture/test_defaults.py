@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 import lateo
 from lateo.errors import InputError
 from lateo.kinds import get_kind
-from tests.kinds.mixture.twin import codes
+from tests.kinds.mixture.twin import codes, separated
 
 
 @pytest.fixture
@@ -355,9 +355,10 @@ def test_overdispersed_counts_are_not_first_imitated_by_many_poissons(rng):
 
 def test_the_headline_says_if_another_number_of_components_fits_nearly_as_well(reference):
     # Mclust's BICs for iris are −561.7 for two components and −562.6 for three.
-    close = lateo.fit("mixture", reference / "mixture/iris.csv", covariance="VEV", components=[1, 2, 3, 4])
+    options = {"covariance": "VEV", "criterion": "bic"}
+    close = lateo.fit("mixture", reference / "mixture/iris.csv", components=[1, 2, 3, 4], **options)
     assert "not settled: 3 would fit nearly as well" in close.headline
-    clear = lateo.fit("mixture", reference / "mixture/iris.csv", covariance="VEV", components=[1, 2])
+    clear = lateo.fit("mixture", reference / "mixture/iris.csv", components=[1, 2], **options)
     assert "not settled" not in clear.headline
 
 
@@ -370,3 +371,37 @@ def test_lines_through_the_few_rows_that_are_not_censored_have_collapsed(seed):
     result = lateo.fit("mixture", pl.DataFrame(table), predictors=list("abc"), **options)
     assert "objective_fell" not in {each.stop_reason for each in result.history}
     assert result.fit.stop_reason == "degenerate" or min(estimates(result, "covariance")) > 1e-5
+
+
+@pytest.mark.parametrize(("rows", "columns", "groups"), [(20, 1, 1), (50, 1, 1), (30, 6, 1), (30, 3, 2)])
+def test_a_small_table_has_no_chance_clusters_and_is_not_mostly_noise(rng, rows, columns, groups):
+    for _ in range(3):
+        result = lateo.fit("mixture", separated(rng, rows, columns, groups, apart=7))
+        found = set(result.tables["assignments"]["component"])
+        assert found == {*range(1, groups + 1)} or (found == {1, 2} and "not settled: 1" in result.headline)
+
+
+def test_the_corrected_bic_is_mcquarries_over_all_the_values(rng):
+    result = lateo.fit("mixture", separated(rng, 30, 3, 2, apart=7), components=2)
+    row = result.tables["models"].row(0, named=True)
+    assert row["bicc"] == pytest.approx(-2 * row["log_likelihood"] + 19 * np.log(30) * 90 / (90 - 19 - 1))
+
+
+def test_much_noise_is_found_beside_large_clusters(rng):
+    values = np.vstack([separated(rng, 200, 2, 2, apart=8), rng.uniform(20, 80, (150, 2))])
+    result = lateo.fit("mixture", values, components=[1, 2, 3])
+    assert estimates(result, "weight", component=0) == pytest.approx([150 / 350], abs=0.04)
+
+
+def test_slightly_heavy_tails_in_many_rows_are_not_another_component():
+    values = separated(np.random.default_rng(35), 50_000, 1, 2, apart=5, freedom=30)
+    chosen = lateo.fit("mixture", values, components=[2, 3], restarts=4).tables["models"].filter("chosen")
+    assert chosen.select("components", "distribution").row(0) == (2, "student_t")
+
+
+def test_a_column_beside_its_own_logarithm_is_not_logged_too(rng):
+    dose = rng.lognormal(0, 1, 100)
+    result = lateo.fit("mixture", pl.DataFrame({"dose": dose, "log": np.log(dose)}), components=[1, 2])
+    logged = result.tables["models"].filter(distribution="lognormal + gaussian", covariance="full")
+    assert logged.height
+    assert logged["bic"].count() == 0

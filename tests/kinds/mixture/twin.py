@@ -92,3 +92,12 @@ def estimates(result, column="estimate"):
 
 def codes(result):
     return {warning.code for warning in result.warnings}
+
+
+def separated(rng, rows, columns, groups, apart, freedom=None):
+    """Equal groups with one random covariance. With `freedom`, they are Student's t."""
+    values = rng.normal(size=(rows, columns))
+    if freedom:
+        values /= np.sqrt(rng.chisquare(freedom, (rows, 1)) / freedom)
+    values += apart * np.eye(groups, columns, -1)[np.arange(rows) % groups]
+    return values @ (np.eye(columns) + rng.normal(0, 0.5, (columns, columns)) * (columns > 1)) + 50

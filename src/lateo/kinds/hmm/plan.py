@@ -57,7 +57,8 @@ class Plan:
     ) -> Iterator[list[Candidate[MarkovChain]]]:
         """A better distribution seldom needs more states than the leader has, until it leads itself."""
         best = self.forms[leader] if leader else self.usual
-        for form in self._near(self.usual) + self._near(best):
+        # A wrong distribution imitates the right one with ever more states, so more are tried last.
+        for form in sorted(self._near(self.usual) + self._near(best), key=lambda each: each[1:] == best[1:]):
             most = best.states + 1 if form[1:] == best[1:] else max(best.states, 2)
             if form[1:] != best[1:] and any(each.startswith("zero_inflated") for each in form.types):
                 # Extra zeros win by standing in for a state of zeros. Beside one, they creep for long.

@@ -45,7 +45,9 @@ def estimate(data: Input, options: MixtureOptions, runner: Runner) -> Outcome:
     named: Table = {
         "mclust": [STRUCTURE_NAMED[each.covariance].mclust if each.continuous else None for each in forms]
     }
-    own["models"] = models_table(found.comparison, labels | named, "log_likelihood", "bic", "elbo", "icl")
+    own["models"] = models_table(
+        found.comparison, labels | named, "log_likelihood", "bic", "bicc", "elbo", "icl"
+    )
     weight = data.roles.position_of("weight")
     return conclude(
         found.report(labels, options.method, made),

@@ -22,6 +22,8 @@ _MOST_BY_DEFAULT = 30  # components, in a small table where the default largest 
 _FIRST_SIZES = 3  # where not all are tried
 # With fewer rows for each parameter, BIC would not pay for every component's own matrix.
 _ROWS_PER_PARAMETER = 20
+# A few dozen Gaussian rows often look like uniform noise around a chance clump.
+_FEWEST_BESIDE_MUCH_NOISE = 50
 _MOST_SWITCHED_ALONE = 10  # columns, each of which costs a fit for each of its types
 
 
@@ -42,7 +44,8 @@ class Plan:
         self.forms: dict[Candidate, Form] = {}
         types = tuple(each.types[0] for each in self._variables)
         self._usual = Form(counts[0], covariances[0], types, bool(heavy_tails), bool(options.noise))
-        if heavy_tails and self._has_piles(types):
+        if self._has_piles(types):
+            # Censoring takes ten times as long, so it waits to be the leader's rival.
             self._usual = self._usual._replace(piles="repeated")
         self._is_small = len(builder.rows) * len(types) ** 2 <= _SMALL_TABLE
         self._is_one_size = len(options.counts) == 1 and options.components is not None
@@ -129,13 +132,16 @@ class Plan:
                 types = tuple(
                     kind if kind in own else now for own, now in zip(admitted, form.types, strict=True)
                 )
-                yield form._replace(types=types)
+                yield self._retyped(form, types)
 
     def _one_other_type(self, form: Form, is_open: bool) -> Iterator[Form]:
         open_ones = [at for at in range(len(form.types)) if len(self._admitted(at, is_open)) > 1]
         for at in open_ones if 1 < len(open_ones) <= _MOST_SWITCHED_ALONE else ():
             for kind in self._admitted(at, is_open):
-                yield form._replace(types=(*form.types[:at], kind, *form.types[at + 1 :]))
+                yield self._retyped(form, (*form.types[:at], kind, *form.types[at + 1 :]))
+
+    def _retyped(self, form: Form, types: tuple[str, ...]) -> Form:
+        return form._replace(types=types, piles=form.piles if self._has_piles(form.types) else "repeated")
 
     def _other_piles(self, form: Form) -> Iterator[Form]:
         yield form._replace(piles="censored", heavy_tails=bool(self._heavy_tails))
@@ -198,7 +204,8 @@ class Plan:
             model = self._builder.model(form)
             if not self._options.plain and self._options.noise is not False and form.continuous:
                 # A row or two on their own are noise, and no cluster.
-                model = replace(model, fewest_rows=FEWEST_ROWS)
+                beside_noise = 0 if self._options.noise else _FEWEST_BESIDE_MUCH_NOISE
+                model = replace(model, fewest_rows=FEWEST_ROWS, fewest_beside_much_noise=beside_noise)
             family = STRUCTURES.index(STRUCTURE_NAMED[form.covariance])
             if form[2:] != self._usual[2:]:
                 family += zlib.crc32(repr(form[2:]).encode())

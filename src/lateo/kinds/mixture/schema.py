@@ -95,9 +95,10 @@ class MixtureOptions(LatentOptions):
     weight_column: str | None = Field(
         None, description="The column that says how many observations a row stands for"
     )
-    criterion: Literal["bic", "icl"] = Field(
-        "bic",
-        description="What chooses among candidates. ICL favours well-separated clusters. `vb` uses the ELBO",
+    criterion: Literal["bicc", "bic", "icl"] = Field(
+        "bicc",
+        description="What chooses among candidates: BIC corrected for small tables, plain BIC, or ICL, which "
+        "favours well-separated clusters. `vb` uses the ELBO",
     )
     method: Literal["em", "vb"] = Field("em", description="Maximum likelihood, or variational Bayes")
     prior: MixturePrior | None = Field(None, description="For `vb`. The default is scaled to the data")
@@ -146,7 +147,7 @@ class MixtureOptions(LatentOptions):
             )
         if self.method == "em" and self.prior is not None:
             raise ValueError("`prior` needs `method: vb`")
-        if self.method == "vb" and (self.replicates() or self.criterion != "bic"):
+        if self.method == "vb" and (self.replicates() or self.criterion == "icl"):
             raise ValueError(
                 "`vb` has its own intervals and choice of model: use no bootstrap or `criterion`"
             )

@@ -51,9 +51,10 @@ def fitting(
         given.check_prior(options.prior, len(usual.types))
     covariances = _covariances(sheet, builder, usual._replace(components=counts[-1]), options)
     plan = Plan(builder, options, counts, covariances, heavy_tails, _start(options, len(usual.types)))
-    return Fitting(
-        builder, plan, counts, Task.of(plan.first(), options, tolerance, criterion=options.criterion)
+    task = Task.of(
+        plan.first(), options, tolerance, criterion=options.criterion, values_per_row=len(usual.types)
     )
+    return Fitting(builder, plan, counts, task)
 
 
 def _informative(roles: Roles, rows: Rows) -> Rows:
@@ -97,7 +98,7 @@ def _arranged(rows: Rows) -> Rows:
             rows.take(merged["index"].to_numpy().astype(np.int64)),
             weights=merged["weight"].to_numpy(writable=True),
         )
-    gaps = [gap for each in rows.variables if (gap := np.isnan(each.values)).any()]
+    gaps = [gap for each in rows.variables if (gap := each.is_inexact).any()]
     return rows.take(np.lexsort(np.packbits(gaps, axis=0)[::-1])) if gaps else rows
 
 

@@ -16,6 +16,7 @@ def model_choice(result: PlainResult, size: str, *family: str) -> list[Figure]:
     if models is None or models.height < 2:
         return []
     score = criterion(result)
+    label = score.upper().replace("BICC", "BICc")
     better, sign = ("higher", -1) if score == "elbo" else ("lower", 1)
 
     def draw(_: View) -> Plot:
@@ -28,9 +29,7 @@ def model_choice(result: PlainResult, size: str, *family: str) -> list[Figure]:
             {
                 "x": table.sort(size)[size],
                 "y": table.sort(size)[score],
-                "name": text(", ".join(filter(None, table.select(varying).row(0))))
-                if family
-                else score.upper(),
+                "name": text(", ".join(filter(None, table.select(varying).row(0)))) if family else label,
                 "mode": "lines+markers",
                 "marker": marker(index, size=7),
                 "line": {"color": colour(index), "width": 1.5},
@@ -45,8 +44,6 @@ def model_choice(result: PlainResult, size: str, *family: str) -> list[Figure]:
             | {"hoverinfo": "skip"}
         )
         x = axis(size.capitalize(), tickvals=models[size].unique().sort(), showgrid=False)
-        return plot(data, x, axis(score.upper()), 400, note)
+        return plot(data, x, axis(label), 400, note)
 
-    return [
-        Figure("models", "Choice of model", f"{score.upper()} for each candidate; {better} is better.", draw)
-    ]
+    return [Figure("models", "Choice of model", f"{label} for each candidate; {better} is better.", draw)]

@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 from lateo.families.schema import STRUCTURE_NAMED
 from lateo.present.prose.methods import software, uncertainty
-from lateo.present.prose.references import BIERNACKI, CELEUX, GIORDANO, SCHWARZ, Reference
+from lateo.present.prose.references import BIERNACKI, CELEUX, GIORDANO, MCQUARRIE, SCHWARZ, Reference
 from lateo.present.prose.words import listed
 from lateo.records import PlainResult
 
 SPREADS = "covariance", "scale_matrix"
 """The parameters that a covariance family governs."""
 MOST_NAMED = 4  # columns, in a headline
-_CRITERIA = {"bic": "BIC", "icl": "ICL", "elbo": "the ELBO"}
-_CITATIONS = {"bic": f" ({SCHWARZ})", "icl": f" ({BIERNACKI})"}
+_CRITERIA = {"bic": "BIC", "bicc": "BICc", "icl": "ICL", "elbo": "the ELBO"}
+_CITATIONS = {
+    "bic": f" ({SCHWARZ})",
+    "bicc": f", which is BIC corrected for small samples ({SCHWARZ}; {MCQUARRIE})",
+    "icl": f" ({BIERNACKI})",
+}
 
 
 def columns(result: PlainResult) -> str:

@@ -183,6 +183,13 @@ LOUIS = Reference(
     f"{_JRSS} 44:226–233",
     "10.1111/j.2517-6161.1982.tb01203.x",
 )
+MCQUARRIE = Reference(
+    "McQuarrie AD",
+    1999,
+    "A small-sample correction for the Schwarz SIC model selection criterion",
+    "Statistics & Probability Letters 44:79–86",
+    "10.1016/S0167-7152(98)00294-6",
+)
 NEWCOMBE = Reference(
     "Newcombe RG",
     1998,
