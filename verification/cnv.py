@@ -96,6 +96,7 @@ TUMOURS = {
         },
     ),
 }
+TUMOUR_COUNTS = 150, 300, 400, 100, 100, 300, 100, 100, 150, 150, 100, 60, 150
 
 
 def normal_genomes(name, count):
@@ -178,8 +179,8 @@ def main():
     beside_dnacopy(max(1, round(5 * factor)))
     for name in NORMALS:
         normal_genomes(name, max(1, int(200 * factor)))
-    for index, name in enumerate(TUMOURS):
-        tumours(name, max(1, int((300 if index < 2 else 100) * factor)))
+    for name, count in zip(TUMOURS, TUMOUR_COUNTS, strict=True):
+        tumours(name, max(1, int(count * factor)))
     beside_ascat(max(1, int(30 * factor)))
     count = max(1, int(700 * factor))
     intervals("cnv, level, response and noise", count, 8)
