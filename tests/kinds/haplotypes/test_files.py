@@ -33,7 +33,12 @@ def write(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "saved", [str.encode, lambda text: gzip.compress(text.encode()), lambda text: text.replace("\n", "\r\n")]
+    "saved",
+    [
+        str.encode,
+        lambda text: gzip.compress(text.encode()),
+        lambda text: text.replace("\n", "\t\r\n").replace("T,CA", '"T,CA"'),
+    ],
 )
 @pytest.mark.parametrize(
     "choice", [{"region": "1"}, {"region": "chr1:100-200"}, {"loci": ["rs1", "chr1:200"]}]
