@@ -5,7 +5,7 @@ import sys
 
 # Modules and functions that Python's documentation marks as available on Unix only.
 PROGRAM = """
-import importlib, os, pkgutil, signal, sys
+import asyncio, importlib, os, pkgutil, signal, sys
 
 import httpx, numba, platformdirs, polars, psutil, scipy.linalg, threadpoolctl, typer
 

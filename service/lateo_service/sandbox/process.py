@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from tempfile import TemporaryFile
 from threading import Lock
 from typing import Any
 
@@ -69,7 +70,8 @@ class Sandbox:
 
     def __init__(self, forks: ForkServer) -> None:
         self._forks = forks
-        self._entry_file = os.fdopen(os.memfd_create("entry"), "rb")
+        # Not `os.memfd_create`, which conda's Pythons lack.
+        self._entry_file = TemporaryFile()  # noqa: SIM115 (it is read after the process has ended)
         self._ending: asyncio.Future[int | None] | None = None
 
     async def start(self, settings: Settings) -> None:
