@@ -10,6 +10,7 @@ import shutil
 import signal
 import socket
 import sys
+import warnings
 from contextlib import suppress
 from importlib import import_module
 from tempfile import mkdtemp
@@ -64,6 +65,8 @@ if __name__ == "__main__":
     for kind in all_kinds().values() if "--warm" in sys.argv else []:
         kind.load_computation()
         kind.load_presentation()
+    # Importing polars starts threads that tidy its memory and files. They sleep, as nothing here uses polars.
+    warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning)
     # Each full collection would otherwise walk every library's heap, and copy its pages.
     gc.freeze()
     with suppress(ConnectionError):
