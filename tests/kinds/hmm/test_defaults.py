@@ -219,3 +219,20 @@ def test_a_long_series_tries_other_tails_from_the_leaders_states(freedom):
     models = fit({"x": values}, states=None).tables["models"]
     assert models.filter("chosen").select("states", "distribution").row(0) == (2, "student_t")
     assert models["states"].max() == 4
+
+
+def test_whole_numbers_that_drift_are_not_cut_into_states_of_counts():
+    drift = signal.lfilter([1], [1, -0.85], np.random.default_rng(1).normal(0, 8, 200))
+    chosen = fit({"approval": (56 + drift).round()}).tables["models"].filter("chosen")
+    assert chosen.select("states", "distribution").row(0) == (1, "gaussian + autoregressive")
+
+
+def test_the_headline_says_if_another_number_of_states_fits_nearly_as_well():
+    rng = np.random.default_rng(0)
+    results = [fit({"x": rng.normal(apart * PATH)}, autoregressive=0) for apart in (0.6, 0.7, 0.8, 0.9, 4)]
+    gaps = [
+        each.tables["models"].group_by("states").agg(pl.min("bic"))["bic"].sort().diff()[1]
+        for each in results
+    ]
+    assert ["not settled" in each.headline for each in results] == [each < 6 for each in gaps]
+    assert min(gaps) < 6 < max(gaps)

@@ -68,7 +68,7 @@ class Plan:
                 for k in self._sizes
                 if form.point_mass < k <= most and (k in self.counts or k >= best.states)
             ]
-        if may_drift and {*best.types} <= {*CONTINUOUS} and best.lags < _MOST_LAGS:
+        if may_drift and best.lags < _MOST_LAGS:
             drifts = (Form(1, each.types, lags=best.lags + 1) for each in self._near(best))
             yield [self._candidate(each) for each in drifts if self._may_drift(each)]
 

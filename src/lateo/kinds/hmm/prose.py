@@ -9,7 +9,7 @@ import polars as pl
 
 from lateo.kinds.hmm.state import Form
 from lateo.kinds.stored import current_state
-from lateo.present.prose.latent import best_of, covariances, errors, how_fitted, scales
+from lateo.present.prose.latent import best_of, covariances, errors, how_fitted, rival_sizes, scales
 from lateo.present.prose.methods import search, software
 from lateo.present.prose.references import BAUM, BEAL, DUNN, OAKES, RABINER, VITERBI
 from lateo.present.prose.words import counted, listed, share
@@ -48,7 +48,7 @@ def headline(result: PlainResult) -> str:
         lead = f"{total:,} rows in {sequences} were decoded under an earlier job's {count}-state model."
     else:
         lead = f"The {total:,} rows in {sequences} are described by {counted(count, 'hidden state')}"
-        lead += f"{best_of(result)}."
+        lead = " ".join([f"{lead}{best_of(result)}.", *rival_sizes(result, "states")])
     lead = " ".join([lead, *scales(result), _step(result)])
     if count == 1:
         return lead + " Each value follows those before it, which explains more than states do." * bool(

@@ -10,9 +10,9 @@ from lateo.present.prose.latent import (
     SPREADS,
     best_of,
     covariances,
-    criterion,
     errors,
     how_fitted,
+    rival_sizes,
     scales,
 )
 from lateo.present.prose.methods import search, software
@@ -21,7 +21,6 @@ from lateo.present.prose.words import counted, listed, share
 from lateo.records import PlainResult
 
 _SURE = 0.9
-_STRONG_EVIDENCE = 6  # in BIC (Kass and Raftery 1995)
 _ERRORS = (
     f"({LOUIS}; {OAKES}), with 95% Wald intervals on the logit scale for weights and the log scale for "
     "variances, using Student's t for the effective number of rows behind each estimate"
@@ -61,23 +60,14 @@ def headline(result: PlainResult) -> str:
         return " ".join(
             [
                 f"{subject} are described by a single {single}{best_of(result)}.",
-                *_rivals(result),
+                *rival_sizes(result, "components"),
                 *_features(result),
             ]
         )
     noun = "latent classes" if names == ["categorical"] else f"{listed(names)} components"
     shares = listed([share(weight, 1) for weight in weights])
     answer = f"{subject} are described by {count} {noun}{best_of(result)}, with weights {shares}."
-    return " ".join([answer, *_rivals(result), *_features(result), sure])
-
-
-def _rivals(result: PlainResult) -> Iterator[str]:
-    models, name = result.tables["models"], criterion(result)
-    deviance = -2 * pl.col(name) if name == "elbo" else pl.col(name)
-    close = models.filter(deviance < deviance.min() + _STRONG_EVIDENCE)
-    if others := sorted(set(close["components"]) - set(models.filter("chosen")["components"])):
-        numbers = listed([*map(str, others)])
-        yield f"The number of components is not settled: {numbers} would fit nearly as well."
+    return " ".join([answer, *rival_sizes(result, "components"), *_features(result), sure])
 
 
 def methods(result: PlainResult) -> str:

@@ -11,6 +11,7 @@ from lateo.records import PlainResult
 SPREADS = "covariance", "scale_matrix"
 """The parameters that a covariance family governs."""
 MOST_NAMED = 4  # columns, in a headline
+_STRONG_EVIDENCE = 6  # in BIC (Kass and Raftery 1995)
 _CRITERIA = {"bic": "BIC", "bicc": "BICc", "icl": "ICL", "elbo": "the ELBO"}
 _CITATIONS = {
     "bic": f" ({SCHWARZ})",
@@ -57,6 +58,15 @@ def best_of(result: PlainResult) -> str:
         return f", the only one of {sound + collapsed} models that had a sound fit"
     lost = f" ({collapsed} more had no sound fit)" if collapsed else ""
     return f", the best of {sound} models by {_CRITERIA[criterion(result)]}{lost}"
+
+
+def rival_sizes(result: PlainResult, size: str) -> Iterator[str]:
+    """`size` is the column of `models` that counts the components or states."""
+    models, name = result.tables["models"], criterion(result)
+    deviance = -2 * models[name] if name == "elbo" else models[name]
+    close = models.filter(deviance - deviance.min() < _STRONG_EVIDENCE)
+    if others := sorted(set(close[size]) - set(models.filter("chosen")[size])):
+        yield f"The number of {size} is not settled: {listed([*map(str, others)])} would fit nearly as well."
 
 
 def _candidates(result: PlainResult) -> tuple[int, int]:
