@@ -1,5 +1,6 @@
 """A flow cytometer's FCS file as a table, with a row for each event and a column for each channel."""
 
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 import polars as pl
@@ -15,8 +16,10 @@ _BYTE_ORDERS = "1,2,3,4", "1,2", "4,3,2,1", "2,1"
 def read_events(source: Source, path: Path) -> tuple[list[str], pl.DataFrame]:
     """The channels' names, and their values with the file's gain and log amplification undone."""
     try:
-        # Some instruments end the data a byte late. The count of events is checked instead.
-        flow = FlowData(str(path), ignore_offset_error=True)
+        # A plain file would reserve as many bytes as a damaged header asks for, before it found its end.
+        with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+            # Some instruments end the data a byte late. The count of events is checked instead.
+            flow = FlowData(content, ignore_offset_error=True)
         events = flow.as_array()
     except MultipleDataSetsError:
         raise source.error(

@@ -1,7 +1,7 @@
 """B-allele fractions at SNPs: from a VCF's allele depths, GATK's allelic counts, or a table of fractions.
 
-A VCF is read as the table that it is. htslib, which suits many samples' genotypes, takes twelve times as long
-over millions of records of two samples, and has no build for Windows.
+A VCF is read as the table that it is, a column at a time. `genotypes.records` takes a record at a time, which
+suits thousands of samples, but not millions of records of two.
 """
 
 from collections.abc import Callable, Sequence
