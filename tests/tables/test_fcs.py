@@ -35,6 +35,8 @@ def test_a_damaged_size_is_refused_or_harmless(tmp_path):
     for number, size in product(numbers, [-1, 0, 1, 10**6, 10**15, -(10**15), 10**30]):
         # The text moves to the end of the file, so that it may grow and leave the events in their place.
         text = sound[int(sound[10:18]) : number.start(2)] + b"%d" % size + sound[number.end(2) : text_end + 1]
-        path.write_bytes(sound[:10] + b"%8d%8d" % (len(sound), len(sound) + len(text) - 1) + sound[26:] + text)
+        path.write_bytes(
+            sound[:10] + b"%8d%8d" % (len(sound), len(sound) + len(text) - 1) + sound[26:] + text
+        )
         with suppress(InputError):
             assert read_table(Source("data", path)).numbers("SSC-A").tolist() == [1, 3, 5, 7, 9, 11]

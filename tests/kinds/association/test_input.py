@@ -63,6 +63,9 @@ def test_the_trait_and_its_cases_are_found(name, control, case, clean):
             {},
             "nearly",
         ),
+        ({"status": pl.when(ROW < 9).then(7 + ROW % 2).otherwise(Y)}, {}, "look like codes"),
+        ({"is_control": Y}, {}, "Say which value marks a case"),
+        ({"Healthy": spelt("yes", "no")}, {}, "Say which value marks a case"),
         ({"status": 0 * Y + 1}, {}, "the same status"),
         ({"status": pl.col("age")}, {"trait": "poisson"}, "row .*not a count"),
         ({"status": Y}, {"covariates": "status", "trait_column": "status"}, "already the trait"),
@@ -80,6 +83,22 @@ def test_the_trait_and_its_cases_are_found(name, control, case, clean):
 def test_what_is_in_doubt_is_refused(columns, options, message):
     with pytest.raises(InputError, match=message):
         fit(TABLE.with_columns(**columns).drop("y", "age", "male"), **options)
+
+
+@pytest.mark.parametrize(("case", "controls"), [("0", 133), ("1", 133), ("2", 67)])
+def test_zero_is_unknown_only_where_two_is_the_case(case, controls):
+    used = fit(TABLE.with_columns(y=ROW % 3), case=case).tables["study"]
+    assert (used["samples"] - used["cases"]).item() == controls
+
+
+def test_cases_typed_on_the_other_strand_are_refused():
+    table = TABLE.with_columns(pl.col("^snp2.*$").replace(sorted({*TABLE["snp2.a1"]} - {None}), ["A", "G"]))
+    flipped = (
+        pl.when(Y == 1).then(pl.col(name).replace(list("ACGT"), list("TGCA"))).otherwise(name).alias(name)
+        for name in ("snp2.a1", "snp2.a2")
+    )
+    with pytest.raises(InputError, match=r"At 'snp2' the cases have .* opposite strands"):
+        fit(table.with_columns(flipped))
 
 
 def test_plinks_zero_and_minus_nine_are_unknown(tmp_path):
@@ -112,19 +131,8 @@ def test_traits_are_joined_by_id_in_any_order_and_format(tmp_path, clean):
         path := tmp_path / "a.pheno", separator=" "
     )
     assert by_term(fit(ped(tmp_path, -9) | {"samples": path})) == clean
-    assert (
-        by_term(
-            fit(
-                {
-                    "genotypes": GENOTYPES.with_columns("f_" + pl.col("id").alias("x"))
-                    .drop("id")
-                    .rename({"literal": "id"}),
-                    "samples": path,
-                }
-            )
-        )
-        == clean
-    )
+    with_families = GENOTYPES.with_columns(id="f_" + pl.col("id"))
+    assert by_term(fit({"genotypes": with_families, "samples": path})) == clean
     with pytest.raises(InputError, match="Say which column holds the trait"):
         fit(ped(tmp_path, Y + 1) | {"samples": path})
 
@@ -181,6 +189,7 @@ def test_a_trait_and_covariates_are_not_taken_for_dosages():
         (lambda rng: rng.binomial(10, 0.7, 200), "gaussian"),
         (lambda rng: rng.poisson(2, 200), "poisson"),
         (lambda rng: rng.negative_binomial(1, 0.1, 200), "negative_binomial"),
+        (lambda rng: rng.poisson(9, 200) * (rng.random(200) < 0.4), "gaussian"),
     ],
 )
 def test_whole_numbers_need_not_be_counts(draw, trait):

@@ -106,7 +106,7 @@ class TestJoint(ModelContract):
 
 @settings(max_examples=10)
 @given(st.lists(st.integers(3, 40), min_size=4, max_size=4))
-def test_one_haploid_snp_gives_the_odds_ratio_and_tests_of_its_table(counts):
+def test_one_snp_of_homozygotes_gives_the_odds_ratio_and_tests_of_its_table(counts):
     rows = zip("AAGG", ["case", "control"] * 2, counts, strict=True)
     table = [{"snp": f"{allele}/{allele}", "status": status, "n": n} for allele, status, n in rows]
     result = fit(table, weight_column="n", inheritance="dominant", baseline="a")
@@ -214,6 +214,13 @@ def test_the_headline_believes_the_permutations_where_carriers_are_few():
     result = fit(table, permutations=999)
     assert result.tables["tests"]["p_value"][0] < 0.001 and "few_cases" in codes(result)
     assert "no clear association" in result.headline and "by permutation" in result.headline
+
+
+def test_the_headline_quotes_the_permutations_where_they_agree_only_on_the_verdict():
+    table = pl.DataFrame({"snp": ["A/G"] * 3 + ["A/A"] * 97, "status": [1, 1, 0] + [1] * 3 + [0] * 94})
+    result, exact = fit(table, permutations=9999), stats.fisher_exact([[2, 1], [3, 94]]).pvalue
+    assert "are associated with status (global score test, p < 0.0001, but p = 0.00" in result.headline
+    assert result.tables["tests"]["adjusted_p_value"][0] == pytest.approx(exact, abs=0.003)
 
 
 def test_a_very_skewed_measurement_fails_its_check():

@@ -74,11 +74,29 @@ def test_parents_who_are_strangers_are_refused():
         fit(table.with_columns(pl.col("father", "mother").shift(3)))
 
 
+def test_one_trio_is_too_few():
+    with pytest.raises(InputError, match="nothing to test"):
+        fit(families(200, 3)[0][:3])
+
+
+def test_gaps_at_the_first_locus_are_no_mendelian_errors(tmp_path):
+    rows = [(f"{name}{at}", at, name) for at in range(40) for name in "fmc"]
+    lines = [
+        f"{at} {own} {f'f{at} m{at}' if name == 'c' else '0 0'} {1 + (name == 'm')} 2 "
+        f"{'0 0' if name == 'm' and at < 10 else 'A G'} A {'A' if name == 'c' else 'G'}\n"
+        for own, at, name in rows
+    ]
+    (tmp_path / "a.ped").write_text("".join(lines))
+    (tmp_path / "a.map").write_text("1 one 0 1\n2 other 0 1\n")
+    result = fit({"genotypes": tmp_path / "a.ped", "map": tmp_path / "a.map"}, window=1)
+    assert result.tables["windows"].filter("chosen")["first_locus"].item() == "other"
+
+
 def test_unrelated_controls_or_a_measured_trait_get_both_analyses():
     table, _ = families(150, 3)
-    controls = simulate(450, 3, seed=1)[0].with_columns(pl.col("id") + "c", status=pl.lit("unaffected"))
+    controls = simulate(300, 3, seed=1)[0].with_columns(pl.col("id") + "c", status=pl.lit("unaffected"))
     measured = table.with_columns(status=np.random.default_rng(0).normal(size=450))
-    for given, samples in [(pl.concat([table, controls], how="diagonal"), 600), (measured, 300)]:
+    for given, samples in [(pl.concat([table, controls], how="diagonal"), 450), (measured, 300)]:
         result = fit(given)
         assert result.tables["study"].select("samples", "trios").row(0) == (samples, 150)
         assert {"global_score", "transmission"} <= set(result.tables["tests"]["test"])

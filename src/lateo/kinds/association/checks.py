@@ -10,21 +10,28 @@ from lateo.em.fit import Fit
 from lateo.formats.genotypes.calls import Genotypes
 from lateo.kinds.association.model import Joint
 from lateo.kinds.association.regression import Regression
+from lateo.kinds.association.schema import TraitType
 from lateo.kinds.association.unrelated import Unrelated
 from lateo.kinds.haplotypes.hardy_weinberg import hardy_weinberg, locus_checks
 from lateo.records import Check
 
 _FALSE_ALARMS = 0.001
-# Counts get a dispersion on less evidence than fails a check, since that costs them little.
-_OVERDISPERSED = 0.01
+# Counts get another distribution on less evidence than fails a check, since that costs them little.
+_TO_CHANGE_TYPE = 0.01
 # A variance that is off by this factor makes a test at 5% reject 8%, or 3%.
 _VARIANCE_RATIO = 1.25
 # Beyond these, a few extreme values decide a rare haplotype's effect.
 _MOST_SKEW, _MOST_KURTOSIS = 1.5, 6.0
 
 
-def is_overdispersed(fit: Fit) -> bool:
-    return bool(ndtr(-_dispersion(fit)[1]) < _OVERDISPERSED)
+def better_type(fit: Fit) -> TraitType | None:
+    """Counts that vary more than Poisson's get a dispersion. Those that vary too little are a measurement."""
+    if (trait := _residuals(fit)[0].trait) == "gaussian":
+        return None
+    ratio, z = _dispersion(fit)
+    if trait == "poisson" and ndtr(-z) < _TO_CHANGE_TYPE:
+        return "negative_binomial"
+    return "gaussian" if ndtr(z) < _TO_CHANGE_TYPE and ratio < 1 / _VARIANCE_RATIO else None
 
 
 def trait_checks(fit: Fit, column: str) -> list[Check]:
@@ -41,8 +48,11 @@ def trait_checks(fit: Fit, column: str) -> list[Check]:
     ratio, z = _dispersion(fit)
     p_value = float(2 * ndtr(-abs(z)))
     passed = p_value > _FALSE_ALARMS or 1 / _VARIANCE_RATIO < ratio < _VARIANCE_RATIO
-    other = "negative_binomial" if response.trait == "poisson" and ratio > 1 else "gaussian"
-    advice = f"The counts vary {'more' if ratio > 1 else 'less'} than it allows. Set `trait` to `{other}`."
+    advice = "The counts vary less than it allows. Set `trait` to `gaussian`."
+    if ratio > 1 and response.trait == "poisson":
+        advice = "The counts vary more than it allows. Set `trait` to `negative_binomial`."
+    elif ratio > 1:
+        advice = "The counts vary more than it allows. Correct any outliers, or analyse their logarithm."
     return [Check("dispersion", passed, ratio, p_value, column, advice)]
 
 

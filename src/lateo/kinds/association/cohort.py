@@ -12,12 +12,14 @@ from lateo.kinds.association.covariates import Adjustment, Covariate
 from lateo.kinds.association.phenotypes import Phenotypes
 from lateo.kinds.association.schema import LIMITS, AssociationOptions
 from lateo.kinds.association.trait import Trait
-from lateo.kinds.haplotypes.families import trio_genotypes
+from lateo.kinds.haplotypes.families import shows_transmission, trio_genotypes
 
 # Of the trait's variance. Less is rounding.
 _LEAST_UNEXPLAINED = 1e-12
 # Real trios had errors at 0.15% of their calls, and with strangers for parents at 3%.
 _MOST_MENDELIAN_ERRORS, _FEW_ERRORS = 0.02, 5
+# So many cases and controls would all but surely share an allele, even of an HLA gene.
+_ENOUGH_TO_SHARE = 20
 
 
 def informative_trios(
@@ -33,6 +35,8 @@ def informative_trios(
 
 def check_pedigree(people: Genotypes, trios: Ints, source: Source) -> None:
     """The trios that fit a wrong pedigree by chance would give confident nonsense."""
+    if not len(trios := trios[shows_transmission(people, trios)]):
+        return
     errors = np.median((trio_genotypes(people, trios).calls < 0).sum(axis=1))
     if errors > max(_MOST_MENDELIAN_ERRORS * len(trios), _FEW_ERRORS):
         raise source.error(
@@ -40,6 +44,27 @@ def check_pedigree(people: Genotypes, trios: Ints, source: Source) -> None:
             "could not have passed on. Check that the columns of parents hold the samples' own ids. If those "
             "are numbered within each family, name the columns FID and IID."
         )
+
+
+def check_coding(people: Genotypes, trait: Trait, samples: Ints, source: Source) -> None:
+    """Cases and controls who each vary at a locus, but share no allele, were typed or written differently."""
+    if not (loci := [at for at, locus in enumerate(people.loci) if len(locus.alleles) >= 4]):
+        return
+    call_of_pair = np.arange(len(people.call_starts) - 1).repeat(np.diff(people.call_starts))
+    groups = [samples[trait.values[samples] == value] for value in (1, 0)]
+    for at in loci:
+        calls, locus = [people.calls[at, rows] for rows in groups], people.loci[at]
+        cases, controls = (
+            {locus.alleles[allele - 1] for allele in people.call_pairs[np.isin(call_of_pair, own), 0]}
+            for own in calls
+        )
+        both_vary = min(len(cases), len(controls)) > 1
+        if both_vary and cases.isdisjoint(controls) and min(map(np.count_nonzero, calls)) >= _ENOUGH_TO_SHARE:
+            raise source.error(
+                f"At {quoted(locus.name)} the cases have {listed(sorted(cases))} and the controls "
+                f"{listed(sorted(controls))}, as when they were typed on opposite strands. Write their "
+                "alleles in the same way, or leave the locus out of `loci`."
+            )
 
 
 def unrelated_samples(
@@ -107,7 +132,7 @@ def check_variation(trait: Trait, samples: Ints, adjusted: Adjustment) -> None:
     if values.min() == values.max():
         what = f"the value {values[0]:g}" if trait.case is None else "the same status"
         raise trait.column.error(
-            f"All {len(values):,} samples that can be used have {what}, so none can be compared."
+            f"All the samples that can be used ({len(values):,}) have {what}, so none can be compared."
         )
     left = values - adjusted.design @ np.linalg.lstsq(adjusted.design, values)[0]
     if left.var() < _LEAST_UNEXPLAINED * values.var():

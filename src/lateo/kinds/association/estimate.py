@@ -9,7 +9,7 @@ from lateo.formats.genotypes.calls import Genotypes
 from lateo.kinds.association import significance, tables
 from lateo.kinds.association.analysis import Analysis, analyse
 from lateo.kinds.association.cautions import cautions
-from lateo.kinds.association.checks import is_overdispersed
+from lateo.kinds.association.checks import better_type
 from lateo.kinds.association.design import Design
 from lateo.kinds.association.read import Study
 from lateo.kinds.association.schema import AssociationOptions, TraitType
@@ -82,22 +82,22 @@ def estimate(study: Study, options: AssociationOptions, runner: Runner) -> Outco
 def _analysed(
     study: Study, options: AssociationOptions, settings: Settings, runner: Runner
 ) -> tuple[Genotypes, Analysis, Scan | None]:
-    """All the loci, or the best window's. Counts of no given type turn negative binomial at need."""
+    """All the loci, or the best window's. Counts of no given type take the one that describes them."""
 
     def design_for(trait: TraitType) -> Design:
         if study.adjustment is None:
             return Trios(study, options)
         return Unrelated(study, study.adjustment, trait, options, runner)
 
-    design, may_spread = design_for(study.trait.type), options.trait is None and study.trait.type == "poisson"
+    design, may_change = design_for(study.trait.type), options.trait is None and study.trait.type == "poisson"
     if options.window is None:
         people = widened(study.stretches[0])
         analysis = analyse(design, people, options.baseline, settings, runner)
-        if may_spread and is_overdispersed(analysis.joint.fit):
-            analysis = analyse(design_for("negative_binomial"), people, options.baseline, settings, runner)
+        while may_change and (trait := better_type(analysis.joint.fit)):
+            analysis = analyse(design_for(trait), people, options.baseline, settings, runner)
         return people, analysis, None
-    if may_spread and isinstance(design, Unrelated) and is_overdispersed(design.null):
-        design = design_for("negative_binomial")
+    while may_change and isinstance(design, Unrelated) and (trait := better_type(design.null)):
+        design = design_for(trait)
     shuffles = significance.all_shuffles(design, study.permutations, settings)
     windows = scan(study, design, options.window, shuffles, settings, runner)
     return windows.best, analyse(design, windows.best, None, settings, runner), windows

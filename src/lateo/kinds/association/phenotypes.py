@@ -54,6 +54,9 @@ class Column:
     def holds_numbers(self) -> bool:
         return self.sheet.is_numeric(self.position) or holds_numbers(self.sheet, self.position)
 
+    def is_named(self, names: Iterable[str]) -> bool:
+        return self.position in map(self.sheet.find, names)
+
     def assign(self, role: str, reason: str) -> None:
         self.sheet.assign(role, reason, self.position)
 

@@ -11,6 +11,7 @@ from lateo.present.prose.methods import search, software, uncertainty, warned
 from lateo.records import PlainResult
 
 _LONGEST_NAME, _MOST_EFFECTS = 60, 2
+_BOLD = 4  # a factor between two p-values that the chance of the permutations seldom makes
 _CARRYING = {"additive": "each copy of", "dominant": "carrying", "recessive": "having two copies of"}
 _CODING = {
     "additive": "the number of copies of",
@@ -69,11 +70,16 @@ def _verdict(result: PlainResult) -> tuple[float, str]:
             evidence += f"; {words.p_value(p_value)} by Bonferroni's correction for all windows"
         else:
             evidence += f"; {_permuted(result, p_value)} allowing for all windows"
-    elif p_value < words.SIGNIFICANT < (permuted := overall["adjusted_p_value"] or 0):
-        # With few carriers, χ² is too bold.
+    elif _is_too_bold(result, p_value, permuted := overall["adjusted_p_value"] or 0):
         p_value, evidence = permuted, f"{evidence}, but {_permuted(result, permuted)} by permutation"
     link = "are associated" if p_value < words.SIGNIFICANT else "show no clear association"
     return p_value, f"The haplotypes{where} {link} with {column} ({evidence})."
+
+
+def _is_too_bold(result: PlainResult, p_value: float, permuted: float) -> bool:
+    """As χ² is with few carriers, or a skewed trait."""
+    least = 1 / (result.provenance.options["permutations"] + 1)
+    return p_value < words.SIGNIFICANT and permuted > min(words.SIGNIFICANT, _BOLD * max(p_value, least))
 
 
 def _singly(result: PlainResult) -> Iterator[str]:
@@ -111,7 +117,7 @@ def _effects(result: PlainResult, is_associated: bool) -> Iterator[str]:
     clear = [row for row in ranked[:_MOST_EFFECTS] if p_value(row) * effects.height < words.SIGNIFICANT]
     largest = _largest(result)
     # If it is the baseline that stands out, the others all say the same.
-    shown = clear if clear and first["against"] != largest["term"] else [first]
+    shown = clear if clear and is_associated and first["against"] != largest["term"] else [first]
     if clear and all(row["estimate"] is None for row in shown):
         shown += [row for row in others if row["estimate"] is not None][:1]
     if clauses := [_effect(result, row) for row in shown if row["estimate"] is not None]:

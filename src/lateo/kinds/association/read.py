@@ -13,6 +13,7 @@ from lateo.formats.genotypes.read import read_typings, typed_loci
 from lateo.formats.genotypes.selection import Selection
 from lateo.formats.source import Sources
 from lateo.kinds.association.cohort import (
+    check_coding,
     check_pedigree,
     check_variation,
     informative_trios,
@@ -65,6 +66,8 @@ def read(sources: Sources, options: AssociationOptions, runner: Runner) -> Study
     if len(unrelated):
         adjusted = adjustment([*covariates, *filter(None, [populations])], unrelated)
         check_variation(trait, unrelated, adjusted)
+        for stretch in kept if trait.type == "binomial" else ():
+            check_coding(stretch, trait, unrelated, source)
         if any(each.phases is not None for each in kept):
             message = (
                 "The file's phases were taken as known. Set `use_phase` to false if they are only guesses."
@@ -87,8 +90,7 @@ def read(sources: Sources, options: AssociationOptions, runner: Runner) -> Study
 def is_more_than_groups(study: Study) -> bool:
     """Two numbers in a column that is not named as a trait may as well label groups, for `haplotypes`."""
     column = study.trait.column
-    is_named = column.position in map(column.sheet.find, TRAIT_NAMES)
-    return is_named or study.trait.type != "binomial" or not column.holds_numbers
+    return column.is_named(TRAIT_NAMES) or study.trait.type != "binomial" or not column.holds_numbers
 
 
 def _read_samples(

@@ -27,11 +27,11 @@ MOSTLY_RARE = 0.5
 TraitType: TypeAlias = Literal["binomial", "gaussian", "poisson", "negative_binomial"]
 Inheritance: TypeAlias = Literal["additive", "dominant", "recessive"]
 
-TRAIT_NAMES = (
-    *("phenotype", "pheno", "pheno1", "trait", "outcome", "response", "resp", "y", "diagnosis", "disease"),
-    *("status", "disease_status", "case_status", "affection_status", "affection", "affected"),
-    *("case", "is_case", "case_control", "cc"),
+STATUS_NAMES = (
+    *("diagnosis", "disease", "status", "disease_status", "case_status", "affection_status", "affection"),
+    *("affected", "case", "is_case", "case_control", "cc"),
 )
+TRAIT_NAMES = ("phenotype", "pheno", "pheno1", "trait", "outcome", "response", "resp", "y", *STATUS_NAMES)
 POPULATION_NAMES = ("population", "pop", "ancestry", "ethnicity", "ethnic_group", "race", "breed", "country")
 COMPONENT_NAMES = tuple(f"PC{mark}{number}" for number in range(1, 41) for mark in ("", "_"))
 

@@ -1,5 +1,7 @@
 """The tables `frequencies` and `study`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lateo.arrays import Floats
@@ -15,11 +17,10 @@ from lateo.kinds.association.unrelated import Unrelated
 def frequencies(design: Design, phasing: Phasing, effects: Effects) -> tuple[Table, Floats]:
     """The table, and the frequency of each common haplotype and then of the rare together."""
     rows, expected = effects.model.response.rows, effects.expected
-    members = rows.pairs.members
 
     def shares(copies: Floats, sides: slice = slice(None)) -> Floats:
-        held = members[:, sides]
-        counts = np.bincount(held.ravel(), copies.repeat(held.shape[1]), 1 + len(phasing.places))[1:]
+        held = replace(rows.pairs, members=rows.pairs.members[:, sides])
+        counts = held.counts(copies, len(phasing.places))
         return np.asarray(np.bincount(phasing.places, counts) / counts.sum())
 
     overall, names = shares(expected.copies), phasing.names()

@@ -11,7 +11,7 @@ from lateo.errors import InputError
 from lateo.formats.tables.cells import listed, name_key, quoted
 from lateo.formats.values import LARGEST_COUNT
 from lateo.kinds.association.phenotypes import Column
-from lateo.kinds.association.schema import AssociationOptions, TraitType
+from lateo.kinds.association.schema import STATUS_NAMES, AssociationOptions, TraitType
 
 _CASE = re.compile(r"cases?|affected|aff|patients?|diseased?|sick|y(es)?|true|pos(itive)?|present|responder")
 _CONTROL = re.compile(
@@ -20,6 +20,7 @@ _CONTROL = re.compile(
 )
 # In log units: a smaller lead of the Gaussian is hardly worth a mention (Kass and Raftery 1995).
 _CLOSE_ENOUGH = 3
+_MOST_CODES = 10  # of a status or a diagnosis
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ def read_trait(column: Column, options: AssociationOptions) -> Trait:
                 f"The trait has three values, {listed(f'{each:g}' for each in levels)}. Set `trait` to "
                 "say what they are. Under `binomial`, 0, 1 and 2 are PLINK's unknown, control and case."
             )
+        if column.is_named(STATUS_NAMES) and len(levels) <= _MOST_CODES:
+            raise column.error(
+                f"These look like codes: {listed((f'{each:g}' for each in levels), _MOST_CODES)}. Set `case` "
+                "to the one for a case, and `missing_values` to any for unknown. If they are amounts, set "
+                "`trait`."
+            )
     is_count = (known >= 0) & (known % 1 == 0) & (known <= LARGEST_COUNT)
     if options.trait not in (None, "gaussian") and not is_count.all():
         wrong = int(np.flatnonzero(values == values)[is_count.argmin()])
@@ -69,12 +76,13 @@ def _are_counts(values: Floats) -> bool:
 
 def _cases(column: Column, options: AssociationOptions) -> Trait:
     codes, levels = column.levels(options.missing_values)
-    if levels == ["0", "1", "2"] or (levels == ["0", "2"] and column.from_plink):
+    has_plinks_codes = levels == ["0", "1", "2"] and (column.from_plink or options.case in (None, "2"))
+    if has_plinks_codes or (levels == ["0", "2"] and column.from_plink):
         codes, levels = np.where(codes > 0, codes - 1, np.nan), levels[1:]
     if not levels:
         raise column.error("No genotyped sample has a value of the trait.")
     if options.case is None:
-        case = _usual_case(levels, column.holds_numbers)
+        case = _usual_case(levels, column)
     else:
         case = next((level for level in levels if level.casefold() == options.case.casefold()), None)
     if case is None:
@@ -88,10 +96,11 @@ def _cases(column: Column, options: AssociationOptions) -> Trait:
     return Trait(column, "binomial", values, case, ", ".join(each for each in levels if each != case) or None)
 
 
-def _usual_case(levels: list[str], are_numbers: bool) -> str | None:
-    if len(levels) > 2:
+def _usual_case(levels: list[str], column: Column) -> str | None:
+    # Under a name such as `healthy`, a 1 or a yes is no case.
+    if len(levels) > 2 or _CONTROL.fullmatch(name_key(column.name).removeprefix("is_")):
         return None
-    if are_numbers:
+    if column.holds_numbers:
         return levels[-1]
     cases = [level for level in levels if _CASE.fullmatch(name_key(level))]
     not_controls = [level for level in levels if not _CONTROL.fullmatch(name_key(level))]

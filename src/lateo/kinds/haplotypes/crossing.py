@@ -32,8 +32,6 @@ _REVIVED = 1e-3
 
 def crossed(fit: Fit, settings: Settings, runner: Runner) -> Fit:
     """Each start in turn is crossed with the best before it, so more starts never end lower."""
-    if not isinstance(fit.model, Haplotypes):
-        return fit
     starts, reached, history = list(fit.starts), fit.reached[:, 0].copy(), list(fit.history)
     ascents: dict[int, Ascent] = {}
     for later in np.flatnonzero(np.isfinite(reached))[1:].tolist():

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from lateo.arrays import Floats, Ints
+from lateo.arrays import Bools, Floats, Ints
 from lateo.columns import Table
 from lateo.formats.genotypes.calls import ABSENT, ANY, UNTYPED, Codes, Genotypes
 from lateo.formats.genotypes.read import Samples
@@ -66,9 +66,14 @@ def trio_genotypes(people: Genotypes, trios: Ints) -> Genotypes:
     """A row for each [father, mother, child]. A call is -1 where it cannot show what was passed on."""
     slots = _slots(people, trios)
     calls, call_starts, call_pairs = _joint_calls(people, trios, slots)
-    father, mother, child = people.haploid[trios].T
-    calls[:, mother | (child & ~father) | ~people.typed[trios].all(axis=1)] = -1
+    calls[:, ~shows_transmission(people, trios)] = -1
     return Genotypes(people.loci, calls, slots, np.ones(len(trios)), call_starts, call_pairs)
+
+
+def shows_transmission(people: Genotypes, trios: Ints) -> Bools:
+    """Marks the trios that are all typed, and whose chromosomes are an autosome's or X's."""
+    father, mother, child = people.haploid[trios].T
+    return np.asarray(~mother & (father | ~child) & people.typed[trios].all(axis=1))
 
 
 def _trios(samples: Samples) -> Ints:
@@ -106,7 +111,7 @@ def _joint_calls(people: Genotypes, members: Ints, slots: np.ndarray) -> tuple[C
         return list(map(tuple, people.call_pairs[slice(*people.call_starts[call : call + 2])].tolist()))
 
     own = np.column_stack([people.calls, np.full(len(people.loci), UNTYPED)])[:, members]
-    cases = np.dstack([own, np.broadcast_to(slots, own.shape[:2])]).astype(np.int32).reshape(-1, 4)
+    cases = np.dstack([own, np.broadcast_to(slots, own.shape[:2])]).astype(np.int32, order="C").reshape(-1, 4)
     _, firsts, places = np.unique(cases.view("V16").ravel(), return_index=True, return_inverse=True)
     options: list[list[_Alleles]] = [[]]
     numbers = np.full(len(firsts), UNTYPED, np.int32)

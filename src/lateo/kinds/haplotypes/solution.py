@@ -121,18 +121,15 @@ def all_starts(
     genotypes: Genotypes, settings: Settings, runner: Runner, sampled: bool, start: Start | None = None
 ) -> Fit:
     """As `solve`, before the best one's least frequencies are tried at 0."""
-    try:
-        if suits_patterns(genotypes):
-            fit = search(PatternInsertion(genotypes, start), settings, runner)
-        elif not sampled and (whole := enumerated(genotypes, start)):
-            fit = search(whole[0], replace(settings, start=whole[1]), runner)
-        else:
-            fit = search(Insertion(genotypes, start, sampled), settings, runner)
-    except TooManyPairs:
-        if sampled:
+    if suits_patterns(genotypes):
+        return search(PatternInsertion(genotypes, start), settings, runner)
+    if sampled:
+        try:
+            return search(Insertion(genotypes, start, sampled), settings, runner)
+        except TooManyPairs:
             raise too_many_pairs("raise `tolerance`, so that fewer need to be drawn") from None
-        raise
-    return crossed(fit, settings, runner)
+    problem, first = enumerated(genotypes, start) or (Insertion(genotypes, start, sampled), None)
+    return crossed(search(problem, replace(settings, start=first), runner), settings, runner)
 
 
 def cut_down(fit: Fit) -> Solution:
