@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -116,11 +117,11 @@ def _history_path(folder: Path) -> Path:
 
 
 def _schema(about: Mapping[str, Any]) -> "dict[str, Any]":
-    """Text files hold no types. A document that states none shows them in its first rows."""
+    """Text files hold no types. Those that the document does not state show in its first rows."""
     import polars as pl
 
     shown = pl.DataFrame(about["rows"], about["columns"], infer_schema_length=None).dtypes
-    types = [getattr(pl, name) for name in about["types"]] if "types" in about else shown
+    types = [getattr(pl, name) if name else own for name, own in zip_longest(about.get("types", []), shown)]
     is_cut = len(about["rows"]) < about["row_count"]
     return {
         name: pl.String if type in (pl.Enum, pl.Categorical) or (type == pl.Null and is_cut) else type

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NotRequired, TypedDict
@@ -124,6 +124,11 @@ def _type_name(column: Column) -> str | None:
     return str(column.dtype)
 
 
+@cache
+def _polars_name(type_name: str | None) -> str | None:
+    return type_name and str(to_frame({"empty": _restore([], type_name)}).dtypes[0])
+
+
 def _restore(values: list[Any], type_name: str | None) -> Column:
     import polars as pl
 
@@ -164,6 +169,7 @@ class StoredResult:
             name: TablePreview(
                 row_count=entry["row_count"],
                 columns=list(entry["head"]),
+                types=[_polars_name(name) for name in entry["types"]],
                 rows=to_records(dict(entry["head"])),
                 url=f"/v1/jobs/{self.job_id}/tables/{name}",
             )

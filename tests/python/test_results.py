@@ -72,6 +72,15 @@ def test_a_commands_folder_loads_and_scores(service, command, tmp_path):
     assert again["result"]["fit"]["log_likelihood"] == scored.fit.log_likelihood
 
 
+def test_numbers_that_begin_below_the_first_hundred_rows_load_as_numbers(service, tmp_path):
+    # Where everyone is of group O, the frequencies are on a boundary and have no errors.
+    rows = [{"population": f"p{n:02}", **({"O": 9} if n < 34 else CLARKE)} for n in range(36)]
+    counts = [dict.fromkeys(CLARKE, 0) | row for row in rows]
+    run(service, "submit", "abo", "-i", json.dumps(counts), "--table", "frequencies", "--out", tmp_path)
+    errors = lateo.load(tmp_path).tables["frequencies"]["se"]
+    assert errors[:100].is_null().all() and errors[-3] == pytest.approx(0.013517, abs=1e-6)
+
+
 def test_a_folder_that_lists_no_files_or_types_loads(tmp_path):
     (result := example("abo")).save(tmp_path, "tsv")
     job = json.loads((tmp_path / "result.json").read_text())

@@ -238,5 +238,6 @@ def test_tables_of_any_size_come_back_as_they_were_stored(tmp_path, repeats):
     packed = pack(store, "job", new_id(), Outcome(result.fit, {"t": table}, [], []), result.provenance)
     stored = StoredResult(store, "job", "abo", None, packed.contents)
     assert_frame_equal(stored.frame("t"), to_frame(table), check_exact=True)
+    assert stored.summary().tables["t"].types == [*map(str, to_frame(table).dtypes[:-1]), None]
     shown = json.loads(stored.summary().model_dump_json())["tables"]["t"]["rows"]
     assert [row["number"] for row in shown] == ([0.1 + 0.2, None, None] * repeats)[:100]

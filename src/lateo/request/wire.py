@@ -190,6 +190,9 @@ class Preview(BaseModel):
 class TablePreview(BaseModel):
     row_count: int
     columns: list[str]
+    types: list[str | None] = Field(
+        [], description="Each column's type, as polars names it. Null leaves it to the rows, as for text"
+    )
     rows: list[dict[str, Any]] = Field(description=f"The first {PREVIEW_ROWS} records")
     url: str = Field(description="The path of the whole table")
 
