@@ -7,7 +7,7 @@ import typer
 from lateo.library import preview
 from lateo.present.display import printable, text_table
 from lateo.request.wire import Preview
-from lateo_cli.request import Request, pairs
+from lateo_cli.request import Request, as_input, pairs, reading_of
 from lateo_cli.terminal import Code
 
 _COLUMNS_LISTED, _COLUMNS_SHOWN = 50, 8  # which fit a terminal
@@ -22,9 +22,8 @@ def show_preview(
     worksheet: str | None,
     as_json: bool,
 ) -> None:
-    given = {"input": {"file": file, "encoding": encoding, "sheet": worksheet}} | {
-        name: {"file": path, "encoding": encoding} for name, path in pairs(inputs, "--input").items()
-    }
+    typed, reading = {"input": file} | pairs(inputs, "--input"), reading_of(encoding, worksheet)
+    given = {name: as_input(name, value, reading) for name, value in typed.items()}
     found = None if kind else preview(given)
     # Only a kind can say what its options' words mean.
     if kind := kind or (found.kind if found and options else None):

@@ -38,12 +38,8 @@ class Request:
     """The `encoding` and `sheet` of files that do not state their own."""
 
     def add_input(self, name: str, value: Any, folder: Path = Path()) -> None:
-        if isinstance(value, str):
-            is_json = value.startswith(("{", "[")) and not (len(value) < 200 and (folder / value).exists())
-            value = _parse_json(value, name) if is_json else {"file": value}
-        if isinstance(value, dict) and isinstance(value.get("file"), str):
-            value = self.reading | value | {"file": folder / Path(value["file"]).expanduser()}
-        elif isinstance(value, list) and name in get_kind(self.kind).folders:
+        value = as_input(name, value, self.reading, folder)
+        if isinstance(value, list) and name in get_kind(self.kind).folders:
             value = [folder / Path(each).expanduser() if isinstance(each, str) else each for each in value]
         self.input[name] = value
 
@@ -72,6 +68,20 @@ class Request:
         return (entry for entry in entries if isinstance(entry, Path))
 
 
+def as_input(name: str, value: Any, reading: dict[str, str], folder: Path = Path()) -> Any:
+    """What was given for an input, where a text is a path or JSON."""
+    if isinstance(value, str):
+        is_json = value.startswith(("{", "[")) and not (len(value) < 200 and (folder / value).exists())
+        value = _parse_json(value, name) if is_json else {"file": value}
+    if isinstance(value, dict) and isinstance(value.get("file"), str):
+        return reading | value | {"file": folder / Path(value["file"]).expanduser()}
+    return value
+
+
+def reading_of(encoding: str | None, worksheet: str | None) -> dict[str, str]:
+    return {name: value for name, value in {"encoding": encoding, "sheet": worksheet}.items() if value}
+
+
 def read_request(
     kind: str,
     inputs: Sequence[str | None],
@@ -81,7 +91,7 @@ def read_request(
     encoding: str | None,
     worksheet: str | None,
 ) -> Request:
-    reading = {name: value for name, value in {"encoding": encoding, "sheet": worksheet}.items() if value}
+    reading = reading_of(encoding, worksheet)
     request = (
         _from_file(Path(kind), reading) if kind.lower().endswith(".json") else Request(kind, reading=reading)
     )

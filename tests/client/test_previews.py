@@ -142,6 +142,13 @@ def test_the_command_prints_roles_or_json(service):
     assert "refused" in run(service, "preview", file, "--kind", "cnv", expect=2).stdout
 
 
+def test_the_command_takes_further_inputs_as_a_fit_does(service, tmp_path):
+    ped = saved(tmp_path, "a.ped", "f a 0 0 1 1 A G C C\nf b 0 0 2 1 G G C T\n")
+    (tmp_path / "a.map").write_text("1 rs1 0 10\n1 rs2 0 20\n", "utf-16")
+    given = json.dumps({"file": str(tmp_path / "a.map"), "encoding": "utf-16"})
+    assert "It suits: haplotypes" in run(service, "preview", ped, "-i", f"map={given}").stdout
+
+
 @pytest.mark.parametrize("measurements", [2, 3])
 @pytest.mark.parametrize(
     "labels",
