@@ -17,7 +17,10 @@ from lateo_store import parts
 from lateo_store.store import Store
 
 # What reads the input or computes with it, and what a part may return.
-_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "polars", "pydantic", "fastexcel", "bed-reader")
+_LIBRARIES = (
+    *("numpy", "scipy", "numba", "llvmlite", "polars", "pydantic"),
+    *("bed-reader", "fastexcel", "flowio", "oxbow", "pyarrow", "pysam"),
+)
 
 
 class Journal:
