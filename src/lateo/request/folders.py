@@ -25,14 +25,15 @@ def zipped(key: str, folders: Sequence[Path], patterns: Collection[str], encodin
         paths |= own
     parent = Path(os.path.commonpath([folder.parent for folder in folders]))
     scratch = Path(mkdtemp(prefix="lateo-"))
-    source = Source(key, scratch / key, f"{(folders[0] if len(folders) == 1 else parent).name}.zip", encoding)
+    file = scratch / f"{(folders[0] if len(folders) == 1 else parent).name}.zip"
+    source = Source(key, file, file.name, encoding)
     weakref.finalize(source, shutil.rmtree, scratch, ignore_errors=True)
-    with zipfile.ZipFile(scratch / key, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         for path in sorted(paths):
             # A bare name has a fixed date, so the same files always have the same checksum.
             member = zipfile.ZipInfo(path.relative_to(parent).as_posix())
-            with path.open("rb") as file, archive.open(member, "w", force_zip64=True) as packed:
-                shutil.copyfileobj(file, packed)
+            with path.open("rb") as content, archive.open(member, "w", force_zip64=True) as packed:
+                shutil.copyfileobj(content, packed)
     return source
 
 
