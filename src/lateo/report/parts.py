@@ -68,7 +68,7 @@ def facts(fit: FitSummary) -> list[Fact]:
         tone: Literal["good", "bad"] = "good" if fit.stop_reason == "converged" else "bad"
         found = [Fact("Fit", _ENDINGS[fit.stop_reason], iterations, tone), _agreement(fit)]
     if fit.model_check == "passed":
-        found.append(Fact("Model check", "Passed", "the model describes the data", "good"))
+        found.append(Fact("Model check", "Passed", "no flaw was found in the model", "good"))
     elif fit.model_check == "failed":
         found.append(Fact("Model check", "Failed", "the model does not describe the data", "bad"))
     if fit.elbo is not None:
