@@ -1,9 +1,10 @@
 """A Python caller's inputs and options, checked as a request's would be."""
 
+import io
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lateo.errors import InputError
 from lateo.formats.source import Source
@@ -13,6 +14,9 @@ from lateo.kinds.kind import Kind
 from lateo.kinds.schema import FileReference, input_form
 from lateo.request.folders import zipped
 from lateo.request.validation import validated
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def named_inputs(kind: Kind, given: Any) -> dict[str, Any]:
@@ -41,7 +45,7 @@ def any_sources(given: Mapping[str, Any]) -> dict[str, Source]:
     patterns = {each for kind in all_kinds().values() for own in kind.folders.values() for each in own}
     sources = {}
     for key, value in given.items():
-        if (frame := as_frame(value)) is not None:
+        if (frame := _frame(key, value)) is not None:
             sources[key] = Source(key, frame, index_columns=index_columns(value))
         elif input_form(entry := _as_request(value)) != "file":
             sources[key] = Source(key, entry)
@@ -70,7 +74,7 @@ def input_sources(kind: Kind, given: dict[str, Any], uploaded: Collection[str] =
     listed = {key: value for key, value in given.items() if key in kind.folders and _are_paths(value)}
     # These are checked as one file would be.
     given = given | dict.fromkeys([*listed, *uploaded], "")
-    frames = {key: frame for key, value in given.items() if (frame := as_frame(value)) is not None}
+    frames = {key: frame for key, value in given.items() if (frame := _frame(key, value)) is not None}
     request: dict[str, Any] = {
         key: [] if key in frames else _as_request(value) for key, value in given.items()
     }
@@ -86,6 +90,13 @@ def input_sources(kind: Kind, given: dict[str, Any], uploaded: Collection[str] =
         elif value is not None:
             sources[key] = Source(key, value)
     return sources
+
+
+def _frame(key: str, value: Any) -> "pl.DataFrame | None":
+    # polars would make a row of each byte or line, the header included.
+    if isinstance(value, bytes | io.IOBase):
+        raise InputError(f"{key}: Give the file's path, not an open file or its bytes.", f"/input/{key}")
+    return as_frame(value)
 
 
 def _are_paths(value: Any) -> bool:
@@ -110,6 +121,6 @@ def _on_disk(kind: Kind, key: str, paths: list[Path], how: FileReference) -> Sou
 def _as_request(value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
         value = {"file": value}
-    if isinstance(value, Mapping) and "file" in value:
+    if isinstance(value, Mapping) and isinstance(value.get("file"), os.PathLike):
         return {**value, "file": os.fspath(value["file"])}
     return plain(value)
