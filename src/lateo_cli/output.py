@@ -14,7 +14,7 @@ from lateo.kinds import get_kind
 from lateo.present.display import text_table
 from lateo.records import PlainResult
 from lateo.result import check_exports
-from lateo.saved import RESULT_FILE, listing, write_details, write_document, write_frame
+from lateo.saved import RESULT_FILE, STATE, artifact_path, listing, write_details, write_document, write_frame
 from lateo_cli.terminal import Code, say
 
 Document = Mapping[str, Any]
@@ -43,9 +43,8 @@ class Output:
                 raise InputError("Say where the files go, with --out DIR.")
             return
         tables = [f"{name}.{self.format}" for name in (*(self.tables or known), "jobs")]
-        targets = [
-            path for name in (*tables, *self.exports, RESULT_FILE) if (path := self.folder / name).exists()
-        ]
+        written = [self.folder / name for name in (*tables, *self.exports, RESULT_FILE)]
+        targets = [path for path in (*written, artifact_path(self.folder, STATE)) if path.exists()]
         for path in {path for path in inputs if path and path.exists()}:
             if any(map(path.samefile, targets)):
                 raise InputError(f"A result would replace the input {path}. Choose another folder for --out.")

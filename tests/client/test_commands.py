@@ -88,9 +88,10 @@ def test_an_error_as_json_names_its_place(service, tmp_path):
 
 
 @both
-def test_a_result_never_replaces_an_input(service, command, tmp_path):
-    path = shutil.copy(COUNTS, tmp_path / "phenotypes.csv")
-    run(service, command, "abo", "-i", path, "--out", tmp_path, expect=2)
+@pytest.mark.parametrize(("kind", "name"), [("abo", "phenotypes.csv"), ("mixture", "state.parquet")])
+def test_a_result_never_replaces_an_input(service, command, kind, name, tmp_path):
+    path = shutil.copy(COUNTS, tmp_path / name)
+    assert "would replace" in run(service, command, kind, "-i", path, "--out", tmp_path, expect=2).stderr
     assert path.read_text() == COUNTS.read_text()
 
 
