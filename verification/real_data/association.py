@@ -1,6 +1,7 @@
 """They agree if both find an association or neither does, and effects differ by under a third of an error.
 
-conda-forge has gap.datasets and SNPassoc, whose folder is to be in `R_LIBS`.
+conda-forge has gap.datasets and SNPassoc. Put only those two in the folder `R_LIBS`: the rest of conda's
+library is for another version of R, and would hide Debian's haplo.stats.
 """
 
 import polars as pl

@@ -190,6 +190,7 @@ def test_a_trait_and_covariates_are_not_taken_for_dosages():
         (lambda rng: rng.poisson(2, 200), "poisson"),
         (lambda rng: rng.negative_binomial(1, 0.1, 200), "negative_binomial"),
         (lambda rng: rng.poisson(9, 200) * (rng.random(200) < 0.4), "gaussian"),
+        (lambda rng: rng.lognormal(3, 1.5, 200).round(), "gaussian"),
     ],
 )
 def test_whole_numbers_need_not_be_counts(draw, trait):

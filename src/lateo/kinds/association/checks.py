@@ -25,13 +25,13 @@ _MOST_SKEW, _MOST_KURTOSIS = 1.5, 6.0
 
 
 def better_type(fit: Fit) -> TraitType | None:
-    """Counts that vary more than Poisson's get a dispersion. Those that vary too little are a measurement."""
+    """Counts that vary more than Poisson's get a dispersion. If it fits badly, they are a measurement."""
     if (trait := _residuals(fit)[0].trait) == "gaussian":
         return None
     ratio, z = _dispersion(fit)
     if trait == "poisson" and ndtr(-z) < _TO_CHANGE_TYPE:
         return "negative_binomial"
-    return "gaussian" if ndtr(z) < _TO_CHANGE_TYPE and ratio < 1 / _VARIANCE_RATIO else None
+    return "gaussian" if ndtr(-abs(z)) < _TO_CHANGE_TYPE and _is_far_off(ratio) else None
 
 
 def trait_checks(fit: Fit, column: str) -> list[Check]:
@@ -47,13 +47,14 @@ def trait_checks(fit: Fit, column: str) -> list[Check]:
         return [Check("residual_shape", passed, float(skew), p_value, column, advice)]
     ratio, z = _dispersion(fit)
     p_value = float(2 * ndtr(-abs(z)))
-    passed = p_value > _FALSE_ALARMS or 1 / _VARIANCE_RATIO < ratio < _VARIANCE_RATIO
-    advice = "The counts vary less than it allows. Set `trait` to `gaussian`."
-    if ratio > 1 and response.trait == "poisson":
-        advice = "The counts vary more than it allows. Set `trait` to `negative_binomial`."
-    elif ratio > 1:
-        advice = "The counts vary more than it allows. Correct any outliers, or analyse their logarithm."
+    passed = p_value > _FALSE_ALARMS or not _is_far_off(ratio)
+    other = "negative_binomial" if response.trait == "poisson" and ratio > 1 else "gaussian"
+    advice = f"The counts vary {'more' if ratio > 1 else 'less'} than it allows. Set `trait` to `{other}`."
     return [Check("dispersion", passed, ratio, p_value, column, advice)]
+
+
+def _is_far_off(ratio: float) -> bool:
+    return not 1 / _VARIANCE_RATIO < ratio < _VARIANCE_RATIO
 
 
 def _residuals(fit: Fit) -> tuple[Regression, tuple[Floats, float], Floats, Floats]:
