@@ -178,5 +178,5 @@ def test_likelihoods_without_calls_are_summed_over(tmp_path, key):
     assert result.tables["goodness_of_fit"]["n"].to_list() == (depth > 0).sum(axis=1).tolist()
     assert result.tables["goodness_of_fit"]["g_p_value"].min() > 0.01
     result.report(tmp_path / "report.html")
-    with pytest.raises(InputError, match="use `alleles`"):
+    with pytest.raises(InputError, match="No sample is typed" if key == "GT:PL" else "use `alleles`"):
         lateo.fit("haplotypes", path)

@@ -21,10 +21,8 @@ def fit(input, **options):
     return lateo.fit("ancestry", input, **{"components": 2, "restarts": 1} | options)
 
 
-def record(name, calls, chromosome="1", alleles="G\tA", position=None):
-    return f"{chromosome}\t{position or 1 + int(name[2:])}\t{name}\t{alleles}\t.\t.\t.\tGT\t" + "\t".join(
-        calls
-    )
+def record(name, calls, chromosome="1", alleles="G\tA", keys="GT"):
+    return "\t".join([f"{chromosome}\t{1 + int(name[2:])}\t{name}\t{alleles}\t.\t.\t.\t{keys}", *calls])
 
 
 def vcf(folder, records, ids=IDS):
@@ -93,6 +91,8 @@ def test_sites_that_the_model_cannot_use_are_left_out_and_counted(from_bed, tmp_
         "rs100": ("monomorphic", ["1/1"] * 44 + ["./."], {}),
         "rs101": ("monomorphic", ["0/0"] * 45, {"alleles": "G\t."}),
         "rs102": ("untyped", ["./."] * 45, {}),
+        # GATK keeps the likelihoods of what it does not call, and so do filters of depth.
+        "rs106": ("untyped", ["./.:0,0,0"] * 44 + ["./.:0,3,30"], {"keys": "GT:PL"}),
         "rs103": ("multiallelic", ["0/2", *varied[1:]], {"alleles": "G\tA,T"}),
         "rs104": ("sex_chromosome", ["1", *varied[1:]], {"chromosome": "chrX"}),
         "rs105": ("sex_chromosome", varied, {"chromosome": "chrM"}),

@@ -71,7 +71,7 @@ def count_genotypes(
                 groups,
             )
         case "VCF":
-            with open_sites(source, selection, tick) as (ids, sites):
+            with open_sites(source, selection, tick, with_likelihoods=True) as (ids, sites):
                 counter = _Counter(strata := strata_of(ids, None), source)
                 for site in sites:
                     counter.add_site(site)

@@ -74,11 +74,6 @@ def read_vcf(source: Source, selection: Selection, tick: Callable[[], None]) -> 
     found: list[Site] = []
     with open_sites(source, selection, tick, with_phase=True) as (ids, sites):
         for site in sites:
-            if site.scale is not None:
-                raise source.error(
-                    f"{quoted(site.locus.name)} has genotype likelihoods and no genotypes. Call them first, "
-                    "or use `alleles`, which needs no calls."
-                )
             found.append(site._replace(by_sample=narrowed(site.by_sample)))
             selection.check_size(len(found), len(ids))
     loci = [site.locus for site in found]
@@ -93,9 +88,16 @@ def read_vcf(source: Source, selection: Selection, tick: Callable[[], None]) -> 
 
 @contextmanager
 def open_sites(
-    source: Source, selection: Selection, tick: Callable[[], None], with_phase: bool = False
+    source: Source,
+    selection: Selection,
+    tick: Callable[[], None],
+    with_phase: bool = False,
+    with_likelihoods: bool = False,
 ) -> Iterator[tuple[list[str], Iterator[Site]]]:
-    """The samples' ids, and the wanted sites, each whole even if the file splits it over several records."""
+    """The samples' ids, and the wanted sites, each whole even if the file splits it over several records.
+
+    `with_likelihoods` stand in for the calls of a record that has none.
+    """
 
     def sites(records: Iterator[Record]) -> Iterator[Site]:
         failed = 0
@@ -103,7 +105,7 @@ def open_sites(
             tick()
             parts = []
             for record in group:
-                parts.append(_site(record, with_phase))
+                parts.append(_site(record, with_phase, with_likelihoods))
                 failed += record.filters.upper() not in ("PASS", ".", "")
             yield from parts if len(parts) == 1 else _rejoined(parts)
         if failed:
@@ -114,15 +116,19 @@ def open_sites(
         yield ids, sites(records)
 
 
-def _site(record: Record, with_phase: bool) -> Site:
+def _site(record: Record, with_phase: bool, with_likelihoods: bool) -> Site:
     locus = Locus(record.name, record.alleles, record.chromosome, record.position, record.alleles[0])
     likelihoods = "PL" if "PL" in record.keys else "GL" if "GL" in record.keys else None
     if "GT" in record.keys:
         cells, by_sample = record.cells("GT", "PS") if with_phase else record.cells("GT")
-        if not likelihoods or any(cell.partition(":")[0].strip("./|") for cell in cells):
+        has_choice = with_likelihoods and likelihoods
+        if not has_choice or any(cell.partition(":")[0].strip("./|") for cell in cells):
             return Site(locus, cells, by_sample, record.error)
     if not likelihoods:
         message = "The record has no genotypes: FORMAT has no GT, PL or GL."
+        raise record.source.error(message, record.row, "FORMAT")
+    if not with_likelihoods:
+        message = "The record has only likelihoods. Call genotypes first, or use `alleles`, which needs none."
         raise record.source.error(message, record.row, "FORMAT")
     site = Site(locus, *record.cells(likelihoods), record.error, _LIKELIHOOD_SCALES[likelihoods])
     return (

@@ -20,7 +20,6 @@ from lateo.formats.genotypes.selection import Selection, bare_chromosome, is_cod
 from lateo.formats.genotypes.vcf import Site, open_sites
 from lateo.formats.genotypes.zygosity import FIRST_CODE, Zygosity, decoded
 from lateo.formats.source import Source, Sources
-from lateo.formats.tables.cells import quoted
 from lateo.formats.tables.sheet import Sheet
 from lateo.kinds.ancestry.matrix import Words, allele_counts
 from lateo.kinds.ancestry.packing import CODES, planes_of_bed, planes_of_codes
@@ -73,7 +72,7 @@ def read_genotypes(sources: Sources, options: AncestryOptions) -> Genotypes:
                 tick()
         case "VCF":
             with open_sites(source, selection, tick) as (ids, found):
-                sites, pieces = _gathered(map(_vcf_coder(source), found), len(ids), source)
+                sites, pieces = _gathered(map(_vcf_coder(), found), len(ids), source)
             sites = sites.with_columns(locus=_named(sites, selection))
         case _:
             typed = read_typings(source, sources, reading, selection, tick)
@@ -90,13 +89,10 @@ def _check_size(people: int, sites: int, source: Source) -> None:
     source.check_limit(sites, min(LIMITS["loci"], LIMITS["calls"] // people), "sites or more", advice)
 
 
-def _vcf_coder(source: Source) -> Callable[[Site], _Coded]:
+def _vcf_coder() -> Callable[[Site], _Coded]:
     known: dict[Hashable, tuple[NDArray[np.uint8], bool]] = {}
 
     def coded(site: Site) -> _Coded:
-        if site.scale is not None:
-            name = quoted(site.locus.name)
-            raise source.error(f"{name} has genotype likelihoods and no genotypes. Call them first.")
         if (key := (len(site.locus.alleles), *site.cells)) not in known:
             calls = [typing[0] for typing in site.typings().distinct]
             copies = [
