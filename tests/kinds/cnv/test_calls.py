@@ -97,7 +97,7 @@ def test_bootstrap_errors_agree_with_the_information_unless_priors_decide():
 def test_each_state_keeps_its_meaning():
     levels = {0: -20, 1: -1, 3: 0.585, 4: 1, 6: 1.585, 32: 4}
     for copies, level in levels.items():
-        bins = track("1", (0, 300), (level, 12), (0, 300)).with_columns(pl.col("log2") + 0.3)
+        bins = track("1", (0, 300), (level, 12), (0, 300)).with_columns(pl.col("log2") + 0.2)
         (call,) = calls(bins, "start", "end", "bins", "copy_number")
         assert call == (300_000, 312_000, 12, pytest.approx(copies, rel=0.1))
 
@@ -178,10 +178,18 @@ def test_samples_are_called_apart_and_threads_change_nothing():
     )
 )
 def test_segments_share_out_any_bins(rows):
-    result = lateo.fit(
-        "cnv", pl.DataFrame(rows, {"chr": pl.String, "pos": pl.Int64, "log2": pl.Float64}, orient="row")
-    )
+    bins = pl.DataFrame(rows, {"chr": pl.String, "pos": pl.Int64, "log2": pl.Float64}, orient="row")
+    centre = bins.filter(pl.col("chr") < "M")["log2"].median() or 0
+    result = lateo.fit("cnv", bins.with_columns(pl.col("log2") - centre))
     assert result.fit.stop_reason == "converged"
     assert result.tables["segments"]["bins"].sum() == len(rows)
     assert result.tables["states"]["row"].sort().to_list() == list(range(1, len(rows) + 1))
     assert result.tables["calls"].filter((pl.col("copy_number") > 2) != (pl.col("type") == "gain")).is_empty()
+
+
+@pytest.mark.parametrize("normal", [0, 30])
+def test_a_region_that_is_mostly_lost_is_not_taken_for_normal(normal):
+    bins = track("1", (-1, 100 - normal), (0, normal))
+    with pytest.raises(lateo.InputError, match="too few chromosomes to tell"):
+        lateo.fit("cnv", bins)
+    assert calls(bins, "type", "copy_number", "bins", ploidy=1 + normal / 100) == [("loss", 1, 100 - normal)]

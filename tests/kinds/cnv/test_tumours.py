@@ -174,9 +174,9 @@ def test_waves_do_not_pull_a_low_purity_down():
     assert sum(each["ci_low"] <= 0.28 <= each["ci_high"] for each in found) >= 9
 
 
-@pytest.mark.parametrize(("seed", "purity"), [(1031, 0.204), (1283, 0.173)])
-def test_changes_that_barely_stand_out_from_waves_give_only_a_range_of_purity(seed, purity):
-    result = fit(tumour(seed, purity, waves=0.05), "log2")
+@pytest.mark.parametrize(("seed", "purity", "response"), [(1031, 0.204, 1), (1283, 0.173, None)])
+def test_changes_that_barely_stand_out_from_waves_give_only_a_range_of_purity(seed, purity, response):
+    result = fit(tumour(seed, purity, waves=0.05), "log2", response=response)
     assert estimate(result, "purity")["estimate"] is None and covers(result, "purity", purity)
     assert headline(result).startswith("Faint changes among waves give no single purity")
     assert "faint_changes" in codes(result) and "unknown_response" not in codes(result)
@@ -268,6 +268,11 @@ def test_an_arrays_ratios_alone_give_only_a_range_of_purity(response):
     in_windows = fit(truth, "log2")
     assert covers(in_windows, "purity", 0.7) and ("unknown_response" in codes(in_windows)) == (response < 1)
     assert ("if the ratios are an array's" in headline(in_windows)) == (response == 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_impure_tumours_array_in_windows_does_not_pass_for_sequencing(seed):
+    assert covers(fit(tumour(seed, 0.38, response=0.55), "log2"), "purity", 0.38)
 
 
 def test_ratios_of_scattered_stretches_are_an_arrays_unless_a_sequencing_tool_wrote_them():

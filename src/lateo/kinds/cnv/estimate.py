@@ -27,7 +27,7 @@ _ADVICE = {
     "higher than the waves will be missed. Correct for GC content, or use a better matched reference.",
     "rival_solutions": "The data cannot choose between several purities and ploidies{where}. The table "
     "`solutions` lists them. Allele fractions, or a known `purity` or `ploidy`, may settle it.",
-    "unknown_response": "Purity has only a range{where}. The ratios look like an array's, and an array "
+    "unknown_response": "Purity has only a range{where}. The ratios may be an array's, and an array "
     "shrinks them by an unknown factor, as normal cells do. Give allele fractions, or that factor as "
     "`response`: about 0.55 for Illumina's arrays, and 1 for sequencing.",
     "faint_changes": "Purity has only a range{where}, since the changes barely stand out from the waves. "

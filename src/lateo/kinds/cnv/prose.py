@@ -15,7 +15,7 @@ _NOUNS = {
     "loh": ("loss of heterozygosity", "losses of heterozygosity"),
 }
 _CAUSES_OF_RANGE = {
-    "unknown_response": "an array's ratios alone",
+    "unknown_response": "ratios that may be an array's",
     "faint_changes": "faint changes among waves",
 }
 _AS_GOOD_AS_PURE = 0.85  # noise alone leaves a germline sample's lower limit above this

@@ -46,6 +46,8 @@ _LEAST_RATIO = 2.0**-10
 _LEAST_MAPPABILITY = 0.5  # below it, depth says more of repeats elsewhere than of the bin
 # Human X is three times as long as chromosome 22; and one copy of it, or none of Y, lies far below the rest.
 _LONGER_THAN_22, _FAR_BELOW = 2, 0.75
+# The commonest level is taken for normal. On so few autosomes, one so far from 0 may be a single change's.
+_FEW_AUTOSOMES, _OFF_CENTRE = 3, 0.25
 
 
 def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
@@ -107,7 +109,7 @@ def read(sources: Sources, options: CnvOptions, runner: Runner) -> Bins:
         seconds=0,
     )
     for index in range(len(samples)):
-        _finish_sample(sheet, bins, index)
+        _finish_sample(sheet, bins, index, options)
     snps = read_snps(sources, sheet, columns, bins, options, runner)
     seconds = (0.05 * len(samples) + 2.5e-6 * len(bins.row)) * (1 + options.replicates() / 3)
     return replace(bins, snps=snps, seconds=seconds * (3 if any(snps) else 1))
@@ -256,8 +258,8 @@ def _sexes(sheet: Sheet, options: CnvOptions, sample: Ints, samples: list[str]) 
     return [choices[index] or options.sex for index in by_sample]
 
 
-def _finish_sample(sheet: Sheet, bins: Bins, index: int) -> None:
-    """Check that there is enough to fit, and turn depth ratios into log2 ratios about their median."""
+def _finish_sample(sheet: Sheet, bins: Bins, index: int, options: CnvOptions) -> None:
+    """Check that the sample can be fitted, and turn depth ratios into log2 ratios about their median."""
     own = slice(*bins.edges[index : index + 2])
     values, name = bins.log2[own], quoted(bins.samples[index])
     seen = ~np.isnan(values)
@@ -265,8 +267,16 @@ def _finish_sample(sheet: Sheet, bins: Bins, index: int) -> None:
         raise sheet.error(
             f"Sample {name} has {seen.sum()} bins with a value; it needs at least {_LEAST_BINS}."
         )
+    autosomal = seen & (bins.chromosomes.roles[bins.chromosome[own]] == AUTOSOME)
     if bins.expected_depth is not None:
-        autosomal = seen & (bins.chromosomes.roles[bins.chromosome[own]] == AUTOSOME)
         if not (usual := np.median(values[autosomal if autosomal.any() else seen])):
             raise sheet.error(f"Most bins of sample {name} have no reads. Use wider bins.")
         values[:] = np.log2(np.maximum(values / usual, _LEAST_RATIO))
+    elif autosomal.any() and not options.ploidy:
+        autosomes = np.count_nonzero(np.bincount(bins.chromosome[own][autosomal]))
+        if autosomes <= _FEW_AUTOSOMES and abs(usual := np.median(values[autosomal])) > _OFF_CENTRE:
+            raise sheet.error(
+                f"The median log2 ratio of sample {name} is {usual:.2f}. Either most of these bins are "
+                "changed, or the ratios are not centred, and they are on too few chromosomes to tell. Give "
+                "the whole genome's bins, or their mean copy number as `ploidy`."
+            )

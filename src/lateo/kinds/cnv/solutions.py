@@ -146,7 +146,7 @@ class Survey:
             best = max(pure := [*pure, self._germline()], key=lambda each: each.objective)
             objective = float(logsumexp([each.objective for each in pure]))
             found.append(replace(best, purity=1.0, objective=objective, is_germline=True))
-            if not self.by_allele:
+            if not (self.by_allele or options.ploidy):
                 found = self._with_shifts(found)
         if given := options.ploidy:
             reach = max(_NEAR_PLOIDY, min(abs(each.ploidy - given) for each in found))
@@ -166,6 +166,7 @@ class Survey:
         """If the file does not say, ratios are an array's if their levels are spaced as a purer tumour's are.
 
         Whatever the response, a loss lies further from the base than a gain, the more so the purer it is.
+        If one such file in twenty is an array's, a 95% interval must allow for that once it fits as well.
         """
         options, best = self.options, self.solutions[0]
         is_known = self.by_allele or options.response or options.purity or best.is_germline
@@ -175,7 +176,7 @@ class Survey:
             logsumexp(self._weighed(best.base, _grid(_PURITIES, responses)), b=1 / len(responses))
             for responses in ([*product(each, (0, _SLACK), [0])] for each in (COMPRESSED[:-1], [1]))
         )
-        return "array" if shrunken > whole + _CLEAR else None
+        return "array" if shrunken > whole else None
 
     @cached_property
     def log_readiness(self) -> float:
