@@ -109,7 +109,8 @@ def test_a_backup_taken_while_running_restores_results_uploads_and_unfinished_jo
         subprocess.run(restore, input=dump, check=True)
     gate.touch()
 
-    with Deployment(tmp_path, DRILL, **LIGHT, **settings) as restored:
+    # A lost job is queued again after two sweeps, which come four times a lease.
+    with Deployment(tmp_path, DRILL, lease_seconds=4, **LIGHT, **settings) as restored:
         restored.serve().http.headers["Authorization"] = f"Bearer {api.key}"
         assert restored.job(done["id"]) == done
         assert restored.download(done, "draws") == api.download(done, "draws")
