@@ -41,6 +41,18 @@ def test_counts_tpm_and_genes_have_the_delta_methods_errors(tmp_path):
     )
 
 
+@pytest.mark.parametrize(("own", "flag"), [(1, "imprecise"), (10, None), (300, None)])
+def test_an_interval_allows_for_an_isoform_that_few_reads_rule_out(tmp_path, own, flag):
+    problem = with_lengths([[1, 1, 0], [1, 0, 0], [0, 0, 1]], [1000.0] * 3, [1000, own, 1000])
+    result = fit_dense(problem, tmp_path, np.full(3, 1000.0), ["a", "a", "b"])
+    first, gene = (result.tables[name].row(0, named=True) for name in ("abundance", "genes"))
+    # Only its own reads show the first isoform's share of the gene, whose likelihood is that share ** own.
+    least = min(first["count"] * np.exp(-1.92 / own), first["count"] - 1.96 * first["se"])
+    assert first["ci_low"] == pytest.approx(least, abs=150 / own**1.5 + 0.01) and first["flag"] == flag
+    assert first["tpm_ci_low"] / first["tpm"] == pytest.approx(first["ci_low"] / first["count"])
+    assert gene["ci_low"] == pytest.approx(gene["count"] - 1.96 * gene["se"], abs=0.01) and not gene["flag"]
+
+
 @pytest.mark.parametrize("uncertainty", ["information", "bootstrap"])
 def test_tpm_intervals_allow_for_stray_reads_on_short_isoforms(tmp_path, uncertainty):
     # 300 genes have a long isoform and a short one, which is absent from half of them. The last has one.

@@ -91,12 +91,10 @@ def _uncertainty(result: PlainResult) -> Iterator[str]:
             "Standard errors and 95% Wald intervals come from the observed information, inverted within "
             "blocks of coupled transcripts and given the counts of 0."
         )
-    if options["uncertainty"] == "information" or (result.fit.method, options["uncertainty"]) == (
-        "em",
-        "bootstrap",
-    ):
+    asked = result.fit.method, options["uncertainty"]
+    if options["uncertainty"] == "information" or asked == ("em", "bootstrap"):
         yield "The upper limits of TPM also allow for reads wrongly given to absent transcripts."
-    if (result.fit.method, options["uncertainty"]) == ("vb", "information"):
+    if asked == ("vb", "information"):
         yield "They are those of the maximum-likelihood estimates, widened to take in the variational ones."
     if options["bootstraps"] and options["uncertainty"] != "bootstrap":
         yield f"Inferential replicates are {resamples(result, 'the reads')}."

@@ -12,12 +12,12 @@ from lateo.em.intervals import Z_95
 from lateo.kinds.transcripts.blocks import INFLATED, Covariance
 from lateo.kinds.transcripts.model import Abundance
 from lateo.kinds.transcripts.sums import Matrix, sum_by, times
+from lateo.kinds.transcripts.transfers import FEWEST_READS, transfers
 
 FLAGS = ("tied", "not_identified", "length_only", "zero", "imprecise")
 """In order of precedence."""
 
-# The normal approximation is trusted from this many reads, and this many standard errors, above zero.
-_FEWEST_READS, _FEWEST_ERRORS = 10, 4
+_FEWEST_ERRORS = 4  # above zero, from which the normal approximation is trusted
 # A smaller variance for each read is rounding, as for a set that holds them all. An error of 0 would mislead.
 _ROUNDING = 1e-8
 # A count within this many errors of zero may be stray reads. In simulations at 2% to 100% of the usual depth,
@@ -49,18 +49,21 @@ class Totals:
         )
         counts, tpm = times(of_reads, self.counts), times(of_molecules, self.counts)
         se, low, high, tpm_se, tpm_low, tpm_high = errors = np.full((6, count), np.nan)
-        flat = entangled = np.zeros(count, np.bool_)
+        flat = doubtful = np.zeros(count, np.bool_)
         if self.method != "none" and self.covariance:
             errors[:] = self._from_information(of_reads, of_molecules, counts, tpm)
             flat = se**2 > INFLATED * np.maximum(counts, 1)
-            entangled = times(of_reads, self._covariance.entangled) > 0
+            lost = self._could_lose(of_reads)
+            doubtful = (times(of_reads, self._covariance.entangled) > 0) | (lost > counts / 2)
+            low[:] = np.minimum(low, counts - lost)
+            tpm_low[:] = np.minimum(tpm_low, tpm * (1 - lost / np.maximum(counts, 1)))
         if self.method == "bootstrap":
             errors[:] = self._from_replicates(of_reads, of_molecules, counts, tpm)
 
         tied = self._is_split(of_reads, counts, np.arange(len(self.counts)))
         length_only = self._is_split(of_reads, counts, self.model.columns.family)
         unknown = np.isnan(se) & (self.method != "none")
-        imprecise = (counts < _FEWEST_READS) | (counts < _FEWEST_ERRORS * se) | entangled | unknown
+        imprecise = (counts < FEWEST_READS) | (counts < _FEWEST_ERRORS * se) | doubtful | unknown
         errors[:, tied | flat | ((counts == 0) & (self.method != "bootstrap"))] = np.nan
         return {
             "count": counts,
@@ -121,6 +124,16 @@ class Totals:
     def _covariance(self) -> Covariance:
         assert self.covariance is not None
         return self.covariance
+
+    def _could_lose(self, shares: Matrix) -> Floats:
+        """By set: the most reads that a transcript outside it, whose count is 0, could take."""
+        if not (shares.nnz and self._transfers.nnz):
+            return np.zeros(shares.shape[0])
+        return np.asarray(np.maximum((shares @ self._transfers).max(axis=1).toarray(), 0)).ravel()
+
+    @cached_property
+    def _transfers(self) -> Matrix:
+        return transfers(self.model.likelihood, self.counts, self._covariance.block == 0)
 
     @cached_property
     def _with_molecules(self) -> Floats:
