@@ -199,3 +199,8 @@ def test_each_stage_shows_its_progress_and_can_be_stopped(fit, cohort, monkeypat
     with pytest.raises(Cancelled):
         fit(cohort, components=[2], progress=watch, threads=1)
     assert seen[-1] == activity
+
+
+def test_components_that_cannot_be_checked_are_said_to_be_so(fit, result):
+    twins = fit(simulate(6, 300, 1, 1).of([*range(6)] * 2), components=3)
+    assert "too few to check" in twins.headline and "too few to check" not in result.headline

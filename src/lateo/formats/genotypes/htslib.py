@@ -20,10 +20,15 @@ _BGZF_START = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC", re.DOTALL)
 _BGZF_END = b"\x1b\x00\x03" + bytes(9)
 
 
+def is_bgzf(source: Source) -> bool:
+    with file_of(source).open("rb") as file:
+        return bool(_BGZF_START.match(file.read(16)))
+
+
 def refuse_truncated(source: Source) -> None:
     """A file that was cut between two of bgzip's blocks is still a sound gzip file."""
-    with file_of(source).open("rb") as file:
-        if _BGZF_START.match(file.read(16)):
+    if is_bgzf(source):
+        with file_of(source).open("rb") as file:
             file.seek(-len(_BGZF_END), os.SEEK_END)
             if file.read() != _BGZF_END:
                 raise source.error("The file is truncated: it lacks bgzip's end marker. Copy it again.")

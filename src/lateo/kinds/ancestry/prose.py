@@ -23,6 +23,8 @@ def headline(result: PlainResult) -> str:
         lead = f"The ancestry of {data} was divided into {components}."
     if count == 1:
         return f"{lead} They are taken as one population."
+    if not (result.fit.model_check or result.provenance.options["model_from"]):
+        lead += " The data are too few to check whether relatives or linked sites are behind them."
     shares = words.listed([words.share(each) for each in result.tables["components"]["share"]])
     mixed = proportions.group_by("id").agg(pl.col("proportion").max() < _MAINLY)["proportion"].sum()
     return (

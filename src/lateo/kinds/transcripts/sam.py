@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from lateo.arrays import Floats
 from lateo.errors import InputError
+from lateo.formats.genotypes.htslib import is_bgzf, refuse_truncated
 from lateo.formats.source import Source
 from lateo.formats.tables.cells import quoted
 from lateo.formats.tables.open import container, file_of, open_bytes, refuse_larger
@@ -25,8 +26,6 @@ from lateo.kinds.transcripts.placement_kernels import ALIGNMENT, REVERSE, SECOND
 # Flags, from section 1.4 of the SAM specification.
 _PAIRED, _UNALIGNED, _MATE_UNALIGNED, _REVERSE, _SECOND = 0x1, 0x4, 0x8, 0x10, 0x80
 _SECONDARY, _FAILED, _SUPPLEMENTARY = 0x100, 0x200, 0x800
-# The empty block that ends every whole BAM file (section 4.1.2).
-_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 # Each batch repeats the names of its transcripts, so small ones are slow.
 BATCH_ROWS = 1 << 20
 _GLANCE_ROWS = 20_000
@@ -207,13 +206,8 @@ def _first_aligned(scanner: Any) -> pl.DataFrame:
 
 def _format_and_packing(source: Source) -> tuple[str, str]:
     """BAM or SAM; and plain, gzip or bgzf. Anything else is refused, as is a file whose end is missing."""
-    path = file_of(source)
-    with path.open("rb") as file:
-        packing = "bgzf" if file.read(len(_BGZF_END))[10:16] == _BGZF_END[10:16] else container(path)
-        file.seek(-min(len(_BGZF_END), path.stat().st_size), SEEK_END)
-        end = file.read()
-    if packing == "bgzf" and end != _BGZF_END:
-        raise source.error("The BAM file is truncated: its closing block is missing. Copy or write it again.")
+    refuse_truncated(source)
+    packing = "bgzf" if is_bgzf(source) else container(file_of(source))
     if packing == "gzip":
         refuse_larger(source, source.max_bytes)
     with open_bytes(source) as stream:
@@ -224,6 +218,9 @@ def _format_and_packing(source: Source) -> tuple[str, str]:
         return "BAM", packing
     if not re.match(rb"@[A-Z]{2}\t", start):
         raise source.error("This is neither BAM nor SAM with a header. `samtools view -h` keeps the header.")
-    if packing == "plain" and not end.endswith(b"\n"):
-        raise source.error("The SAM file is truncated: its last line has no end. Copy or write it again.")
+    if packing == "plain":
+        with file_of(source).open("rb") as file:
+            file.seek(-1, SEEK_END)
+            if file.read() != b"\n":
+                raise source.error("The SAM file is truncated: its last line has no end. Copy it again.")
     return "SAM", packing
