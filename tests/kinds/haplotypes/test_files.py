@@ -114,6 +114,16 @@ def test_a_males_x_is_one_chromosome_unless_the_calls_show_an_autosome(write, ch
     assert ("heterozygous_haploid" in codes(result)) == (chromosome == "X")
 
 
+@pytest.mark.parametrize(("chromosomes", "share"), [("23 23", 4 / 7), ("22 22", 6 / 10), ("23 29", 6 / 10)])
+def test_a_humans_23_is_x_if_none_of_its_few_males_is_heterozygous(write, chromosomes, share):
+    people = enumerate([(1, "A A"), (1, "A A"), (1, "G G"), (2, "A G"), (2, "A G")])
+    files = {
+        "genotypes": write("s.ped", "".join(f"f {at + 1} 0 0 {sex} 1 {x} {x}\n" for at, (sex, x) in people)),
+        "map": write("s.map", "{} x 10\n{} y 20\n".format(*chromosomes.split())),
+    }
+    assert frequencies(fit(files))["A~A"] == pytest.approx(share, abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("ped", "loci", "words"),
     [

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lateo.errors import InputError, LimitError
 from lateo.formats.genotypes.options import LIMITS, GenotypeOptions
@@ -23,6 +23,10 @@ def bare_chromosome(name: str | None) -> str:
 def is_code(chromosome: str, first: int) -> bool:
     """Whether it is one of PLINK's numbers, from this one up."""
     return chromosome.isdecimal() and len(chromosome) <= 2 and int(chromosome) >= first
+
+
+def is_numbered_as_human(chromosomes: Iterable[str | None]) -> bool:
+    return not any(is_code(bare_chromosome(each), _BEYOND_HUMAN) for each in chromosomes)
 
 
 def _either_way(chromosome: str) -> str:
@@ -78,8 +82,7 @@ class Selection:
                 at for at in places if chromosomes and bare_chromosome(chromosomes[at]) == self._chromosome
             ]
             # 23 and X are one only in a file that lacks the other, and has no number beyond a human's.
-            is_human = not any(is_code(bare_chromosome(each), _BEYOND_HUMAN) for each in self._seen)
-            if self._chromosome is not None and (exact or not is_human):
+            if self._chromosome is not None and (exact or not is_numbered_as_human(self._seen)):
                 places = exact
             places = sorted(places, key=lambda at: self._rank(names[at]))
             names = [names[place] for place in places]

@@ -9,7 +9,7 @@ from scipy.special import bdtr, gammaincc
 from lateo.arrays import Bools, Floats
 from lateo.formats.genotypes.calls import ABSENT, Allowed
 from lateo.formats.genotypes.samples import FEMALE, MALE, UNKNOWN_SEX
-from lateo.formats.genotypes.selection import PLINK_NUMBERS, is_code
+from lateo.formats.genotypes.selection import PLINK_NUMBERS, is_code, is_numbered_as_human
 from lateo.formats.source import Source
 
 FIRST_CODE = 19
@@ -79,10 +79,11 @@ def decoded(
     due, by_locus = sum(each.expected.sum() for each in autosomal), np.array(chromosomes)
     usual = sum(each.heterozygous.sum() for each in autosomal) / due if due else None
     numbers = sorted(name for name in names if is_code(name, FIRST_CODE))
+    is_human = is_numbered_as_human(names)
     found = {
         number: name
         for number in numbers
-        if (name := _meaning(number, zygosity.take(by_locus == number), usual))
+        if (name := _meaning(number, zygosity.take(by_locus == number), usual, is_human))
     }
     if found:
         taken = ", ".join(f"{number} for {name}" for number, name in found.items())
@@ -93,14 +94,19 @@ def decoded(
     return found
 
 
-def _meaning(number: str, zygosity: Zygosity, usual: float | None) -> str | None:
+def _meaning(number: str, zygosity: Zygosity, usual: float | None, is_human: bool) -> str | None:
     def lacks(sexes: list[int], share: float, level: float) -> bool:
         return zygosity._replace(expected=level * zygosity.expected).lacks(sexes, share)
 
     # With nothing to compare with, only a human's numbers are in doubt, unless the sexes differ.
     usual = float(number in PLINK_NUMBERS) if usual is None else usual
     seen, due = zygosity.heterozygous.sum(axis=0), zygosity.expected.sum(axis=0)
-    if number != "23" and lacks([UNKNOWN_SEX, MALE, FEMALE], _ALL_HAPLOID_BELOW, usual):
+    # A few people prove nothing, but a human's numbers are likely enough if no call speaks against them.
+    haploid = [MALE] if number == "23" else [UNKNOWN_SEX, MALE, FEMALE]
+    is_likely = is_human and number in PLINK_NUMBERS and usual > HAPLOID_BELOW
+    if is_likely and due[haploid].any() and not seen[haploid].any():
+        return PLINK_NUMBERS[number]
+    if number != "23" and lacks(haploid, _ALL_HAPLOID_BELOW, usual):
         return "Y" if number == "24" else "MT" if number == "26" or due[[UNKNOWN_SEX, FEMALE]].any() else "X"
     for name, single, other in ("X", MALE, FEMALE), ("Z", FEMALE, MALE):
         if lacks([single], HAPLOID_BELOW, seen[other] / due[other] if due[other] else usual):
