@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
+from scipy.special import digamma, logsumexp
 
+from lateo.families.gamma import solve_shape
 from lateo.em.information import observed_information
 from lateo.em.runner import Runner
 from lateo.families.covariance import Covariance
@@ -65,3 +66,10 @@ def test_the_fused_kernel_is_only_a_quicker_way(missing):
     np.testing.assert_allclose(fused.maximise(ours, start), plain.maximise(theirs, start), atol=1e-10)
     for one, other in zip(fused.assign(start[0], 30, 400), plain.assign(start[0], 30, 400), strict=True):
         np.testing.assert_allclose(one, other, atol=1e-10)
+
+
+def test_ties_give_a_gamma_a_huge_shape_however_they_round():
+    gaps = np.array([-1e-16, 0, 1e-3, 0.1, 30])
+    shapes = solve_shape(gaps)
+    assert shapes[:2].min() > 1e12
+    assert np.log(shapes[2:]) - digamma(shapes[2:]) == pytest.approx(gaps[2:], rel=1e-9)

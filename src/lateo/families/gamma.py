@@ -6,6 +6,10 @@ from scipy.special import digamma, gammainc, gammaln, zeta
 from lateo.arrays import Floats, Ints
 from lateo.families.summed import Summed
 
+# Between the log of the mean and the mean of the logs. Ties can round it below 0, and SciPy's zeta would then
+# count up from a shape of −1e15.
+_LEAST_GAP = 1e-13
+
 
 class Gamma(Summed):
     """With variance mean² / shape."""
@@ -21,14 +25,7 @@ class Gamma(Summed):
             return np.stack([shape * np.log(shape / mean) - gammaln(shape), -shape / mean, shape - 1], axis=2)
 
     def from_means(self, means: Floats, old: Floats | None) -> Floats:
-        """The shape is by Minka's (2002) steps."""
-        gap = np.log(means[0]) - means[1]
-        shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
-        for _ in range(4):
-            shape = 1 / (
-                1 / shape + (np.log(shape) - digamma(shape) - gap) / (shape - shape**2 * zeta(2, shape))
-            )
-        return np.hstack([means[0], shape])
+        return np.hstack([means[0], solve_shape(np.log(means[0]) - means[1])])
 
     def score(self, statistics: Floats, parameters: Floats) -> Floats:
         (count, total, logs), (mean, shape) = np.moveaxis(statistics, 2, 0), self.by_name(parameters)
@@ -50,3 +47,12 @@ class Gamma(Summed):
 
     def draw(self, rng: np.random.Generator, by_row: Floats) -> Floats:
         return np.asarray(rng.gamma(by_row[1], by_row[0] / by_row[1]))
+
+
+def solve_shape(gap: Floats) -> Floats:
+    """The a at which ln a − ψ(a) = `gap`, by Minka's (2002) steps."""
+    gap = np.maximum(gap, _LEAST_GAP)
+    shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+    for _ in range(3):
+        shape = 1 / (1 / shape + (np.log(shape) - digamma(shape) - gap) / (shape - shape**2 * zeta(2, shape)))
+    return np.asarray(shape)

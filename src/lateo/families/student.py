@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import digamma, stdtr, zeta
+from scipy.special import digamma, stdtr
 
 from lateo.arrays import Bools, Floats, Ints
 from lateo.families import univariate_kernels as kernels
 from lateo.families.floors import FEWEST_ROWS, UNVISITED
+from lateo.families.gamma import solve_shape
 from lateo.families.univariate import Univariate, deal
 from lateo.formats.measurements import Measurements
 
@@ -154,8 +155,5 @@ def starting_freedom(kurtosis: Floats) -> Floats:
 
 
 def solve_freedom(excess: Floats) -> Floats:
-    """The ν in range at which ln(ν/2) − ψ(ν/2) = `excess`, by Minka's (2002) steps for a gamma's shape."""
-    half = (3 - excess + np.sqrt((excess - 3) ** 2 + 24 * excess)) / (12 * excess)
-    for _ in range(3):
-        half = 1 / (1 / half + (np.log(half) - digamma(half) - excess) / (half - half**2 * zeta(2, half)))
-    return np.clip(2 * half, LEAST_FREEDOM, MOST_FREEDOM)
+    """The ν in range at which ln(ν/2) − ψ(ν/2) = `excess`."""
+    return np.clip(2 * solve_shape(excess), LEAST_FREEDOM, MOST_FREEDOM)

@@ -63,7 +63,11 @@ class InDegrees(VonMises):
     """Its values are radians, and the user's were degrees."""
 
     def log_jacobian(self, row_weights: Floats | None = None) -> float:
-        return float(np.log(np.radians(1)) * np.count_nonzero(self.values == self.values))
+        seen = self.values == self.values
+        return float(np.log(np.radians(1)) * (seen.sum() if row_weights is None else row_weights @ seen))
+
+    def to_user_densities(self, logs: Floats) -> None:
+        logs[self.values == self.values] += np.log(np.radians(1))
 
     @cached_property
     def units(self) -> tuple[Floats, Floats]:

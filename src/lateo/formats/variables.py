@@ -22,6 +22,10 @@ from lateo.formats.values import (
 CONTINUOUS = "gaussian", "lognormal", "arcsinh"
 SCALES = {"lognormal": "log", "arcsinh": "arcsinh"}
 """The types that are Gaussian on another scale, with its name."""
+OWN_DENSITIES = "gamma", "von_mises"
+"""Continuous too, but each column has a family of its own."""
+POSITIVE = "gamma", "lognormal"
+RADIANS, DEGREES = 6.3, 360  # a full turn, rounded up
 COUNTS = "poisson", "negative_binomial", "zero_inflated_poisson", "zero_inflated_negative_binomial"
 
 # So few values, each in so many rows on average, are a rating or a code.
@@ -30,8 +34,8 @@ _TOP_SCORE = 10  # of the longest scale in common use
 # Counts reach down to this share of their largest. With more values than this, they are continuous.
 _NEAR_ZERO, _MOST_COUNTS = 0.1, 2000
 _LUMPY = 0.1  # the share of the rows on one value from which a Gaussian is a poor first guess
-# Over a narrower ratio of the largest value to the least, logs are nearly a straight line.
-_WIDE_RATIO = 10
+# Ratios of the largest value to the least. Under the first a log changes little; under the second, nothing.
+_WIDE_RATIO, _NARROW_RATIO = 10, 1.5
 # A pile holds this many rows, and this many times as many as any value that it is compared with: the next few
 # at an end of the range, and all the others within it.
 _FEWEST_IN_PILE, _TOWERING, _NEIGHBOURS = 5, 5, 3
@@ -62,6 +66,10 @@ class Coding(BaseModel):
     """What the values are divided by before an arcsinh."""
 
     @property
+    def is_in_degrees(self) -> bool:
+        return max(self.high, -self.low) > RADIANS
+
+    @property
     def categories(self) -> list[str]:
         return self.symbols or [f"{level:.15g}" for level in self.levels]
 
@@ -75,6 +83,8 @@ class Variable:
     types: tuple[str, ...]
     """Those that could describe it, the likeliest first."""
     reason: str = ""
+    may_be_skewed: bool = False
+    """Its type is open, and its values are positive and far enough apart for a log to bend them."""
 
     def take(self, rows: Ints) -> Self:
         return replace(self, values=self.values[rows], sides=None if self.sides is None else self.sides[rows])
@@ -112,7 +122,7 @@ def read_variable(
     levels, repeats = _histogram(values[::every], None if weights is None else weights[::every])
     if every > 1 and (given == "categorical" or len(levels) <= _MOST_COUNTS):
         levels, repeats = _histogram(values, weights)
-    piles = [] if plain or given == "gaussian" else _piles(levels, repeats)
+    piles = [] if plain or given in ("gaussian", "von_mises") else _piles(levels, repeats)
     rest = values[~np.isin(values, piles)] if piles else values
     coding = Coding(
         name=name,
@@ -127,7 +137,9 @@ def read_variable(
     if "categorical" in types:
         sheet.source.check_limit(len(levels), _MOST_COUNTS, f"categories in '{name}'")
         coding.levels = levels.tolist()
-    return _checked(sheet, position, Variable(coding, values, sides, types, reason))
+    is_open = not (given or plain) and "gaussian" in types
+    may_be_skewed = is_open and 0 < _NARROW_RATIO * coding.low <= coding.high
+    return _checked(sheet, position, Variable(coding, values, sides, types, reason, bool(may_be_skewed)))
 
 
 def read_like(sheet: Sheet, position: int, coding: Coding, kind: str, missing: Codes | None) -> Variable:
@@ -150,15 +162,23 @@ def piled_together(variables: list[Variable]) -> bool:
     return all(np.array_equal(first, each) for each in others)
 
 
+def refuse_other_than_angles(sheet: Sheet, position: int, values: Floats, coding: Coding) -> None:
+    turn, unit = (DEGREES, "360 degrees") if coding.is_in_degrees else (RADIANS, "2π radians")
+    sheet.refuse(np.abs(values) > turn, f"An angle must be within {unit} of 0.", position)
+
+
 def _checked(sheet: Sheet, position: int, variable: Variable) -> Variable:
     kind, values = variable.types[0], variable.values
     if kind in COUNTS:
         refuse_other_than_counts(sheet, position, values)
     if kind not in CONTINUOUS and variable.sides is not None:
         sheet.refuse(variable.sides != 0, f"A `{kind}` column cannot hold a limit such as <1.", position)
-    if kind == "lognormal":
+    if kind == "von_mises":
+        refuse_other_than_angles(sheet, position, values, variable.coding)
+    if kind in POSITIVE:
         problem = (
-            "The value has no log. Write a value under the limit of detection as <0.1, or use `arcsinh`."
+            f"A `{kind}` value must be positive. Write a value under the limit of detection as <0.1, or use "
+            "the transform `arcsinh`."
         )
         sheet.refuse((values <= 0) & ~np.isin(values, variable.coding.piles), problem, position)
     return variable

@@ -236,3 +236,10 @@ def test_the_headline_says_if_another_number_of_states_fits_nearly_as_well():
     ]
     assert ["not settled" in each.headline for each in results] == [each < 6 for each in gaps]
     assert min(gaps) < 6 < max(gaps)
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_a_slight_skew_is_not_taken_for_states(columns):
+    values = np.random.default_rng(1).lognormal(3, 0.25, (columns, 1500))
+    chosen = fit(dict(zip("xyz", values, strict=False))).tables["models"].filter("chosen")
+    assert chosen.select("states", "distribution").row(0) == (1, "lognormal")

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from flowio import create_fcs
 from polars.testing import assert_frame_equal
+from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import adjusted_rand_score
 
@@ -405,3 +406,40 @@ def test_a_column_beside_its_own_logarithm_is_not_logged_too(rng):
     logged = result.tables["models"].filter(distribution="lognormal + gaussian", covariance="full")
     assert logged.height
     assert logged["bic"].count() == 0
+
+
+@pytest.mark.parametrize(
+    ("draw", "distribution"),
+    [
+        (lambda rng: {"x": rng.lognormal(3, 0.25, 1500)}, "lognormal"),
+        (lambda rng: {"x": rng.exponential(2, 1000)}, "gamma"),
+        (lambda rng: {"x": rng.exponential(2, 1000) * (rng.random(1000) > 0.2)}, "gamma + repeated"),
+        (
+            lambda rng: rng.lognormal(rng.normal(0, 0.2, (300, 1)), 0.2, (300, 3)),
+            "lognormal",
+        ),
+    ],
+    ids=["slight", "steep", "with zeros", "correlated"],
+)
+def test_one_skewed_group_is_not_split(rng, draw, distribution):
+    chosen = fit(draw(rng), components=[1, 2, 3]).tables["models"].filter("chosen")
+    assert chosen.select("components", "distribution").row(0) == (1, distribution)
+
+
+def test_components_that_only_trace_a_shape_are_not_announced_as_groups(rng):
+    assert "shape of 1 distinct group" in fit({"x": -rng.gamma(3, 2, 2000)}, components=[1, 2, 3]).headline
+    assert "distinct" not in fit(separated(rng, 300, 1, 2, apart=5), components=[1, 2, 3]).headline
+
+
+def test_gamma_and_circular_columns_have_scipys_likelihood(rng):
+    group = rng.random(400) < 0.4
+    step, heading = rng.gamma(3, 1 + 9 * group), np.degrees(rng.vonmises(3 * group, 5)) % 360
+    types = {"step": "gamma", "heading": "von_mises"}
+    result = fit({"step": step, "heading": heading}, types=types, components=2, noise=False)
+    means, shapes = estimates(result, "mean", column="step"), estimates(result, "shape")
+    angles, concentrations = estimates(result, "mean", column="heading"), estimates(result, "concentration")
+    densities = stats.gamma.pdf(step[:, None], shapes, scale=np.divide(means, shapes)) * np.radians(
+        stats.vonmises.pdf(np.radians(heading)[:, None], concentrations, np.radians(angles))
+    )
+    assert result.fit.log_likelihood == pytest.approx(np.log(densities @ estimates(result, "weight")).sum())
+    assert means == pytest.approx([3, 30], rel=0.15)

@@ -11,7 +11,6 @@ from lateo.families.censored import Censored
 from lateo.families.compound import Compound, Product
 from lateo.families.covariance import Covariance
 from lateo.families.family import Family
-from lateo.families.gamma import Gamma
 from lateo.families.gaussian import Gaussian
 from lateo.families.heavy_tailed import HeavyTailed
 from lateo.families.normal_wishart import NormalWishart
@@ -20,21 +19,18 @@ from lateo.families.regression import Regression
 from lateo.families.schema import STRUCTURE_NAMED, CovarianceName
 from lateo.families.student import Student
 from lateo.families.summed import Summed
-from lateo.families.von_mises import InDegrees, VonMises
 from lateo.formats.measurements import Measurements
 from lateo.formats.variables import Variable
 from lateo.kinds.hmm.point_mass import PointMass
 from lateo.kinds.hmm.schema import HmmPrior
 from lateo.kinds.hmm.series import Series
 from lateo.kinds.hmm.state import CONTINUOUS, DENSITIES, Form, HmmState
-from lateo.kinds.hmm.variables import is_in_degrees
 from lateo.kinds.latent.building import (
     Block,
     block_of,
     design,
-    discrete,
     on_standard_scale,
-    which_repeat,
+    own_family,
     without,
 )
 from lateo.models.chain import MarkovChain
@@ -71,8 +67,8 @@ class Builder:
     def family(self, form: Form) -> Family:
         """The continuous columns come first, and then those of `others`."""
         families = [self._continuous(form)] if form.continuous else []
-        count = form.states - form.point_mass
-        families += [self._other(variable, kind, count) for variable, kind in self.others(form)]
+        count, prior = form.states - form.point_mass, self._dirichlet("emission_concentration")
+        families += [own_family(*each, count, prior) for each in self.others(form)]
         if form.point_mass:
             first, variable = families[0], self.series.variables[0]
             assert isinstance(first, Gaussian | Summed)
@@ -177,17 +173,6 @@ class Builder:
         if sides is not None:
             return Censored(gaussian, sides)
         return HeavyTailed(gaussian) if has_tails else gaussian
-
-    def _other(self, variable: Variable, kind: str, states: int) -> Family:
-        coding = variable.coding
-        if kind == "piles":
-            return which_repeat(variable, coding.piles, states)
-        if kind not in DENSITIES:
-            return discrete(variable, kind, states, self._dirichlet("emission_concentration"))
-        values = without(variable, coding.piles).values
-        if kind == "von_mises" and is_in_degrees(coding):
-            return InDegrees(coding.name, np.radians(values), states, np.radians(coding.step))
-        return (Gamma if kind == "gamma" else VonMises)(coding.name, values, states, coding.step)
 
 
 def continuous_in(family: Family) -> Gaussian | Student | None:

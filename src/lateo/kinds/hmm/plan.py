@@ -68,6 +68,12 @@ class Plan:
                 for k in self._sizes
                 if form.point_mass < k <= most and (k in self.counts or k >= best.states)
             ]
+        # States that take turns at random imitate a skew, so a logarithm must do with fewer of them.
+        yield [
+            self._candidate(self._logged(best)._replace(states=k))
+            for k in (self.counts[0], best.states - 1)
+            if k in self.counts and best.point_mass < k < best.states
+        ]
         if may_drift and best.lags < _MOST_LAGS:
             drifts = (Form(1, each.types, lags=best.lags + 1) for each in self._near(best))
             yield [self._candidate(each) for each in drifts if self._may_drift(each)]
@@ -102,6 +108,15 @@ class Plan:
             for point_mass in (True, False)
             if not point_mass or self._can_have_mass(types)
         ]
+
+    def _logged(self, form: Form) -> Form:
+        if not any(each.may_be_skewed for each in self._variables):
+            return form
+        types = (
+            own if own not in ("gaussian", "student_t") else "lognormal" if each.may_be_skewed else "gaussian"
+            for each, own in zip(self._variables, form.types, strict=True)
+        )
+        return form._replace(types=tuple(types))
 
     def _can_have_mass(self, types: tuple[str, ...]) -> bool:
         is_plain = not (self._limited or self.usual.lags or self.builder.series.predictors)

@@ -9,25 +9,20 @@ import polars as pl
 
 from lateo.kinds.hmm.state import Form
 from lateo.kinds.stored import current_state
-from lateo.present.prose.latent import best_of, covariances, errors, how_fitted, rival_sizes, scales
+from lateo.present.prose.latent import (
+    DISTRIBUTIONS,
+    best_of,
+    covariances,
+    errors,
+    how_fitted,
+    rival_sizes,
+    scales,
+)
 from lateo.present.prose.methods import search, software
 from lateo.present.prose.references import BAUM, BEAL, DUNN, OAKES, RABINER, VITERBI
 from lateo.present.prose.words import counted, listed, share
 from lateo.records import PlainResult
 
-_EMISSIONS = {
-    "gaussian": "Gaussian",
-    "student_t": "Student's t",
-    "lognormal": "log-normal",
-    "arcsinh": "Gaussian (after an arcsinh)",
-    "zero_inflated_poisson": "zero-inflated Poisson",
-    "zero_inflated_negative_binomial": "zero-inflated negative binomial",
-    "gamma": "gamma",
-    "von_mises": "von Mises",
-    "poisson": "Poisson",
-    "negative_binomial": "negative binomial",
-    "categorical": "categorical",
-}
 _ERRORS = (
     f"({OAKES}), given any estimates at an end of their range, with 95% intervals that are symmetric on the "
     "logit scale for probabilities and the log scale for positive parameters"
@@ -90,7 +85,7 @@ def _digits(number: float) -> str:
 
 
 def methods(result: PlainResult) -> str:
-    emission = listed([_EMISSIONS[each] for each in dict.fromkeys(_form(result).types)])
+    emission = listed([DISTRIBUTIONS[each] for each in dict.fromkeys(_form(result).types)])
     model = f"a {_states(result)}-state hidden Markov model with {emission} emissions"
     if result.fit.stop_reason == "not_refitted":
         return f"{_DECODING} with {software(result)}, without refitting, under {model} from an earlier fit."

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from lateo.families.schema import CovarianceName
+from lateo.formats.variables import OWN_DENSITIES
 from lateo.kinds.hmm.schema import HmmPrior, HmmStart, Piece
 from lateo.kinds.latent.state import State
 
 CONTINUOUS = "gaussian", "student_t", "lognormal", "arcsinh"
 """These columns share one family."""
-DENSITIES = *CONTINUOUS, "gamma", "von_mises"
+DENSITIES = *CONTINUOUS, *OWN_DENSITIES
 
 
 class Form(NamedTuple):

@@ -9,7 +9,17 @@ from lateo.formats.roles import Roles
 from lateo.formats.tables.cells import name_key
 from lateo.formats.tables.sheet import Sheet
 from lateo.formats.values import read_numbers, read_symbols, refuse_constant, refuse_other_than_counts
-from lateo.formats.variables import COUNTS, Coding, Variable, read_like, read_variable
+from lateo.formats.variables import (
+    COUNTS,
+    DEGREES,
+    POSITIVE,
+    RADIANS,
+    Coding,
+    Variable,
+    read_like,
+    read_variable,
+    refuse_other_than_angles,
+)
 from lateo.kinds.hmm.schema import HmmOptions
 from lateo.kinds.hmm.state import CONTINUOUS, DENSITIES, HmmState
 from lateo.kinds.latent.given import refusal
@@ -17,8 +27,6 @@ from lateo.kinds.latent.reading import by_position, type_on_scale
 
 _ANGLE_NAME = re.compile(r"angle|turn|heading|bearing|direction|azimuth|phase|theta")
 _LARGEST_COUNT = 2000  # past which a count far from 0 is as good as Gaussian
-_RADIANS, _DEGREES = 6.3, 360  # a full turn, rounded up
-_POSITIVE = "gamma", "lognormal"
 
 
 def read_variables(roles: Roles, options: HmmOptions, state: HmmState | None) -> list[Variable]:
@@ -46,15 +54,11 @@ def read_variables(roles: Roles, options: HmmOptions, state: HmmState | None) ->
     return variables
 
 
-def is_in_degrees(coding: Coding) -> bool:
-    return max(coding.high, -coding.low) > _RADIANS
-
-
 def _variable(sheet: Sheet, position: int, given: str | None, options: HmmOptions) -> Variable:
     if (kind := type_on_scale(sheet, position, given, options, plain=False)) is None:
         return _with_types(read_variable(sheet, position, None, options.missing, plain=False))
-    piles = [0.0] * (kind in _POSITIVE)
-    coding = Coding(name=sheet.name(position), piles=piles, cofactor=options.cofactor, high=_DEGREES)
+    piles = [0.0] * (kind in POSITIVE)
+    coding = Coding(name=sheet.name(position), piles=piles, cofactor=options.cofactor, high=DEGREES)
     variable = _as_type(sheet, position, coding, kind, options)
     coding, values = variable.coding, variable.values
     if piles and not (values == 0).any():
@@ -75,7 +79,7 @@ def _with_types(variable: Variable) -> Variable:
         return replace(variable, coding=coding.model_copy(update={"piles": []}))
     if "gaussian" not in types:
         return variable
-    turn = _DEGREES if is_in_degrees(coding) else _RADIANS
+    turn = DEGREES if coding.is_in_degrees else RADIANS
     span = coding.high - coding.low
     if (
         turn / 2 < span <= turn
@@ -121,12 +125,11 @@ def _as_type(sheet: Sheet, position: int, coding: Coding, kind: str, options: Hm
         values, symbols = read_symbols(sheet, position, options.missing, None)
         return Variable(coding.model_copy(update={"symbols": symbols}), values, None, (kind,), reason)
     values, sides, codes = read_numbers(sheet, position, options.missing, coding.missing)
-    if kind in _POSITIVE:
+    if kind in POSITIVE:
         problem = f"A `{kind}` value must be positive, or a 0 in a model that was fitted to some."
         sheet.refuse((values <= 0) & ~np.isin(values, coding.piles), problem, position)
     if kind == "von_mises":
-        turn, unit = (_DEGREES, "360 degrees") if is_in_degrees(coding) else (_RADIANS, "2π radians")
-        sheet.refuse(np.abs(values) > turn, f"An angle must be within {unit} of 0.", position)
+        refuse_other_than_angles(sheet, position, values, coding)
     if kind not in DENSITIES:
         refuse_other_than_counts(sheet, position, values)
     return Variable(coding.model_copy(update={"missing": codes}), values, sides, (kind,), reason)

@@ -11,10 +11,12 @@ from lateo.arrays import Bools, Floats
 from lateo.families.categorical import Categorical
 from lateo.families.counts import NegativeBinomial, Poisson
 from lateo.families.family import Family
+from lateo.families.gamma import Gamma
 from lateo.families.proportions import Dirichlet
+from lateo.families.von_mises import InDegrees, VonMises
 from lateo.families.zero_inflated import ZeroInflated
 from lateo.formats.measurements import Measurements
-from lateo.formats.variables import COUNTS, SCALES, Coding, Variable
+from lateo.formats.variables import COUNTS, OWN_DENSITIES, SCALES, Coding, Variable
 from lateo.kinds.latent.state import State
 
 
@@ -88,17 +90,25 @@ def on_standard_scale(predictors: Sequence[Variable]) -> Measurements:
     return Measurements(names, standard, centre, scale, 0 * scale, np.eye(len(names)))
 
 
-def discrete(variable: Variable, kind: str, components: int, prior: Dirichlet | None = None) -> Family:
-    name = variable.coding.name
+def own_family(variable: Variable, kind: str, components: int, prior: Dirichlet | None = None) -> Family:
+    """For a column outside the Gaussian block, or with the kind `piles` for any column's exact repeats."""
+    coding, name = variable.coding, variable.coding.name
+    if kind == "piles":
+        return _which_repeat(variable, components)
+    if kind in OWN_DENSITIES:
+        values = without(variable, coding.piles).values
+        if kind == "von_mises" and coding.is_in_degrees:
+            return InDegrees(name, np.radians(values), components, np.radians(coding.step))
+        return (Gamma if kind == "gamma" else VonMises)(name, values, components, coding.step)
     if kind == "categorical":
-        return Categorical(name, variable.codes(), variable.coding.categories, components, prior)
+        return Categorical(name, variable.codes(), coding.categories, components, prior)
     counts = (Poisson if kind.endswith("poisson") else NegativeBinomial)(name, variable.values, components)
     return ZeroInflated(counts) if kind.startswith("zero_inflated") else counts
 
 
-def which_repeat(variable: Variable, repeated: list[float], components: int) -> Categorical:
+def _which_repeat(variable: Variable, components: int) -> Categorical:
     """Each component's chance of each value that is repeated exactly, and last of any other."""
-    values, others = variable.values, len(repeated)
+    values, repeated, others = variable.values, variable.coding.piles, len(variable.coding.piles)
     codes = np.select(
         [*(values == each for each in repeated), values == values], range(others + 1), others + 1
     )

@@ -1,6 +1,6 @@
 """From rows and a form to a mixture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -19,15 +19,14 @@ from lateo.families.proportions import Dirichlet
 from lateo.families.regression import Regression
 from lateo.families.schema import STRUCTURE_NAMED
 from lateo.formats.measurements import Measurements
-from lateo.formats.variables import CONTINUOUS, COUNTS, Coding, Variable
+from lateo.formats.variables import CONTINUOUS, COUNTS, OWN_DENSITIES, Coding, Variable
 from lateo.kinds.latent.building import (
     Block,
     block_of,
     design,
-    discrete,
     on_standard_scale,
+    own_family,
     transformed,
-    which_repeat,
     without,
 )
 from lateo.kinds.latent.residuals import Subject
@@ -48,11 +47,7 @@ class Builder:
 
     def model(self, form: Form) -> Mixture:
         families, count = [self._continuous(form)] if form.continuous else [], form.fitted_components
-        for variable, kind in zip(self.rows.variables, form.types, strict=True):
-            if kind not in CONTINUOUS:
-                families.append(discrete(variable, kind, count))
-            elif repeated := repeated_in(variable.coding, kind, form):
-                families.append(which_repeat(variable, repeated, count))
+        families += [own_family(*each, count) for each in self._others(form)]
         extras, known = [], self.rows.labels
         if form.piles == "point_mass":
             extras.append(np.where(at_mass := self.at_point_mass(form), 0, -np.inf))
@@ -73,9 +68,8 @@ class Builder:
         """The columns of the model's residuals."""
         full, variables = STRUCTURE_NAMED[form.covariance].shape == "full", self.rows.variables
         return [Subject(variables[at].coding.name, True, full) for at in form.continuous] + [
-            Subject(variable.coding.name, kind in COUNTS)
-            for variable, kind in zip(variables, form.types, strict=True)
-            if kind not in CONTINUOUS or repeated_in(variable.coding, kind, form)
+            Subject(variable.coding.name, kind not in ("categorical", "piles"))
+            for variable, kind in self._others(form)
         ]
 
     def at_point_mass(self, form: Form) -> Bools:
@@ -95,6 +89,17 @@ class Builder:
     @property
     def _total(self) -> float:
         return self.state.total if self.state else self.rows.total
+
+    def _others(self, form: Form) -> Iterator[tuple[Variable, str]]:
+        """The columns, and the piles, that have a family of their own."""
+        for variable, kind in zip(self.rows.variables, form.types, strict=True):
+            if kind not in CONTINUOUS:
+                yield variable, kind
+            if repeated := repeated_in(variable.coding, kind, form):
+                yield (
+                    replace(variable, coding=variable.coding.model_copy(update={"piles": repeated})),
+                    "piles",
+                )
 
     def _weights(self, components: int) -> Weights:
         if not self.rows.covariates or components == 1:
@@ -140,6 +145,10 @@ class Builder:
             coding, seen = variable.coding, variable.values == variable.values
             if kind in COUNTS:
                 logs -= seen * np.log(max([coding.high, *coding.piles]) + 1)
+            elif kind in OWN_DENSITIES:
+                width = 2 * np.pi if kind == "von_mises" else coding.high - coding.low
+                is_spread = seen & ~np.isin(variable.values, coding.piles)
+                logs -= seen * np.log(1 + len(coding.piles)) + is_spread * np.log(width)
             elif kind not in CONTINUOUS:
                 logs -= seen * np.log(len(coding.categories))
             else:
@@ -169,6 +178,8 @@ def point_mass(codings: Sequence[Coding], form: Form) -> list[float]:
 
 def repeated_in(coding: Coding, kind: str, form: Form) -> list[float]:
     """The piles that each component has its own chance of: all, or those that cannot be limits."""
+    if kind not in CONTINUOUS:
+        return coding.piles if kind in OWN_DENSITIES else []
     if form.piles != "censored":
         return coding.piles if form.piles == "repeated" else []
     return [

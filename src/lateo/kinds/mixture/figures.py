@@ -36,7 +36,7 @@ def figures(result: PlainResult) -> list[Figure]:
         choices = [Choice("Across", columns), Choice("Up", columns[1:] + columns[:1])]
         found.append(Figure("clusters", "Clusters", caption, partial(_clusters, result), choices))
     if names := _discrete(result)["parameter"].unique(maintain_order=True).to_list():
-        caption = "Each component's estimates for counts and categories, with 95% intervals."
+        caption = "Each component's estimates for the columns that are not Gaussian, with 95% intervals."
         found.append(
             Figure("profiles", "Profiles", caption, partial(_profiles, result), [Choice("Parameter", names)])
         )
@@ -71,9 +71,9 @@ def _predictors(result: PlainResult) -> list[str]:
 
 def _discrete(result: PlainResult) -> pl.DataFrame:
     name, is_continuous = pl.col("parameter"), pl.col("column").is_in(_continuous(result).to_list())
-    is_discrete = name.is_in(["probability", "rate", "extra_zeros", "dispersion"]) | (
-        (name == "mean") & ~is_continuous
-    )
+    is_discrete = name.is_in(
+        ["probability", "rate", "extra_zeros", "dispersion", "shape", "concentration"]
+    ) | ((name == "mean") & ~is_continuous)
     return result.tables["parameters"].filter(is_discrete)
 
 

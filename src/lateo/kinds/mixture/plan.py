@@ -79,7 +79,7 @@ class Plan:
         form = self.forms[leader] if leader else self._usual
         # One number of components keeps the usual Gaussian for as long as that has a sound fit.
         is_open = not self._is_one_size or not leader or form.covariance != self._covariances[0]
-        is_open |= (form.heavy_tails, form.noise) != (self._usual.heavy_tails, self._usual.noise)
+        is_open |= form != self._with_usual_tails(form)
         counts = self._counts
         if (
             form.components >= counts[-1] == DEFAULT_COMPONENTS[-1]
@@ -113,19 +113,22 @@ class Plan:
                 + (tails if not leader else [])
             )
             yield tails
+            # Extra components, noise and tails all imitate a skew, so a skewed shape must do without one.
+            fewer = counts[: place + (form != self._with_usual_tails(form))]
+            yield sized(self._skewed(form), fewer if self._is_small else fewer[-2:])
         yield self._each(self._one_other_type(form, is_open))
 
     @property
     def _landmarks(self) -> list[CovarianceName]:
         return [each for each in _LANDMARKS if each in self._covariances]
 
-    def _admitted(self, at: int, is_open: bool) -> list[str]:
-        types = self._variables[at].types
+    def _admitted(self, form: Form, at: int, is_open: bool) -> list[str]:
+        types = list(dict.fromkeys([*self._variables[at].types, form.types[at]]))
         return [each for each in types if is_open or each == types[0] or each != "lognormal"]
 
     def _other_types(self, form: Form, is_open: bool) -> Iterator[Form]:
         """With every column that can have some type switched to it."""
-        admitted = [self._admitted(at, is_open) for at in range(len(form.types))]
+        admitted = [self._admitted(form, at, is_open) for at in range(len(form.types))]
         for kind in (*CONTINUOUS, *COUNTS, "categorical"):
             # One column's extra zeros are a point mass.
             if not (kind.startswith("zero_inflated") and self._can_have_mass(form._replace(types=(kind,)))):
@@ -135,20 +138,34 @@ class Plan:
                 yield self._retyped(form, types)
 
     def _one_other_type(self, form: Form, is_open: bool) -> Iterator[Form]:
-        open_ones = [at for at in range(len(form.types)) if len(self._admitted(at, is_open)) > 1]
+        open_ones = [at for at in range(len(form.types)) if len(self._admitted(form, at, is_open)) > 1]
         for at in open_ones if 1 < len(open_ones) <= _MOST_SWITCHED_ALONE else ():
-            for kind in self._admitted(at, is_open):
+            for kind in self._admitted(form, at, is_open):
                 yield self._retyped(form, (*form.types[:at], kind, *form.types[at + 1 :]))
 
     def _retyped(self, form: Form, types: tuple[str, ...]) -> Form:
         return form._replace(types=types, piles=form.piles if self._has_piles(form.types) else "repeated")
 
+    def _skewed(self, form: Form) -> Iterator[Form]:
+        plain = self._with_usual_tails(form)
+        columns = [at for at in form.continuous if self._variables[at].may_be_skewed]
+        # A gamma column cannot correlate with others, or be censored or regressed.
+        is_alone = len(form.continuous) == 1 and self._variables[form.continuous[0]].sides is None
+        for kind in ("lognormal", "gamma")[: bool(columns) * (1 + is_alone)]:
+            types = tuple(kind if at in columns else own for at, own in enumerate(form.types))
+            # Several round components also imitate one that is long.
+            for covariance in form.covariance, *self._landmarks[:1]:
+                yield plain._replace(types=types, covariance=covariance)
+
     def _other_piles(self, form: Form) -> Iterator[Form]:
         yield form._replace(piles="censored", heavy_tails=bool(self._heavy_tails))
         yield form._replace(piles="point_mass" if self._can_have_mass(form) else "repeated")
 
+    def _with_usual_tails(self, form: Form) -> Form:
+        return form._replace(heavy_tails=self._usual.heavy_tails, noise=self._usual.noise)
+
     def _other_tails(self, form: Form) -> Iterator[Form]:
-        plain = form._replace(heavy_tails=self._usual.heavy_tails, noise=self._usual.noise)
+        plain = self._with_usual_tails(form)
         yield plain
         yield plain._replace(noise=self._options.noise is not False)
         yield plain._replace(heavy_tails=self._heavy_tails is not False)

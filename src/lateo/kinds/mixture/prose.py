@@ -6,8 +6,10 @@ from typing import Any
 import polars as pl
 
 from lateo.present.prose.latent import (
+    DISTRIBUTIONS,
     MOST_NAMED,
     SPREADS,
+    STRONG_EVIDENCE,
     best_of,
     covariances,
     errors,
@@ -25,16 +27,6 @@ _ERRORS = (
     f"({LOUIS}; {OAKES}), with 95% Wald intervals on the logit scale for weights and the log scale for "
     "variances, using Student's t for the effective number of rows behind each estimate"
 )
-_NAMES = {
-    "gaussian": "Gaussian",
-    "student_t": "Student's t",
-    "lognormal": "log-normal",
-    "poisson": "Poisson",
-    "negative_binomial": "negative binomial",
-    "zero_inflated_poisson": "zero-inflated Poisson",
-    "zero_inflated_negative_binomial": "zero-inflated negative binomial",
-    "categorical": "categorical",
-}
 
 
 def headline(result: PlainResult) -> str:
@@ -67,7 +59,25 @@ def headline(result: PlainResult) -> str:
     noun = "latent classes" if names == ["categorical"] else f"{listed(names)} components"
     shares = listed([share(weight, 1) for weight in weights])
     answer = f"{subject} are described by {count} {noun}{best_of(result)}, with weights {shares}."
-    return " ".join([answer, *rival_sizes(result, "components"), *_features(result), sure])
+    return " ".join(
+        [answer, *rival_sizes(result, "components"), *_distinct(result), *_features(result), sure]
+    )
+
+
+def _distinct(result: PlainResult) -> Iterator[str]:
+    """Any one lopsided or flat shape is fitted better by several components. ICL is not fooled by that."""
+    models = result.tables["models"]
+    best = models.drop_nulls("icl").sort("icl").head(1)
+    chosen = models.filter("chosen")
+    if (
+        best.height
+        and (groups := best["components"][0]) < chosen["components"][0]
+        and chosen["icl"][0] - best["icl"][0] > STRONG_EVIDENCE
+    ):
+        yield (
+            "The components overlap, and may only trace the shape of "
+            f"{counted(groups, 'distinct group')}, which is what ICL finds."
+        )
 
 
 def methods(result: PlainResult) -> str:
@@ -87,7 +97,7 @@ def _chosen(result: PlainResult) -> dict[str, Any]:
 
 def _names(result: PlainResult) -> list[str]:
     words = _chosen(result)["distribution"].split(" + ")
-    return [_NAMES[word] for word in words if word in _NAMES]
+    return [DISTRIBUTIONS[word] for word in words if word in DISTRIBUTIONS]
 
 
 def _features(result: PlainResult) -> Iterator[str]:
@@ -127,7 +137,7 @@ def _estimation(result: PlainResult, model: str) -> Iterator[str]:
         ~pl.col("parameter").is_in([*SPREADS, "mean", "intercept", "slope", "coefficient"])
     )
     if others["column"].count() and len(result.provenance.options["columns"]) > 1:
-        yield "Counts and categories were taken to be independent of the other columns within a component."
+        yield "Columns that are not Gaussian were taken to be independent of the others within a component."
     yield "Any missing values were marginalised, which assumes that they are missing at random."
     yield search(result)
 

@@ -30,6 +30,8 @@ ColumnType = Literal[
     "gaussian",
     "student_t",
     "lognormal",
+    "gamma",
+    "von_mises",
     "poisson",
     "negative_binomial",
     "zero_inflated_poisson",

@@ -10,7 +10,7 @@ from lateo.em.intervals import Summary
 from lateo.em.uncertainty import Uncertainty
 from lateo.families.part import Quantity
 from lateo.formats.roles import Roles
-from lateo.formats.variables import CONTINUOUS, SCALES, Coding, Variable
+from lateo.formats.variables import CONTINUOUS, OWN_DENSITIES, SCALES, Coding, Variable
 from lateo.kinds.latent.building import design
 from lateo.kinds.latent.fitting import parameters_table
 from lateo.kinds.mixture.build import Builder, gaussian_in, point_mass, repeated_in
@@ -30,6 +30,11 @@ def form_labels(forms: Sequence[Form], codings: Sequence[Coding]) -> Table:
         words = list(dict.fromkeys(_type(kind, form) for kind in form.types))
         words += ["logs"] * (form.heavy_tails and "lognormal" in form.types)
         own = [(codings[at], repeated_in(codings[at], form.types[at], form)) for at in form.continuous]
+        own += [
+            (each, each.piles)
+            for each, kind in zip(codings, form.types, strict=True)
+            if kind in OWN_DENSITIES
+        ]
         if form.piles == "point_mass":
             words.append("point_mass")
         limits = (
@@ -49,11 +54,11 @@ def columns_table(roles: Roles, variables: Sequence[Variable], form: Form) -> Ta
     types, reasons, scales = [], [], dict[int, str]()
     for position, variable, kind in zip(roles.measurements, variables, form.types, strict=True):
         sentences = [variable.reason or "Its type is the earlier job's."]
-        if len(variable.types) > 1:
+        if len(variable.types) > 1 or variable.may_be_skewed:
             sentences.append("Its type fitted best.")
         if kind in CONTINUOUS and variable.sides is not None:
             sentences.append(f"{np.count_nonzero(variable.sides):,} cells lie beyond a limit.")
-        for pile in variable.coding.piles if kind in CONTINUOUS else ():
+        for pile in variable.coding.piles if kind in (*CONTINUOUS, *OWN_DENSITIES) else ():
             is_limit = form.piles == "censored" and pile not in repeated_in(variable.coding, kind, form)
             rows = np.count_nonzero(variable.values == pile)
             sentences.append(

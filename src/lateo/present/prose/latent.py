@@ -11,7 +11,20 @@ from lateo.records import PlainResult
 SPREADS = "covariance", "scale_matrix"
 """The parameters that a covariance family governs."""
 MOST_NAMED = 4  # columns, in a headline
-_STRONG_EVIDENCE = 6  # in BIC (Kass and Raftery 1995)
+DISTRIBUTIONS = {
+    "gaussian": "Gaussian",
+    "student_t": "Student's t",
+    "lognormal": "log-normal",
+    "arcsinh": "Gaussian (after an arcsinh)",
+    "zero_inflated_poisson": "zero-inflated Poisson",
+    "zero_inflated_negative_binomial": "zero-inflated negative binomial",
+    "gamma": "gamma",
+    "von_mises": "von Mises",
+    "poisson": "Poisson",
+    "negative_binomial": "negative binomial",
+    "categorical": "categorical",
+}
+STRONG_EVIDENCE = 6  # in BIC (Kass and Raftery 1995)
 _CRITERIA = {"bic": "BIC", "bicc": "BICc", "icl": "ICL", "elbo": "the ELBO"}
 _CITATIONS = {
     "bic": f" ({SCHWARZ})",
@@ -64,7 +77,7 @@ def rival_sizes(result: PlainResult, size: str) -> Iterator[str]:
     """`size` is the column of `models` that counts the components or states."""
     models, name = result.tables["models"], criterion(result)
     deviance = -2 * models[name] if name == "elbo" else models[name]
-    close = models.filter(deviance - deviance.min() < _STRONG_EVIDENCE)
+    close = models.filter(deviance - deviance.min() < STRONG_EVIDENCE)
     if others := sorted(set(close[size]) - set(models.filter("chosen")[size])):
         yield f"The number of {size} is not settled: {listed([*map(str, others)])} would fit nearly as well."
 

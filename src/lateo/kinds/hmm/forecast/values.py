@@ -14,7 +14,6 @@ from lateo.em.runner import tick
 from lateo.formats.variables import COUNTS, Coding
 from lateo.kinds.hmm.forecast.estimates import Estimates
 from lateo.kinds.hmm.state import CONTINUOUS
-from lateo.kinds.hmm.variables import is_in_degrees
 
 LEVELS = {"median": 0.5, "low": 0.025, "high": 0.975}
 _HALVINGS = 40  # of the range between the states' quantiles, which leaves twelve digits
@@ -115,7 +114,7 @@ def _angles(
     coding: Coding, estimates: Estimates, chances: Floats, rest: Floats, atoms: dict[float, Floats]
 ) -> dict[str, Floats]:
     """Quantiles count from the direction opposite the mean, so they may pass the end of the user's range."""
-    unit = np.radians(1) if is_in_degrees(coding) else 1
+    unit = np.radians(1) if coding.is_in_degrees else 1
     means, concentrations = unit * estimates("mean", coding.name), estimates("concentration", coding.name)
     pull = rest @ (i1e(concentrations) / i0e(concentrations) * np.exp(1j * means))
     mean = np.angle(pull + sum(np.exp(1j * unit * at) * (chances @ own) for at, own in atoms.items()))
