@@ -29,7 +29,7 @@ _CLOCK_NAME = re.compile(r"time|clock|time_?stamp|date_?time|(.+_)?date|date_.+|
 _MAYBE_CLOCK = re.compile(r"t|.*time.*|(year|month|week|day|hour|minute|second|frame|cycle)s?")
 _CODE_NAME = re.compile(
     r"(.+_)?(site|cent(re|er)|hospital|clinic|lab|batch|plate|well|lane|run|operator|instrument|machine|country"
-    r"|region|zip|postcode|code)(_?(no|num|number|code))?"
+    r"|region|zip|postcode|stratum|code)(_?(no|num|number|code))?"
 )
 _GROUP_NAME = re.compile(
     r"(true_?|known_?)?(class|label|group|cluster|species|variety|cultivar|diagnosis|truth|target|outcome|sex"
@@ -58,7 +58,11 @@ _LABEL: Part = "unused", "One column of words beside measurements is taken for a
 _TEXT: Part = "unused", "It holds text or nothing."
 _NOT_NAMED: Part = "unused", "It is not in `columns`."
 _MEASUREMENT: Part = "measurement", ""
-_WARNINGS = {_ID: ("id_column", "an id"), _CLOCK: ("id_column", "a time"), _CODE: ("code_column", "a code")}
+_WARNINGS = {
+    _ID: ("id_column", "It looks like an id."),
+    _CLOCK: ("id_column", "It looks like a time."),
+    _CODE: ("code_column", "It looks like a code."),
+}
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,10 @@ def assign_roles(
         found = _by_rules(sheet, others, words)
         chosen = [position for position in others if found[position] == _MEASUREMENT]
     else:
-        found = {each: _ID if _is_id(sheet, each) else _NOT_NAMED for each in others}
+        found = {
+            each: _ID if _is_id(sheet, each) and not _holds_two_groups(sheet, each) else _NOT_NAMED
+            for each in others
+        }
     sheet.source.check_limit(len(chosen), MAX_COLUMNS, "columns to model", FOR_A_GENOME)
     for position in chosen:
         # Two columns of one name could not be told apart in the results.
@@ -155,6 +162,7 @@ def _by_rules(sheet: Sheet, positions: list[int], words: bool) -> dict[int, Part
         len(positions), _MOST_CANDIDATES, "columns to choose from", f"Name some in `columns`. {FOR_A_GENOME}"
     )
     ids = {each for each in positions if _is_id(sheet, each)}
+    groups = {each for each in ids if _holds_two_groups(sheet, each)}
     numeric = {
         each
         for each in positions
@@ -170,7 +178,7 @@ def _by_rules(sheet: Sheet, positions: list[int], words: bool) -> dict[int, Part
             f"No column holds measurements: {quoted(sheet.name(0))} and any others are text or ids. "
             "See `columns`."
         )
-    parts = {each: _ID if each in ids else _TEXT for each in positions}
+    parts = dict.fromkeys(positions, _TEXT) | dict.fromkeys(ids, _ID) | dict.fromkeys(groups, _CODE)
     for each in usable:
         parts[each] = _MEASUREMENT if len(usable) == 1 else _by_name_and_values(sheet, each)
     if not (kept := [each for each in usable if parts[each] == _MEASUREMENT]):
@@ -183,12 +191,16 @@ def _by_rules(sheet: Sheet, positions: list[int], words: bool) -> dict[int, Part
         parts[worded[0]] = _LABEL
     for each in sorted(numeric):
         if warning := _WARNINGS.get(parts[each]):
-            message = (
-                f"The column {quoted(sheet.name(each))} looks like {warning[1]}, so it was not modelled. If "
-                "it is a measurement, name it in `columns`."
-            )
-            sheet.source.warn(warning[0], message)
+            warn_not_modelled(sheet, each, *warning)
     return parts
+
+
+def warn_not_modelled(sheet: Sheet, position: int, code: str, reason: str) -> None:
+    """The column then counts as used, so that no other warning lists it again."""
+    name = quoted(sheet.name(sheet.use(position)))
+    sheet.source.warn(
+        code, f"The column {name} was not modelled. {reason} If it is a measurement, name it in `columns`."
+    )
 
 
 def _by_name_and_values(sheet: Sheet, position: int) -> Part:
@@ -212,6 +224,11 @@ def _holds_categories(sheet: Sheet, position: int) -> bool:
         return False
     count = sum(label.lower() not in MISSING - {"none"} for label in sheet.glance(position)[1])
     return 1 < count <= min(_MOST_CATEGORIES, sheet.height / _ROWS_PER_CATEGORY)
+
+
+def _holds_two_groups(sheet: Sheet, position: int) -> bool:
+    """As a `case` or a `patient` of 0 and 1 does, which sets cases against controls and names no row."""
+    return _holds_categories(sheet, position) and len(sheet.glance(position)[1]) == 2
 
 
 def _keeps_time(sheet: Sheet, position: int, is_named_so: bool) -> bool:

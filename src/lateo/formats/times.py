@@ -27,6 +27,8 @@ SECONDS = {
 }
 
 _LARGEST_FIELD = {"year": 9999, "month": 12, "day": 31, "hour": 24, "minute": 59, "second": 60}
+_FIELDS, _COMMON_YEAR = list(_LARGEST_FIELD), 365 * DAY
+_FORWARD = 0.9  # of the changes in dates with no year. The rest begin a year or a subject.
 _STAMP = (
     r"(?i)^(?P<date>.*?)[ T,]*(?:(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
     r"(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<sign>[+-])(?P<east>\d\d):?(?P<east_minute>\d\d)?)?)?$"
@@ -56,7 +58,8 @@ class Times(NamedTuple):
     has_dates: bool = False
     has_clock: bool = False
     origin: float = 0
-    """For dates: the seconds from 1970 at which the values are 0."""
+    """The seconds from 1970, by the last row's clock, at which the values are 0."""
+    has_year: bool = True
 
     @property
     def in_seconds(self) -> bool:
@@ -101,14 +104,23 @@ def read_times(sheet: Sheet, position: int) -> Times:
         parts[name].cast(pl.Float64).fill_null(0).to_numpy()
         for name in ("hour", "minute", "second", "east", "east_minute")
     )
-    half = parts["half"].str.to_uppercase()
+    half, dates = parts["half"].str.to_uppercase(), parts["date"].fill_null("?")
+    # Without a date, hours may count on past 24.
+    last_hour = np.select([half.is_not_null().to_numpy(), (dates != "").to_numpy()], [12, 24], np.inf)
+    if (wrong := (hour > last_hour) | (minute >= 60) | (second >= 61)).any():
+        index = int(wrong.argmax())
+        raise sheet.error(f"{quoted(text[index])} is not a time that a clock shows.", index, position)
     hour = np.where(half.is_null().to_numpy(), hour, hour % 12 + 12 * half.eq_missing("PM").to_numpy())
     offset = np.where(parts["sign"].eq_missing("-").to_numpy(), -60, 60) * (60 * east + east_minute)
-    seconds, dates = 3600 * hour + 60 * minute + second - offset, parts["date"].fill_null("?")
-    if (dates == "").all():
-        return Times(seconds, has_clock=True)
+    seconds = 3600 * hour + 60 * minute + second - offset
+    if (wrong := ((dates == "") != (dates[0] == "")).to_numpy()).any():
+        index = int(wrong.argmax())
+        problem = f"{quoted(text[index])} is not a time like those above it, such as {quoted(text[0])}."
+        raise sheet.error(problem, index, position)
+    if not dates[0]:
+        return Times(seconds, has_clock=True, origin=offset[-1])
     instants, origin = _instants(sheet, position, dates, seconds)
-    return Times(instants, True, bool(seconds.any()), origin)
+    return Times(instants, True, bool(seconds.any()), origin + offset[-1])
 
 
 def calendar(sheet: Sheet, positions: list[int]) -> tuple[Times, list[int]] | None:
@@ -128,19 +140,36 @@ def calendar(sheet: Sheet, positions: list[int]) -> tuple[Times, list[int]] | No
     }
     if dates:
         times, position = max(dates, key=lambda each: len(np.unique(each[0].values)))
-        seconds, used, finer, origin = times.values, [position], list(_LARGEST_FIELD)[3:], times.origin
+        seconds, used, finer, origin = times.values, [position], _FIELDS[3:], times.origin
     elif "year" in named and "month" in named:
-        months = 12 * (sheet.numbers(named["year"]) - 1970) + sheet.numbers(named["month"]) - 1
-        days = months.astype(np.int64).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
-        seconds, used = np.asarray(DAY * days, np.float64), [named["year"], named["month"]]
-        finer, origin = list(_LARGEST_FIELD)[2:], -DAY * ("day" in named)
+        seconds = _month_starts(12 * (sheet.numbers(named["year"]) - 1970) + sheet.numbers(named["month"]))
+        used, finer, origin = [named["year"], named["month"]], _FIELDS[2:], -DAY * ("day" in named)
+    elif "month" in named and "day" in named and _run_forward(sheet, named["month"], named["day"]):
+        months = sheet.numbers(named["month"])
+        # A year has passed wherever the month falls.
+        seconds = _month_starts(months) + _COMMON_YEAR * np.cumsum(np.diff(months, prepend=0) < 0)
+        used, finer, origin = [named["month"]], _FIELDS[2:], -DAY
     else:
         return None
     for name in takewhile(named.__contains__, finer):
         seconds, used = seconds + SECONDS[name] * sheet.numbers(named[name]), [*used, named[name]]
     if clocks and named.get("hour") not in used:
         seconds, used = seconds + clocks[0][0].values, [*used, clocks[0][1]]
-    return (Times(seconds, True, True, origin), used) if len(used) > 1 else None
+    times = Times(seconds, True, True, origin, has_year=bool(dates) or "year" in named)
+    return (times, used) if len(used) > 1 else None
+
+
+def _month_starts(months: Floats) -> Floats:
+    """In seconds from 1970, whose January is month 1."""
+    days = (months - 1).astype(np.int64).astype("datetime64[M]").astype("datetime64[D]")
+    return np.asarray(DAY * days.astype(np.int64), np.float64)
+
+
+def _run_forward(sheet: Sheet, month: int, day: int) -> bool:
+    """With no year, only the order of the rows can tell which December and January go together."""
+    months, days = (sheet.numbers(each, missing=True) for each in (month, day))
+    changes = np.diff(_LARGEST_FIELD["day"] * months + days)
+    return bool(np.count_nonzero(changes > 0) > _FORWARD * np.count_nonzero(changes))
 
 
 def even_step(gaps: Floats, in_seconds: bool) -> float | None:
@@ -169,14 +198,15 @@ def later(times: Times, rows: Ints, step: float | str, counts: Ints) -> pl.Serie
     """The times so many steps after those of these rows. Months and years follow the calendar."""
     if not isinstance(step, str):
         return as_numbers(times.values[rows] + counts * step)
-    stamps = (
-        pl.Series(((times.values[rows] + times.origin) * 1e6).round()).cast(pl.Int64).cast(pl.Datetime("us"))
-    )
+    seconds = times.values[rows] + times.origin
+    seconds = seconds if times.has_year else seconds % _COMMON_YEAR
+    stamps = pl.Series((seconds * 1e6).round()).cast(pl.Int64).cast(pl.Datetime("us"))
     months, length = seconds_in(step) / SECONDS["month"], seconds_in(step)
     size, unit = (round(months), "mo") if _are_whole(np.array(months)) else (round(length * 1e6), "us")
     stamps = stamps.dt.offset_by(pl.Series(counts * size).cast(pl.String) + unit)
     has_clock = (stamps.dt.truncate("1d") != stamps).any() or not times.has_dates
-    return stamps.dt.to_string(" ".join(["%Y-%m-%d"] * times.has_dates + ["%H:%M:%S%.f"] * has_clock))
+    date = "%Y-%m-%d" if times.has_year else "%m-%d"
+    return stamps.dt.to_string(" ".join([date] * times.has_dates + ["%H:%M:%S%.f"] * has_clock))
 
 
 def as_numbers(values: Floats) -> pl.Series:

@@ -118,6 +118,20 @@ def test_the_time_may_be_spread_over_columns(columns, step):
     assert lateo.fit("hmm", table, model_from=result).fit.log_likelihood == expected(X)
 
 
+def test_months_and_days_need_no_year():
+    days = pl.Series(np.datetime64("2022-12-10") + ROWS)
+    table = pl.DataFrame({"Month": days.dt.month(), "Day": days.dt.day(), "x": X})
+    result = lateo.fit("hmm", table, forecast=1, **HELD)
+    assert result.fit.log_likelihood == expected(X)
+    assert result.tables["forecast"]["time"].to_list() == ["01-27"]
+    assert lateo.fit("hmm", table, model_from=result).fit.log_likelihood == expected(X)
+
+
+def test_a_forecast_keeps_the_tables_time_zone():
+    table = pl.DataFrame({"time": stamps("%Y-%m-%dT%H:%M+05:30", timedelta(hours=1)), "x": X})
+    assert lateo.fit("hmm", table, forecast=1, **HELD).tables["forecast"]["time"][0] == "2024-01-07 09:00:00"
+
+
 @pytest.mark.parametrize(
     "times", [stamps("%H:%M", timedelta(hours=1)), [*map(int, stamps("%H%M", timedelta(minutes=20)))]]
 )
@@ -198,6 +212,8 @@ def test_a_repeated_time_is_the_next_step():
         (["01/02/2024", "01/03/2024", "01/04/2024"], {}, "day or the month first"),
         (["2024-02-28", "2024-02-30", "2024-03-01"], {}, "row 2, column 'time': '2024-02-30' is not a date"),
         (["2024-02-28", None, "2024-03-01"], {}, "row 2, column 'time': The cell is empty"),
+        (["9:15", "9:75", "9:45"], {}, "row 2, column 'time': '9:75' is not a time"),
+        (["2024-02-28 9:00", "10:00", "11:00"], {}, "row 2, column 'time': '10:00' is not a time like"),
         (np.random.default_rng(0).random(48), {}, "in no order"),
         (["before", "during", "after"], {}, "neither a number nor a date"),
         (ROWS, {"time_step": "1 day"}, "plain numbers"),
@@ -255,3 +271,4 @@ def test_the_track_shows_every_visit_whatever_the_step(time_step):
 def test_the_headline_says_that_estimates_are_of_logarithms():
     result = lateo.fit("hmm", VISITS, emission="lognormal", **QUICK)
     assert "The estimates for crp are on the log scale." in get_kind("hmm").headline(result)
+    assert sum("arm" in each.message for each in result.warnings) == 1

@@ -36,7 +36,7 @@ def with_cell(value, dtype=pl.Float64):
         (FRAME, {"types": {"a": "poisson"}}, "row 1, column 'a': .* is not a count"),
         (FRAME, {"types": {"a": "student_t", "b": "gaussian"}}, "all `gaussian` or all `student_t`"),
         (FRAME, {"types": {"b": "gaussian"}, "columns": ["a"]}, "'b' is not modelled"),
-        (FRAME, {"transform": "log"}, "column 'a': The value has no log"),
+        (FRAME, {"transform": "log"}, "column 'a': A `lognormal` value must be positive"),
         (with_cell(None), {"covariates": ["b"]}, "row 7, column 'b': A covariate or predictor needs"),
         (FRAME.with_columns(c=pl.col("b") * 2), {"predictors": ["b", "c"]}, "calculated from the rest"),
         (FRAME.with_columns(c=SHUFFLED % 3), {"label_column": "c"}, "The labels name 3 classes"),
@@ -123,6 +123,13 @@ def test_a_numeric_id_is_not_clustered(name, values):
     assert result.fit == fit(FRAME).fit
     assert "id_column" in codes(result)
     assert result.tables["assignments"]["id"].to_list() == [str(int(value)) for value in values]
+
+
+@pytest.mark.parametrize("name", ["case", "Patient"])
+def test_cases_and_controls_are_a_code_and_no_id(name):
+    result = fit(FRAME.with_columns(pl.Series(name, SHUFFLED % 2)))
+    assert [each.code for each in result.warnings if name in each.message] == ["code_column"]
+    assert "id" not in result.tables["assignments"].columns
 
 
 def test_a_column_that_may_be_an_id_is_pointed_out():

@@ -9,9 +9,9 @@ import polars as pl
 
 from lateo.arrays import Ints
 from lateo.formats.genotypes.read import refuse_genotype_file
-from lateo.formats.roles import Part, Roles, assign_roles, named
+from lateo.formats.roles import Part, Roles, assign_roles, named, warn_not_modelled
 from lateo.formats.source import Source
-from lateo.formats.tables.cells import name_key, quoted
+from lateo.formats.tables.cells import name_key
 from lateo.formats.tables.read import Sheet, read_table
 from lateo.formats.variables import Variable
 from lateo.kinds.hmm.schema import HmmOptions
@@ -164,12 +164,8 @@ def _not_emissions(sheet: Sheet, positions: list[int], timeline: Timeline) -> di
                 found[position] = _OF_SUBJECT
     if len(found) == len(positions):
         return {}
-    for position, (_, reason) in found.items():
-        message = (
-            f"The column {quoted(sheet.name(position))} was not modelled. {reason} If it is a measurement, "
-            "name it in `columns`."
-        )
-        sheet.source.warn("id_column" if found[position] == _CLOCK else "code_column", message)
+    for position, part in found.items():
+        warn_not_modelled(sheet, position, "id_column" if part == _CLOCK else "code_column", part[1])
     return found
 
 
