@@ -10,7 +10,7 @@ from verification import study
 
 # Rows, columns, groups, how many SDs apart they are, and the degrees of freedom of their tails.
 GROUPS = [
-    *((rows, columns, 1, 0, None) for rows, columns in [(15, 1), (50, 1), (20, 2), (30, 3), (30, 6), (100, 4)]),
+    *((*shape, 1, 0, None) for shape in [(15, 1), (50, 1), (20, 2), (30, 3), (30, 6), (100, 4)]),
     (20, 1, 2, 6, None),
     (30, 3, 2, 6, None),
     (60, 4, 3, 6, None),
@@ -29,7 +29,9 @@ SHAPES = {
 
 def choose(name, draw, groups, repeats, criterion="bicc"):
     rng = np.random.default_rng(1)
-    results = [lateo.fit("mixture", draw(rng), criterion=criterion, uncertainty="none") for _ in range(repeats)]
+    results = [
+        lateo.fit("mixture", draw(rng), criterion=criterion, uncertainty="none") for _ in range(repeats)
+    ]
     wrong = [each.headline for each in results if each.tables["models"].filter("chosen")[0, 0] != groups]
     unsaid = sum("not settled" not in each and "distinct group" not in each for each in wrong)
     study.show(

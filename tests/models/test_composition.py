@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import digamma, logsumexp
 
-from lateo.families.gamma import solve_shape
 from lateo.em.information import observed_information
 from lateo.em.runner import Runner
 from lateo.families.covariance import Covariance
+from lateo.families.gamma import solve_shape
 from lateo.families.gaussian import Gaussian
 from lateo.families.schema import STRUCTURE_NAMED
 from lateo.formats.measurements import Measurements

@@ -14,6 +14,7 @@ from lateo.kinds.hmm.schema import Emission, HmmOptions
 from lateo.kinds.hmm.start import constrained
 from lateo.kinds.hmm.state import CONTINUOUS, Form
 from lateo.models.chain import MarkovChain
+from lateo.present.prose.latent import STRONG_EVIDENCE
 
 # For an autoregression that was not asked for.
 _MOST_LAGS, _ROWS_PER_TERM = 5, 10
@@ -79,7 +80,7 @@ class Plan:
             yield [self._candidate(each) for each in drifts if self._may_drift(each)]
 
     def is_drift_doubtful(self, comparison: Comparison) -> bool:
-        """Whether an autoregression that was not asked for won by BIC, but loses to the states by AIC.
+        """Whether an autoregression that was not asked for won by BIC, but loses by AIC to likely states.
 
         States that overlap look like a weak drift, which has far fewer parameters.
         """
@@ -90,7 +91,7 @@ class Plan:
         scores = comparison.scores["log_likelihood"] - [
             each.model.parameter_count for each in comparison.fits
         ]
-        return bool(scores[np.nanargmin(bics)] > scores[comparison.best])
+        return bool(scores[bics < np.nanmin(bics) + STRONG_EVIDENCE].max() > scores[comparison.best])
 
     def _near(self, form: Form) -> list[Form]:
         """With the form's types, and then with every column that can have some other type switched to it."""

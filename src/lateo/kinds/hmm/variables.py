@@ -75,7 +75,9 @@ def _with_types(variable: Variable) -> Variable:
     """A mixture's types, and those that only a chain has."""
     coding, types, reason = variable.coding, variable.types, variable.reason
     if variable.sides is not None:
-        # Its piles are its limits.
+        # Its piles are its limits, and one of 0 or less has no log.
+        if min(coding.piles, default=1) <= 0 and "gaussian" in types:
+            variable = replace(variable, types=("gaussian",), may_be_skewed=False)
         return replace(variable, coding=coding.model_copy(update={"piles": []}))
     if "gaussian" not in types:
         return variable
