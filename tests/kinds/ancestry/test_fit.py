@@ -204,3 +204,12 @@ def test_each_stage_shows_its_progress_and_can_be_stopped(fit, cohort, monkeypat
 def test_components_that_cannot_be_checked_are_said_to_be_so(fit, result):
     twins = fit(simulate(6, 300, 1, 1).of([*range(6)] * 2), components=3)
     assert "too few to check" in twins.headline and "too few to check" not in result.headline
+
+
+def test_a_large_panel_gets_more_starts_if_its_few_disagree(fit, monkeypatch):
+    monkeypatch.setattr("lateo.kinds.ancestry.read._BUDGET", 1)
+    cohort = simulate(60, 400, 2, 1, fst=0.15)
+    right, surplus = (fit(cohort, components=count, restarts=None) for count in (2, 6))
+    assert (right.fit.restarts, surplus.fit.restarts) == (4, 16)
+    again = fit(cohort, **surplus.provenance.options)
+    assert again.fit.log_likelihood == surplus.fit.log_likelihood

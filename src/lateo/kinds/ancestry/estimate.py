@@ -17,7 +17,7 @@ from lateo.kinds.ancestry.choice import Trial, best_of, doubts, try_counts
 from lateo.kinds.ancestry.matrix import Matrix
 from lateo.kinds.ancestry.model import Admixture
 from lateo.kinds.ancestry.order import known_first, matching
-from lateo.kinds.ancestry.read import Cohort
+from lateo.kinds.ancestry.read import MOST_STARTS, Cohort
 from lateo.kinds.ancestry.reference import About, Reference
 from lateo.kinds.ancestry.residuals import check_residuals
 from lateo.kinds.ancestry.schema import AncestryOptions
@@ -56,9 +56,12 @@ def estimate(cohort: Cohort, options: AncestryOptions, runner: Runner) -> Outcom
     match(range(1, best))
     runner.report("finding starts")
     model = replace(build(matrix, counts[best]), guide=candidates[best - 1] if best else None)
-    found = fit_model(
-        model, replace(settings, first_fit=best + 1), runner, partial(ProportionErrors, reference=reference)
-    )
+    settings = replace(settings, first_fit=best + 1)
+    errors_of = partial(ProportionErrors, reference=reference)
+    found = fit_model(model, settings, runner, errors_of)
+    if not options.restarts and 1 == found.fit.at_best.sum() < settings.restarts < MOST_STARTS:
+        # A large panel has few starts, which is enough only if they agree.
+        found = fit_model(model, settings := replace(settings, restarts=MOST_STARTS), runner, errors_of)
     proportions, frequencies = model.split(found.fit.parameters[0])
     candidates[best : best + 1] = [proportions]
     match(range(best + 1, len(counts)))

@@ -22,7 +22,7 @@ from lateo.kinds.ancestry.schema import LIMITS, AncestryOptions
 
 # Starts share a budget of genotypes. The fewest show whether starts agree. The most are for a panel of linked
 # sites, where a third of them may find the best fit.
-_FEWEST_STARTS, _MOST_STARTS, _BUDGET = 4, 16, 100_000_000
+_FEWEST_STARTS, MOST_STARTS, _BUDGET = 4, 16, 100_000_000
 _FEWEST_SITES = 10  # as in the smallest panels of markers of ancestry
 _MANY_SITES = 100  # beyond what haplotypes are estimated from
 # The default search goes no further, and gives each component at least so many people and sites.
@@ -77,7 +77,7 @@ def read(sources: Sources, options: AncestryOptions, runner: Runner) -> Cohort:
     counts = (
         [reference.components] if reference else _counts(options, len(ids), sites.height, len(label_names))
     )
-    restarts = min(max(_BUDGET // (matrix.people * matrix.sites), _FEWEST_STARTS), _MOST_STARTS)
+    restarts = min(max(_BUDGET // (matrix.people * matrix.sites), _FEWEST_STARTS), MOST_STARTS)
     # With the frequencies given, or one component, there is a single optimum.
     restarts = 1 if reference or counts == [1] else restarts
     seconds = _seconds(matrix, counts, options.restarts or restarts, options)
