@@ -25,6 +25,8 @@ from lateo.kinds.mixture.schema import LIMITS, MixtureOptions
 from lateo.models.mixture import Mixture
 
 _TIGHT_UP_TO = 500  # rows
+# A component may lie wholly beyond a limit, and its mean then creeps away for thousands of costly steps.
+_TIGHTEST_WITH_LIMITS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ def fitting(
     if rows.weights is not None:
         _check_total(sheet, rows.weights, counts[-1], options)
     tolerance = tolerance_for(len(rows), _TIGHT_UP_TO)
+    if sum(bool(each.coding.piles or each.coding.limits) for each in rows.variables) > 1:
+        tolerance = max(tolerance, _TIGHTEST_WITH_LIMITS)
     builder = Builder(_arranged(rows), options.settled_prior)
     usual = Form(counts[0], "full", tuple(each.types[0] for each in rows.variables))
     if rows.predictors and not usual.continuous:
