@@ -133,6 +133,9 @@ class Product(Compound):
         by_member = zip(self.each(parameters), statistics, strict=True)
         return np.hstack([member.score(sums, own) for (member, own), sums in by_member])
 
+    def permuted(self, parameters: Floats, order: Ints) -> Floats:
+        return np.hstack([member.permuted(own, order) for member, own in self.each(parameters)])
+
     def from_members(self, members: Floats) -> Floats:
         return np.hstack([member.from_members(members) for member in self.members])
 

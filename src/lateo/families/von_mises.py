@@ -40,6 +40,12 @@ class VonMises(Summed):
         )
         return np.hstack([kappa * across, along - count * i1e(kappa) / i0e(kappa)])
 
+    def order(self, parameters: Floats) -> Ints:
+        return super().order(self._within_a_turn(parameters))
+
+    def permuted(self, parameters: Floats, order: Ints) -> Floats:
+        return super().permuted(self._within_a_turn(parameters), order)
+
     def widths(self, parameters: Floats) -> Floats:
         return np.asarray(self.by_name(parameters)[1] ** -0.5)
 
@@ -57,6 +63,12 @@ class VonMises(Summed):
 
     def draw(self, rng: np.random.Generator, by_row: Floats) -> Floats:
         return np.asarray(rng.vonmises(*by_row))
+
+    def _within_a_turn(self, parameters: Floats) -> Floats:
+        """With the means from −π to π, since starts reach one direction from either side."""
+        means, concentrations = self.by_name(parameters)
+        turns = np.nan_to_num(np.round(means / (2 * np.pi)), posinf=0)
+        return np.hstack([means - 2 * np.pi * turns, concentrations])
 
 
 class InDegrees(VonMises):

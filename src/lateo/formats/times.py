@@ -59,7 +59,8 @@ class Times(NamedTuple):
     has_clock: bool = False
     origin: float = 0
     """The seconds from 1970, by the last row's clock, at which the values are 0."""
-    has_year: bool = True
+    leap_days: Ints | None = None
+    """If the dates have no year: how many times 29 February has passed before each row."""
 
     @property
     def in_seconds(self) -> bool:
@@ -138,6 +139,7 @@ def calendar(sheet: Sheet, positions: list[int]) -> tuple[Times, list[int]] | No
         and sheet.is_numeric(each)
         and np.nanmax(sheet.numbers(each, missing=True)) <= _LARGEST_FIELD[name]
     }
+    leap_days = None
     if dates:
         times, position = max(dates, key=lambda each: len(np.unique(each[0].values)))
         seconds, used, finer, origin = times.values, [position], _FIELDS[3:], times.origin
@@ -146,8 +148,10 @@ def calendar(sheet: Sheet, positions: list[int]) -> tuple[Times, list[int]] | No
         used, finer, origin = [named["year"], named["month"]], _FIELDS[2:], -DAY * ("day" in named)
     elif "month" in named and "day" in named and _run_forward(sheet, named["month"], named["day"]):
         months = sheet.numbers(named["month"])
-        # A year has passed wherever the month falls.
-        seconds = _month_starts(months) + _COMMON_YEAR * np.cumsum(np.diff(months, prepend=0) < 0)
+        # A year has passed wherever the month falls, and a leap day wherever the rows leave one.
+        is_leap_day = (months == 2) & (sheet.numbers(named["day"]) == 29)
+        years, leap_days = (np.cumsum(np.diff(each, prepend=0) < 0) for each in (months, 1.0 * is_leap_day))
+        seconds = _month_starts(months) + _COMMON_YEAR * years + DAY * leap_days
         used, finer, origin = [named["month"]], _FIELDS[2:], -DAY
     else:
         return None
@@ -155,8 +159,7 @@ def calendar(sheet: Sheet, positions: list[int]) -> tuple[Times, list[int]] | No
         seconds, used = seconds + SECONDS[name] * sheet.numbers(named[name]), [*used, named[name]]
     if clocks and named.get("hour") not in used:
         seconds, used = seconds + clocks[0][0].values, [*used, clocks[0][1]]
-    times = Times(seconds, True, True, origin, has_year=bool(dates) or "year" in named)
-    return (times, used) if len(used) > 1 else None
+    return (Times(seconds, True, True, origin, leap_days), used) if len(used) > 1 else None
 
 
 def _month_starts(months: Floats) -> Floats:
@@ -199,13 +202,14 @@ def later(times: Times, rows: Ints, step: float | str, counts: Ints) -> pl.Serie
     if not isinstance(step, str):
         return as_numbers(times.values[rows] + counts * step)
     seconds = times.values[rows] + times.origin
-    seconds = seconds if times.has_year else seconds % _COMMON_YEAR
+    if times.leap_days is not None:
+        seconds = (seconds - DAY * times.leap_days[rows]) % _COMMON_YEAR
     stamps = pl.Series((seconds * 1e6).round()).cast(pl.Int64).cast(pl.Datetime("us"))
     months, length = seconds_in(step) / SECONDS["month"], seconds_in(step)
     size, unit = (round(months), "mo") if _are_whole(np.array(months)) else (round(length * 1e6), "us")
     stamps = stamps.dt.offset_by(pl.Series(counts * size).cast(pl.String) + unit)
     has_clock = (stamps.dt.truncate("1d") != stamps).any() or not times.has_dates
-    date = "%Y-%m-%d" if times.has_year else "%m-%d"
+    date = "%Y-%m-%d" if times.leap_days is None else "%m-%d"
     return stamps.dt.to_string(" ".join([date] * times.has_dates + ["%H:%M:%S%.f"] * has_clock))
 
 

@@ -42,6 +42,10 @@ _FEWEST_IN_PILE, _TOWERING, _NEIGHBOURS = 5, 5, 3
 _LEAST_INNER_PILE = 0.05  # of the rows
 # Enough rows to see a column's ties, steps and skew.
 _ROWS_TO_TELL = 50_000
+_IF_NOT_POSITIVE = {
+    "gamma": "Fit the column as `gaussian`, with `types`, and perhaps with the transform `arcsinh`.",
+    "lognormal": "Write a value under the limit of detection as <0.1, or fit with the transform `arcsinh`.",
+}
 
 
 class Coding(BaseModel):
@@ -176,10 +180,7 @@ def _checked(sheet: Sheet, position: int, variable: Variable) -> Variable:
     if kind == "von_mises":
         refuse_other_than_angles(sheet, position, values, variable.coding)
     if kind in POSITIVE:
-        problem = (
-            f"A `{kind}` value must be positive. Write a value under the limit of detection as <0.1, or use "
-            "the transform `arcsinh`."
-        )
+        problem = f"A `{kind}` value must be positive. {_IF_NOT_POSITIVE[kind]}"
         sheet.refuse((values <= 0) & ~np.isin(values, variable.coding.piles), problem, position)
     return variable
 

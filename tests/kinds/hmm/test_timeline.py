@@ -127,6 +127,14 @@ def test_months_and_days_need_no_year():
     assert lateo.fit("hmm", table, model_from=result).fit.log_likelihood == expected(X)
 
 
+def test_a_leap_day_needs_no_year():
+    times = pl.Series([datetime(2024, 2, 25) + timedelta(hours=6 * int(row)) for row in ROWS]).dt
+    table = pl.DataFrame({"month": times.month(), "day": times.day(), "hour": times.hour(), "x": X})
+    result = lateo.fit("hmm", table, forecast=1, **HELD)
+    assert result.fit.log_likelihood == expected(X)
+    assert result.tables["forecast"]["time"].to_list() == ["03-08"]
+
+
 def test_a_forecast_keeps_the_tables_time_zone():
     table = pl.DataFrame({"time": stamps("%Y-%m-%dT%H:%M+05:30", timedelta(hours=1)), "x": X})
     assert lateo.fit("hmm", table, forecast=1, **HELD).tables["forecast"]["time"][0] == "2024-01-07 09:00:00"

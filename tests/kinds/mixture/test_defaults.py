@@ -443,3 +443,27 @@ def test_gamma_and_circular_columns_have_scipys_likelihood(rng):
     )
     assert result.fit.log_likelihood == pytest.approx(np.log(densities @ estimates(result, "weight")).sum())
     assert means == pytest.approx([3, 30], rel=0.15)
+
+
+@pytest.mark.parametrize("columns", [["heading"], ["step", "heading"]])
+def test_a_mean_angle_and_that_plus_a_turn_are_one_optimum(rng, columns):
+    group = rng.random(300) < 0.4
+    table = {"step": rng.gamma(3, 1 + 9 * group), "heading": np.degrees(rng.vonmises(3 * group, 5)) % 360}
+    types = {name: {"step": "gamma", "heading": "von_mises"}[name] for name in columns}
+    result = fit(table, columns=columns, types=types, components=2)
+    assert "tied_optima" not in codes(result)
+    assert estimates(result, "mean", column="heading") == pytest.approx([0, 172], abs=8)
+
+
+def test_latent_classes_that_overlap_are_not_said_to_trace_a_shape(rng):
+    positive = rng.random((2000, 4)) < np.where(rng.random((2000, 1)) < 0.4, 0.7, 0.3)
+    headline = fit(dict(zip("abcd", positive.T.astype(int), strict=True)), components=[1, 2]).headline
+    assert "2 latent classes" in headline
+    assert "shape" not in headline
+
+
+def test_a_gamma_model_refuses_a_zero_with_a_cure_that_it_allows(rng):
+    model = fit({"x": rng.exponential(2, 100)}, types="gamma", components=1)
+    with pytest.raises(InputError, match=r"row 2.*must be positive\. Fit the column as `gaussian`"):
+        lateo.fit("mixture", [{"x": 1}, {"x": 0}], model_from=model)
+    assert lateo.fit("mixture", [{"x": 1}], model_from=model).headline.startswith("1 row was scored")

@@ -6,14 +6,14 @@ from pydantic import Field, model_validator
 
 from lateo.families.schema import STRUCTURE_NAMED, CovarianceName, GaussianPrior
 from lateo.formats.source import MAX_COLUMNS
-from lateo.kinds.latent.schema import LatentOptions
+from lateo.kinds.latent.schema import ColumnType, LatentOptions
 from lateo.kinds.schema import Schema, TableInput
 
 LIMITS = {
     "columns": MAX_COLUMNS,
     "states": 64,
     "symbols": 10_000,
-    "count": 10**12,
+    "count": 10**15,
     "parameters": 100_000,
     "steps_times_transitions": 50_000_000,
     "lags": 50,
@@ -23,18 +23,7 @@ LIMITS = {
 DEFAULT_STATES, MOST_BY_DEFAULT = range(1, 5), 8
 """More than the first are tried one by one, for as long as the most fit best."""
 
-Emission: TypeAlias = Literal[
-    "gaussian",
-    "student_t",
-    "lognormal",
-    "gamma",
-    "von_mises",
-    "poisson",
-    "negative_binomial",
-    "zero_inflated_poisson",
-    "zero_inflated_negative_binomial",
-    "categorical",
-]
+Emission: TypeAlias = ColumnType
 Piece: TypeAlias = Literal[
     "initial", "transition", "means", "covariances", "rates", "dispersions", "probabilities"
 ]

@@ -8,6 +8,18 @@ from pydantic import Field, model_validator
 from lateo.formats.source import MAX_COLUMNS
 from lateo.kinds.schema import Options
 
+ColumnType = Literal[
+    "gaussian",
+    "student_t",
+    "lognormal",
+    "gamma",
+    "von_mises",
+    "poisson",
+    "negative_binomial",
+    "zero_inflated_poisson",
+    "zero_inflated_negative_binomial",
+    "categorical",
+]
 Names = Annotated[list[str], Field(min_length=1, max_length=MAX_COLUMNS)]
 Transform = Literal["log", "arcsinh"]
 

@@ -38,7 +38,8 @@ def headline(result: PlainResult) -> str:
     if result.fit.stop_reason == "not_refitted":
         far = result.tables["outside"].height if "outside" in result.tables else 0
         outside = f" Of them, {far:,} {'lies' if far == 1 else 'lie'} far outside it." if far else ""
-        return f"{rows} were scored under an earlier job's {count}-component mixture.{outside} {sure}"
+        verb = "was" if assignments.height == 1 else "were"
+        return f"{rows} {verb} scored under an earlier job's {count}-component mixture.{outside} {sure}"
     if result.fit.stop_reason == "degenerate":
         return (
             f"No sound mixture was found for these {rows}: in every start, a component collapsed onto a few."
@@ -71,6 +72,8 @@ def _distinct(result: PlainResult) -> Iterator[str]:
     chosen = models.filter("chosen")
     if (
         best.height
+        # Categories have no shape to trace.
+        and _names(result) != ["categorical"]
         and (groups := best["components"][0]) < chosen["components"][0]
         and chosen["icl"][0] - best["icl"][0] > STRONG_EVIDENCE
     ):

@@ -13,7 +13,7 @@ from lateo.families.schema import (
     Structure,
 )
 from lateo.formats.source import MAX_COLUMNS
-from lateo.kinds.latent.schema import LatentOptions, Names
+from lateo.kinds.latent.schema import ColumnType, LatentOptions, Names
 from lateo.kinds.schema import Schema, TableInput
 
 LIMITS = {
@@ -26,18 +26,6 @@ LIMITS = {
 DEFAULT_COMPONENTS = range(1, 10)
 
 Count = Annotated[int, Field(ge=1, le=LIMITS["components"])]
-ColumnType = Literal[
-    "gaussian",
-    "student_t",
-    "lognormal",
-    "gamma",
-    "von_mises",
-    "poisson",
-    "negative_binomial",
-    "zero_inflated_poisson",
-    "zero_inflated_negative_binomial",
-    "categorical",
-]
 
 
 class MixtureInput(Schema):
