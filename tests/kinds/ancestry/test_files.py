@@ -10,7 +10,7 @@ import pytest
 
 import lateo
 from tests.kinds.ancestry.cohorts import NO_CALL, matrix_of, simulate
-from tests.kinds.mixture.twin import codes
+from tests.notices import codes
 
 SMALL = simulate(45, 70, 2, 1, fst=0.3, missing=0.05)
 IDS = [f"p{at}" for at in range(45)]
@@ -55,9 +55,10 @@ def test_a_vcf_and_tables_give_what_the_bed_does(from_bed, tmp_path):
     by_site = (
         table([0, 1, 2, None]).drop("id").transpose(include_header=True, header_name="snp", column_names=IDS)
     )
-    for result in fit(vcf(tmp_path, records())), fit(tmp_path / "a.csv", missing="9"), fit(by_site):
+    from_vcf = fit(vcf(tmp_path, records()))
+    for result in from_vcf, fit(tmp_path / "a.csv", missing="9"), fit(by_site):
         assert_same_fit(result, from_bed)
-    assert set(fit(vcf(tmp_path, records())).tables["frequencies"]["allele"]) == {"A"}
+    assert set(from_vcf.tables["frequencies"]["allele"]) == {"A"}
     assert_same_fit(fit(table(["A/A", "A/G", "G/G", None])), from_bed)
 
 

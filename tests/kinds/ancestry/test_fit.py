@@ -19,7 +19,7 @@ from tests.kinds.ancestry.cohorts import (
     simulate,
     with_relatives,
 )
-from tests.kinds.mixture.twin import codes
+from tests.notices import codes
 
 
 def covered(cohort, result):

@@ -58,7 +58,7 @@ def test_textbook_steps_are_those_of_em():
     assert frequencies == pytest.approx(counted.sum(axis=1) / (counted + other).sum(axis=1), abs=2e-5)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.integers(2, 140), st.integers(1, 140), st.integers(1, 7), st.integers(0, 99), st.booleans())
 def test_a_newton_step_never_loses_from_anywhere(people, sites, components, seed, rare):
     genotypes = simulate(people, sites, components, seed, fst=0.4, missing=0.2, rare=rare).genotypes

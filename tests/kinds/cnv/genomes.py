@@ -13,6 +13,14 @@ NOISES = {
 }
 
 
+def track(chromosome, *stretches, noise=0.1, seed=0):
+    """Bins from (log2, count) stretches."""
+    levels = np.repeat(*zip(*stretches, strict=True))
+    start = np.arange(len(levels)) * WIDTH
+    log2 = levels + noise * np.random.default_rng(seed).standard_normal(len(levels))
+    return pl.DataFrame({"chromosome": chromosome, "start": start, "end": start + WIDTH, "log2": log2})
+
+
 def genome(seed, bins, events=0, scale=0.2, noise="t4", purity=1.0, shortest=5, longest=200, chromosomes=22):
     """Bins and the true changes. Lengths are uniform on a log scale, and no two changes touch."""
     rng = np.random.default_rng(seed)

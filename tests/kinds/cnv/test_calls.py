@@ -10,24 +10,12 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import lateo
-from lateo.kinds import get_kind
-from tests.kinds.cnv.genomes import NOISES, WIDTH, accuracy, genome
-
-
-def track(chromosome, *stretches, noise=0.1, seed=0):
-    """Bins from (log2, count) stretches."""
-    levels = np.repeat(*zip(*stretches, strict=True))
-    start = np.arange(len(levels)) * WIDTH
-    log2 = levels + noise * np.random.default_rng(seed).standard_normal(len(levels))
-    return pl.DataFrame({"chromosome": chromosome, "start": start, "end": start + WIDTH, "log2": log2})
+from tests.kinds.cnv.genomes import NOISES, WIDTH, accuracy, genome, track
+from tests.kinds.cnv.tumours import estimate
 
 
 def calls(bins, *columns, **options):
     return lateo.fit("cnv", bins, **options).tables["calls"].select(*columns).rows()
-
-
-def parameter(result, name):
-    return result.tables["parameters"].filter(parameter=name)["estimate"][0]
 
 
 def test_coriell_has_its_gain_and_its_loss_and_nothing_else(reference):
@@ -50,8 +38,10 @@ def test_normal_samples_have_no_calls(noise):
         result = lateo.fit("cnv", genome(seed, bins, scale=scale, noise=noise)[0], uncertainty="none")
         assert result.fit.stop_reason == "converged"
         assert result.tables["calls"].is_empty()
-    assert parameter(result, "degrees_of_freedom") == (32 if noise in ("gaussian", "spikes") else 4)
-    assert get_kind("cnv").headline(result).startswith("No gain or loss")
+    assert estimate(result, "degrees_of_freedom")["estimate"] == (
+        32 if noise in ("gaussian", "spikes") else 4
+    )
+    assert result.headline.startswith("No gain or loss")
 
 
 @pytest.mark.parametrize("purity", [1, 0.5])
@@ -63,7 +53,7 @@ def test_simulated_changes_are_found_with_their_copy_numbers(purity):
     assert found.sort("chromosome", "start")["copy_number"].equals(
         truth.sort("chromosome", "start")["copy_number"]
     )
-    assert parameter(result, "noise") == pytest.approx(0.1, rel=0.05)
+    assert estimate(result, "noise")["estimate"] == pytest.approx(0.1, rel=0.05)
 
 
 def test_a_large_sample_is_smoothed_in_chunks():
@@ -103,7 +93,7 @@ def test_each_state_keeps_its_meaning():
 
 
 def test_a_lone_outlier_is_no_call_even_at_a_chromosomes_end():
-    bins = pl.concat([track("1", (-1, 1), (0, 100), (-20, 1), (0, 100), (0.6, 1), noise=0.02)])
+    bins = track("1", (-1, 1), (0, 100), (-20, 1), (0, 100), (0.6, 1), noise=0.02)
     assert calls(bins, "bins") == []
 
 

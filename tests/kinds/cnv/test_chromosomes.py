@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 import lateo
-from tests.kinds.cnv.test_calls import track
-from tests.kinds.cnv.test_tumours import codes
+from tests.kinds.cnv.genomes import track
 from tests.kinds.cnv.tumours import PLACES, estimate, tumour
+from tests.notices import codes
 
 
 def flat(levels, bins=40):

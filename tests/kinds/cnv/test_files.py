@@ -13,7 +13,7 @@ import lateo
 from lateo.errors import InputError
 from lateo.formats.tracks.chromosomes import arrange
 from lateo.kinds import get_kind
-from tests.kinds.cnv.test_calls import track
+from tests.kinds.cnv.genomes import track
 
 BINS = pl.concat([track("chr2", (0.585, 30), (0, 200)), track("chr10", (0, 100), (-1, 20), (0, 100))])
 CALLS = [("chr2", 0, 30_000, "gain", 3), ("chr10", 100_000, 120_000, "loss", 1)]
@@ -154,4 +154,4 @@ def test_a_job_and_its_exports_through_the_service(service, tmp_path, altered):
     for name in get_kind("cnv").exports:
         exported(name, [local], tmp_path)
         assert service.export(job, name) == (tmp_path / name).read_bytes()
-    assert "Baum–Welch" in get_kind("cnv").methods(local)
+    assert "Baum–Welch" in local.methods

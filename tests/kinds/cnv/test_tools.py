@@ -11,8 +11,8 @@ import lateo
 from lateo.errors import InputError
 from lateo.kinds import get_kind
 from tests.kinds.cnv.test_files import bcftools, exported
-from tests.kinds.cnv.test_tumours import codes
 from tests.kinds.cnv.tumours import PLACES, estimate, right, tumour
+from tests.notices import codes
 
 WIDTH = 10_000
 COPIES = np.repeat([2, 2, 1, 2, 2, 3, 2], [100, 30, 40, 30, 20, 30, 50])

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import lateo
-from lateo.kinds import get_kind
 from tests.kinds.cnv.genomes import genome
 from tests.kinds.cnv.tumours import (
     HYPODIPLOID,
@@ -17,18 +16,11 @@ from tests.kinds.cnv.tumours import (
     right,
     tumour,
 )
+from tests.notices import codes
 
 
 def fit(truth, *columns, **options):
     return lateo.fit("cnv", truth.select(*PLACES, *columns), **options)
-
-
-def headline(result):
-    return get_kind("cnv").headline(result)
-
-
-def codes(result):
-    return {warning.code for warning in result.warnings}
 
 
 @pytest.mark.parametrize(("purity", "least"), [(0.15, 0.97), (0.3, 0.99), (0.85, 0.995)])
@@ -39,9 +31,7 @@ def test_ratios_alone_give_a_near_diploid_tumours_purity(purity, least):
     assert estimate(result, "ploidy")["estimate"] == pytest.approx(truth["copy_number"].mean(), abs=0.02)
     assert right(result.tables["states"], truth) > least
     assert result.tables["states"]["minor_copy_number"].count() == 0
-    assert headline(result).startswith(
-        f"Purity is {estimate(result, 'purity')['estimate']:.2f} (95% interval"
-    )
+    assert result.headline.startswith(f"Purity is {estimate(result, 'purity')['estimate']:.2f} (95% interval")
     assert (result.fit.model_check, result.warnings) == ("passed", [])
 
 
@@ -56,7 +46,7 @@ def test_allele_fractions_give_each_alleles_copies(purity, doubled, response):
     assert right(result.tables["states"], truth) > 0.99
     neutral = result.tables["calls"].filter(type="loh")
     assert neutral.select("copy_number", "minor_copy_number").unique().rows() == [(2, 0)]
-    assert "of heterozygosity" in headline(result)
+    assert "of heterozygosity" in result.headline
 
 
 @pytest.mark.parametrize(("karyotype", "purity"), [(MOSTLY_ONE_ALLELE, 0.87), (SKEWED_TETRAPLOID, 0.55)])
@@ -84,7 +74,7 @@ def test_doubt_between_solutions_is_said_and_lowers_probability_and_quality():
     truth = tumour(103, 0.6, altered=0.35, subclonal=0.6)
     result = fit(truth, "log2")
     chosen, rival = result.tables["solutions"].head(2).iter_rows(named=True)
-    assert "the data cannot choose" in headline(result) and "rival_solutions" in codes(result)
+    assert "the data cannot choose" in result.headline and "rival_solutions" in codes(result)
     assert result.tables["states"]["probability"].max() <= 1 - rival["probability"]
     assert result.tables["calls"]["quality"].min() <= -10 * np.log10(rival["probability"]) + 0.05
     interval = estimate(result, "purity")
@@ -94,7 +84,7 @@ def test_doubt_between_solutions_is_said_and_lowers_probability_and_quality():
         settled = fit(truth, "log2", **given)
         assert right(settled.tables["states"], truth) > 0.99
         assert [estimate(settled, name)["estimate"] for name in given] == list(given.values())
-        assert "cannot choose" not in headline(settled)
+        assert "cannot choose" not in settled.headline
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -169,8 +159,9 @@ def test_waves_widen_the_interval_and_do_not_hide_clear_changes():
 
 def test_waves_do_not_pull_a_low_purity_down():
     """Most steps are then too faint to be found one by one."""
-    found = [estimate(fit(tumour(seed, 0.28, waves=0.05), "log2"), "purity") for seed in range(120, 130)]
-    assert np.mean([each["estimate"] or 0.28 for each in found]) == pytest.approx(0.28, abs=0.007)
+    tumours = [tumour(seed, 0.28, waves=0.05) for seed in range(120, 130)]
+    found = [estimate(fit(each, "log2", response=1), "purity") for each in tumours]
+    assert np.mean([each["estimate"] for each in found]) == pytest.approx(0.28, abs=0.007)
     assert sum(each["ci_low"] <= 0.28 <= each["ci_high"] for each in found) >= 9
 
 
@@ -178,7 +169,7 @@ def test_waves_do_not_pull_a_low_purity_down():
 def test_changes_that_barely_stand_out_from_waves_give_only_a_range_of_purity(seed, purity, response):
     result = fit(tumour(seed, purity, waves=0.05), "log2", response=response)
     assert estimate(result, "purity")["estimate"] is None and covers(result, "purity", purity)
-    assert headline(result).startswith("Faint changes among waves give no single purity")
+    assert result.headline.startswith("Faint changes among waves give no single purity")
     assert "faint_changes" in codes(result) and "unknown_response" not in codes(result)
 
 
@@ -243,7 +234,7 @@ def covers(result, name, value):
 def test_ratios_of_a_much_altered_genome_give_no_single_answer(karyotype, altered, purity):
     truth = tumour(110, purity, altered=altered, karyotype=karyotype, width=1_000_000, scale=0.07)
     result = fit(truth, "log2")
-    assert headline(result).startswith("There is no single answer") and "rival_solutions" in codes(result)
+    assert result.headline.startswith("There is no single answer") and "rival_solutions" in codes(result)
     assert covers(result, "purity", purity) and covers(result, "ploidy", truth["copy_number"].mean())
     assert result.tables["states"]["probability"].max() < 0.95
     for settled in fit(truth, "log2", "baf"), fit(truth, "log2", ploidy=truth["copy_number"].mean()):
@@ -256,7 +247,7 @@ def test_an_arrays_ratios_alone_give_only_a_range_of_purity(response):
     result = lateo.fit("cnv", as_probes(truth))
     assert result.tables["samples"].select("purity", "platform").row(0) == (None, "array")
     assert covers(result, "purity", 0.7) and "unknown_response" in codes(result)
-    assert "no single purity" in headline(result)
+    assert "no single purity" in result.headline
     assert right(result.tables["states"], truth) > 0.98
     for given, name, value in (
         ({"response": response}, "purity", 0.7),
@@ -267,7 +258,7 @@ def test_an_arrays_ratios_alone_give_only_a_range_of_purity(response):
     # In windows, only the spacing of the levels shows what made them.
     in_windows = fit(truth, "log2")
     assert covers(in_windows, "purity", 0.7) and ("unknown_response" in codes(in_windows)) == (response < 1)
-    assert ("if the ratios are an array's" in headline(in_windows)) == (response == 1)
+    assert ("if the ratios are an array's" in in_windows.headline) == (response == 1)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -287,15 +278,15 @@ def test_one_or_two_changes_are_not_taken_to_prove_purity(seed):
     truth = tumour(seed, 0.75, altered=0.012, width=500_000, scale=0.1)
     assert estimate(fit(truth, "depth", "gc"), "purity")["estimate"] == pytest.approx(0.75, abs=0.04)
     of_ratios = fit(truth, "log2")
-    assert covers(of_ratios, "purity", 0.75) and "also fit a purity of 0.7" in headline(of_ratios)
+    assert covers(of_ratios, "purity", 0.75) and "also fit a purity of 0.7" in of_ratios.headline
     pure = fit(tumour(seed, 1, altered=0.012, width=500_000, scale=0.1), "depth", "gc")
-    assert headline(pure).startswith("Purity is 1.00")
+    assert pure.headline.startswith("Purity is 1.00")
 
 
 @pytest.mark.parametrize("waves", [0, 0.05])
 def test_a_sample_without_calls_says_what_purity_it_could_have_missed(waves):
     missed = fit(tumour(112, 0.05, waves=waves, width=500_000), "log2")
     limit = missed.tables["samples"]["detection_limit"][0]
-    assert f"purity under about {limit:.2f} could have been missed" in headline(missed) and limit < 0.3
+    assert f"purity under about {limit:.2f} could have been missed" in missed.headline and limit < 0.3
     for seed in range(3):
         assert fit(tumour(seed, limit, waves=waves, width=500_000), "log2").tables["calls"].height

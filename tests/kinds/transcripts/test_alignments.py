@@ -16,7 +16,8 @@ from benchmarks.alignments import accuracy, bowtie2, long_reads, minimap2, rsem,
 from lateo.errors import InputError
 from lateo.kinds.transcripts import alignments, sam
 from lateo.kinds.transcripts.placement_kernels import ALIGNMENT, REVERSE, SECOND, TRANSCRIPT_SHIFT
-from tests.kinds.transcripts.twins import Dense, codes_of, counts_of
+from tests.kinds.transcripts.twins import Dense, counts_of
+from tests.notices import codes
 
 HEADER = "@HD\tVN:1.6\n@SQ\tSN:a\tLN:1199\n@SQ\tSN:b\tLN:699\n@SQ\tSN:c\tLN:999\n"
 
@@ -120,7 +121,7 @@ def test_a_stranded_library_leaves_out_antisense_alignments(fit, reverse):
         ["forward", "reverse"][reverse],
         1,
     )
-    assert codes_of(result) == {"antisense_reads"}
+    assert codes(result) == {"antisense_reads"}
     assert counts_of(fit(text, strand="unstranded"))[2] == pytest.approx(1)
 
 

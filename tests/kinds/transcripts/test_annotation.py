@@ -18,7 +18,8 @@ from tests.kinds.transcripts.test_input import (
     changed,
     fit_texts,
 )
-from tests.kinds.transcripts.twins import codes_of, counts_of
+from tests.kinds.transcripts.twins import counts_of
+from tests.notices import codes
 
 
 @pytest.fixture
@@ -65,14 +66,14 @@ def test_every_form_of_gene_map_gives_the_same_genes(fit, genes):
     result = fit(SALMON | {"genes": genes})
     assert result.tables["genes"]["gene_id"].to_list() == ["g", "h"]
     assert result.tables["genes"]["count"].to_list() == pytest.approx([BEST[:2].sum(), BEST[2]], abs=1e-3)
-    assert codes_of(result) == {"names_matched"}
+    assert codes(result) == {"names_matched"}
 
 
 @pytest.mark.parametrize("texts", [SALMON, KALLISTO, READS])
 def test_lengths_are_matched_across_versions_and_fields(fit, texts):
     result = fit(changed(changed(texts, "lengths", "A.1|G1|", "A.1"), "lengths", "B.2", "B"))
     assert counts_of(result) == pytest.approx(BEST, abs=1e-3)
-    assert codes_of(result) == {"names_matched"}
+    assert codes(result) == {"names_matched"}
 
 
 def test_a_suffix_that_tells_isoforms_apart_is_no_version(fit):
@@ -107,7 +108,7 @@ def test_an_effective_length_of_zero_takes_only_reads_that_fit_nothing_else(fit)
     own = fit(rsem | {"counts": "1\t6\n4\t4\n3\t5\n"})
     assert counts_of(own) == pytest.approx([6, 4, 5], abs=1e-6)
     assert own.tables["abundance"]["tpm"].to_list() == pytest.approx([3e6 / 7, 4e6 / 7, 0])
-    assert codes_of(own) == {"zero_effective_length"}
+    assert codes(own) == {"zero_effective_length"}
 
 
 def test_stated_fragments_give_effective_lengths(fit):

@@ -8,8 +8,9 @@ import lateo
 from benchmarks.transcripts_data import simulate
 from lateo.errors import InputError
 from lateo.kinds.transcripts.schema import LIMITS
-from tests.kinds.transcripts.test_input import BANNER, BEST, GENES, KALLISTO, fit_texts
-from tests.kinds.transcripts.twins import codes_of, counts_of
+from tests.kinds.transcripts.test_input import BANNER, BEST, GENES, KALLISTO, PROBLEM, fit_texts
+from tests.kinds.transcripts.twins import counts_of
+from tests.notices import codes
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +22,15 @@ def cells(tmp_path_factory):
 
 @pytest.mark.parametrize("options", [{}, {"method": "vb", "restarts": 2}, {"bootstraps": 2}])
 def test_an_empty_barcode_is_kept_as_zeros(tmp_path, options):
-    counts = BANNER + "3 5 4\n2 1 9\n2 2 6\n2 4 3\n2 5 4\n"
-    result = fit_texts(tmp_path, KALLISTO | {"counts": counts, "genes": GENES + "C,h\n"}, **options)
+    matrix = BANNER + "3 5 4\n2 1 9\n2 2 6\n2 4 3\n2 5 4\n"
+    result = fit_texts(tmp_path, KALLISTO | {"counts": matrix, "genes": GENES + "C,h\n"}, **options)
     assert result.tables["fits"]["reads"].to_list() == [0, 22, 0]
-    assert counts_of(result) == pytest.approx(
-        [0, 0, 0, *BEST, 0, 0, 0], abs=6 if "method" in options else 1e-3
-    )
+    first, counts, last = counts_of(result).reshape(3, 3)
+    assert first.tolist() == last.tolist() == [0, 0, 0]
+    assert counts == pytest.approx(PROBLEM.vb_step(counts, 0.01) if "method" in options else BEST, abs=0.01)
+    assert result.warnings[0].message.startswith("There are no reads in 2 samples: '1', '3'.")
     assert result.tables["genes"]["tpm"].to_numpy().reshape(3, 2).sum(axis=1) == pytest.approx([0, 1e6, 0])
-    assert codes_of(result) == {"empty_samples"}
+    assert codes(result) == {"empty_samples"}
     result.report(tmp_path / "report.html")
     result.export("salmon.zip", tmp_path / "salmon.zip")
 

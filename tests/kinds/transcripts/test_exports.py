@@ -128,8 +128,8 @@ def test_jobs_are_matched_by_name_and_their_labels_stay_text(export):
 @pytest.mark.parametrize("options", [{}, {"method": "vb", "bootstraps": 2}, {"uncertainty": "none"}])
 def test_prose(two_samples, options):
     result = lateo.fit("transcripts", EXAMPLE, **options)
-    assert KIND.headline(result).startswith("385 reads")
-    assert "2 samples" in KIND.headline(two_samples)
+    assert result.headline.startswith("385 reads")
+    assert "2 samples" in two_samples.headline
     assert ("variational" in KIND.methods(result)) == ("method" in options)
     assert ("bootstrap" in KIND.methods(result)) == ("bootstraps" in options)
 

@@ -13,7 +13,8 @@ import lateo
 from lateo.client import Client
 from lateo.errors import InputError
 from tests.kinds.transcripts.test_input import BANNER, BEST, KALLISTO, LENGTHS, MARKET, SALMON
-from tests.kinds.transcripts.twins import Dense, codes_of, counts_of, random_problem, salmon_text
+from tests.kinds.transcripts.twins import Dense, counts_of, random_problem, salmon_text
+from tests.notices import codes
 
 SIZES = np.arange(1001)
 FRAGMENTS = stats.norm.pdf(SIZES, 180, 40)
@@ -165,7 +166,7 @@ def test_bias_correction_is_kept_whichever_salmon_wrote_the_weights(tmp_path, ve
     assert counts_of(result)[:12] == pytest.approx(
         Dense(fits / effective[:12], problem.reads).em(20_000), abs=0.05
     )
-    assert ("bias_restored" in codes_of(result)) == (version == 2)
+    assert ("bias_restored" in codes(result)) == (version == 2)
 
 
 def test_decoys_are_dropped_but_transcripts_without_a_length_are_not(tmp_path):
@@ -177,6 +178,6 @@ def test_decoys_are_dropped_but_transcripts_without_a_length_are_not(tmp_path):
     result = fit(write(tmp_path, files))
     expected = Dense(np.array([[1, 0], [0, 1], [0.4, 0.6]]), np.array([50, 20, 30])).em(500)
     assert counts_of(result) == pytest.approx(expected, abs=1e-3)
-    assert codes_of(result) == {"decoys_dropped"}
+    assert codes(result) == {"decoys_dropped"}
     with pytest.raises(InputError, match="'chr1' has no length"):
         fit(write(tmp_path, {"eq_classes.txt": classes + "1\t2\t1\t30\n"}))

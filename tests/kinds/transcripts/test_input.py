@@ -13,7 +13,8 @@ from benchmarks.transcripts_data import simulate
 from lateo.errors import Cancelled, InputError, LimitError
 from lateo.kinds.transcripts import lines, spill
 from lateo.kinds.transcripts.schema import LIMITS
-from tests.kinds.transcripts.twins import Dense, codes_of, counts_of
+from tests.kinds.transcripts.twins import Dense, counts_of
+from tests.notices import codes
 
 NAMES = ["A.1|G1|", "B.2", "C"]
 LENGTHS = "transcript_id\tlength\teffective_length\nA.1|G1|\t1199\t1000\nB.2\t699\t500\nC\t999\t800\n"
@@ -196,7 +197,7 @@ def test_without_lengths(fit):
     weighted = fit({"classes": WEIGHTED, "genes": GENES})
     assert counts_of(weighted) == pytest.approx(BEST, abs=1e-3)
     assert weighted.tables["abundance"]["tpm"].count() == weighted.tables["genes"]["tpm"].count() == 0
-    assert "no_lengths" in codes_of(weighted)
+    assert "no_lengths" in codes(weighted)
 
 
 @pytest.mark.parametrize(
@@ -210,7 +211,7 @@ def test_without_lengths(fit):
 )
 def test_what_the_reader_decided_is_told(fit, texts, code):
     result = fit(texts)
-    assert codes_of(result) == {code}
+    assert codes(result) == {code}
     assert counts_of(result) == pytest.approx(BEST, abs=1e-3)
 
 

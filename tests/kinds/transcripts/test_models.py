@@ -16,7 +16,8 @@ from lateo.kinds.transcripts import likelihood as likelihoods
 from lateo.kinds.transcripts.likelihood import Columns, Likelihood
 from lateo.kinds.transcripts.model import MaximumLikelihood, SparseVariational, Variational
 from tests.contract import Case, ModelContract
-from tests.kinds.transcripts.twins import Dense, codes_of, counts_of, fit_dense, random_problem
+from tests.kinds.transcripts.twins import Dense, counts_of, fit_dense, random_problem
+from tests.notices import codes
 
 PROBLEM = random_problem(1)
 TOTAL = PROBLEM.reads.sum()
@@ -152,7 +153,7 @@ def test_a_fit_that_is_cut_short_says_so(tmp_path):
     result = fit_dense(PROBLEM, tmp_path, max_iterations=3)
     assert result.fit.stop_reason == "max_iterations"
     assert result.fit.optimality_gap > 1e-4
-    assert "max_iterations" in codes_of(result)
+    assert "max_iterations" in codes(result)
 
 
 def test_start_and_restarts(tmp_path):

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 import lateo
-from tests.kinds.transcripts.twins import codes_of, column_of, counts_of, load_reference
+from tests.kinds.transcripts.twins import column_of, counts_of, load_reference
+from tests.notices import codes
 
 CASES = [
     "airway_SRR1039508_kallisto",
@@ -93,4 +94,4 @@ def test_the_peers_own_files_serve_as_input(cases):
     files, _ = load_reference(folder)
     result = lateo.fit("transcripts", files | {"lengths": folder / "peer_salmon.quant.sf"})
     assert result.tables["abundance"].equals(lateo.fit("transcripts", files).tables["abundance"])
-    assert "unused_columns" not in codes_of(result)
+    assert "unused_columns" not in codes(result)

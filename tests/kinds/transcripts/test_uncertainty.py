@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 
 from benchmarks.transcripts_data import simulate
-from tests.kinds.transcripts.twins import Dense, codes_of, counts_of, fit_dense
+from tests.kinds.transcripts.twins import Dense, counts_of, fit_dense
+from tests.notices import codes
 from verification.transcripts import with_truth
 
 LENGTHS = np.array([900.0, 1400, 2000, 700, 1100])
@@ -110,7 +111,7 @@ def test_tied_transcripts_share_a_group(tmp_path, options):
     assert (group["transcript_ids"], group["count"], group["flag"]) == ("t0,t2", pytest.approx(400), None)
     assert group["se"] == pytest.approx(np.sqrt(400 * 0.6), rel=0.2 if "uncertainty" in options else 1e-6)
     assert result.tables["genes"]["flag"].to_list() == ["tied", "tied", None]
-    assert "transcripts_tied" in codes_of(result)
+    assert "transcripts_tied" in codes(result)
 
 
 def test_transcripts_that_differ_only_in_length_are_flagged(tmp_path):
@@ -136,7 +137,7 @@ def test_two_independent_exons_leave_the_isoforms_undetermined(tmp_path, uncerta
     assert table["se"].null_count() == 4
     assert table["tpm_se"][4] < 0.03 * table["tpm"][4]
     assert result.tables["genes"]["se"][0] == pytest.approx(np.sqrt(1000), rel=0.2)
-    assert "not_identified" in codes_of(result)
+    assert "not_identified" in codes(result)
 
 
 def test_no_start_changes_where_on_a_ridge_the_counts_and_their_replicates_lie(tmp_path):

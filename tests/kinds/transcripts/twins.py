@@ -130,7 +130,3 @@ def fit_dense(problem, folder, lengths=None, genes=None, **options):
 
 def counts_of(result):
     return result.tables["abundance"]["count"].to_numpy()
-
-
-def codes_of(result):
-    return {warning.code for warning in result.warnings}

@@ -1,6 +1,7 @@
 """The numbering of components, which the likelihood leaves open."""
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from lateo.arrays import Floats, Ints
 
@@ -28,8 +29,6 @@ def by_descent(proportions: Floats, frequencies: Floats) -> Ints:
 
 def matching(proportions: Floats, guide: Floats) -> Ints:
     """For each of the guide's fewer components, the one that shares most of its ancestry; then the rest."""
-    from scipy.optimize import linear_sum_assignment
-
     shared = [np.minimum(proportions, each[:, None]).sum(axis=0) for each in guide.T]
     matched, by_size = linear_sum_assignment(shared, maximize=True)[1], (-proportions.sum(axis=0)).argsort()
     return np.concatenate([matched, by_size[~np.isin(by_size, matched)]])

@@ -38,8 +38,8 @@ def groups(cohort: Cohort, fitted: Floats) -> Table:
 
 def frequencies(cohort: Cohort, fitted: Floats) -> Table:
     in_file = cohort.order.argsort()
-    sites = dict(cohort.sites.select("locus", "allele")[in_file].to_dict())
-    return crossed({**sites}, _numbered(fitted)) | {"frequency": fitted[in_file].ravel()}
+    sites: Table = dict(cohort.sites.select("locus", "allele")[in_file].to_dict())
+    return crossed(sites, _numbered(fitted)) | {"frequency": fitted[in_file].ravel()}
 
 
 def models(fits: Table, trials: Sequence[Trial], tolerance: float) -> Table:

@@ -56,7 +56,8 @@ _TELLING_CHANGES = 30
 # power, and so pass 5% at just over a third.
 _EVEN_SHIFT, _MOST_SHIFT_ODDS = 0.65, 0.5
 _NO_COPY = 0.3  # fewer copies are as good as none
-_VIABLE_BASES = 5e6  # a total loss is e times rarer for each stretch of this length
+# A total loss is e times rarer for each stretch of this length, up to so many.
+_VIABLE_BASES, _MOST_STRETCHES = 5e6, 20
 _MOST_CHANGED, _MOST_UNCHANGED = 300, 100  # pieces that are weighed; the longest say the most
 # A piece may be changed if its ratio is so far off, or even alleles are so unlikely.
 _SUSPECT_SDS, _UNEVEN = 3, 1e-3
@@ -103,7 +104,7 @@ class Survey:
         by_share = np.ones((len(first), 1))
         if profile.alleles:
             by_share = profile.alleles.likelihoods(pieces.edges, profile.spread)
-        viability = np.exp(-np.minimum(self.lengths / _VIABLE_BASES, _WORTH_LISTING))
+        viability = np.exp(-np.minimum(self.lengths / _VIABLE_BASES, _MOST_STRETCHES))
         mean = pieces.mean - profile.centre
         self.is_uneven: Bools = by_share[:, -1] < _UNEVEN
         # The kernels take noise to be normal, so its heavy tails go into the odds.

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from lateo.formats.tables.cells import quoted
+from lateo.formats.tables.cells import listed
 from lateo.kinds.transcripts.experiment import Experiment
+from lateo.present.prose.words import counted
 from lateo.records import Notice
 
 
@@ -14,20 +15,19 @@ def cautions(data: Experiment, abundance: pl.DataFrame) -> list[Notice]:
     tied, flat, too_short = abundance.select(
         **{name: (mark & expressed).sum() for name, mark in marks.items()}
     ).row(0)
-    empty = np.flatnonzero(data.reads == 0)
+    empty = [data.sample_names[each] for each in np.flatnonzero(data.reads == 0).tolist()]
     totals = "their genes' totals" if data.sparse else "their totals, from the `groups` table"
     findings = [
         (
             "empty_samples",
             len(empty),
-            f"{len(empty):,} samples, such as {quoted(data.sample_names[data.reads.argmin()])}, have no "
-            "reads. All their counts are 0.",
+            f"There are no reads in {counted(len(empty), 'sample')}: {listed(empty)}. Every count there is 0.",
         ),
         (
             "zero_effective_length",
             too_short,
-            f"{too_short:,} transcripts with an effective length of 0 have reads that fit nothing else. "
-            "Those are counted, but their TPM is given as 0.",
+            f"Some reads fit only {counted(too_short, 'transcript')} with an effective length of 0. They are "
+            "counted, but the TPM is given as 0.",
         ),
         (
             "transcripts_tied",
