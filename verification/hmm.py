@@ -9,6 +9,7 @@ import numpy as np
 
 import lateo
 from tests.kinds.hmm import twin
+from tests.notices import codes
 from tests.reference import REFERENCE
 from verification.study import coverage, misses, scale, show
 
@@ -32,7 +33,7 @@ class Study:
         options = {"emission": self.emission, "states": 2, "restarts": 2, "seed": seed} | self.options
         result = lateo.fit("hmm", table, threads=1, **options)
         numbers = result.tables["parameters"].select("estimate", "se", "ci_low", "ci_high").to_numpy()
-        return numbers, bool(twin.codes(result) & DOUBTS), result.fit.model_check == "failed"
+        return numbers, bool(codes(result) & DOUBTS), result.fit.model_check == "failed"
 
     def run(self, pool, factor):
         """Two probabilities that sum to 1 are scored once, and `initial` only if many sequences show it."""

@@ -12,6 +12,7 @@ from scipy import signal
 
 import lateo
 from tests.kinds.hmm import twin
+from tests.notices import codes
 from verification.hmm import DOUBTS, apart
 from verification.study import coverage, scale, show
 
@@ -36,7 +37,7 @@ class Study:
         numbers = [
             np.concatenate([twin.estimates(result, name, each) for name in self.truths]) for each in columns
         ]
-        return numbers, bool(twin.codes(result) & DOUBTS), result.fit.model_check == "failed"
+        return numbers, bool(codes(result) & DOUBTS), result.fit.model_check == "failed"
 
     def run(self, pool, factor):
         seeds, name = range(max(2, int(factor * self.count))), f"hmm, {self.name}"

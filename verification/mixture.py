@@ -3,7 +3,8 @@
 import numpy as np
 
 import lateo
-from tests.kinds.mixture.twin import codes, estimates
+from tests.kinds.mixture.twin import estimates
+from tests.notices import codes
 from verification import study
 
 FLAGS = {"small_component", "overlapping_components", "not_identified", "saddle", "degenerate"}

@@ -5,7 +5,7 @@ import polars as pl
 from scipy.special import expit
 
 import lateo
-from tests.kinds.mixture.twin import codes
+from tests.notices import codes
 from verification import study
 from verification.mixture import FLAGS, draw, two_components
 

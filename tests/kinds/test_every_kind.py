@@ -15,7 +15,8 @@ from lateo.em.runner import Runner
 from lateo.formats.source import Source
 from lateo.kinds import all_kinds, get_kind
 from tests.kinds.hmm import twin as series
-from tests.kinds.mixture.twin import blobs, codes
+from tests.kinds.mixture.twin import blobs
+from tests.notices import codes
 
 VARIANTS = [
     *((kind, {}) for kind in all_kinds()),

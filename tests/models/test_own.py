@@ -15,7 +15,7 @@ from scipy import optimize, stats
 import lateo
 from tests.contract import numerical_covariance
 from tests.kinds.mixture import twin
-from tests.kinds.mixture.twin import codes
+from tests.notices import codes
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-model.md").read_text()
 

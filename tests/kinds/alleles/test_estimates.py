@@ -11,7 +11,7 @@ from lateo.kinds.alleles.model import GeneCounting
 from lateo.kinds.alleles.system import define
 from tests.contract import Case, ModelContract
 from tests.kinds.alleles.reference_cases import check, load_cases, request_for
-from tests.kinds.haplotypes.twin import codes
+from tests.notices import codes
 
 CLARKE = {"A": 186, "B": 38, "AB": 13, "O": 284}
 PARTLY_TYPED = {

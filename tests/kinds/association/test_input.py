@@ -7,7 +7,7 @@ import pytest
 from benchmarks.association_data import study
 from lateo.errors import InputError
 from tests.kinds.association.twin import by_term, fit
-from tests.kinds.haplotypes.twin import codes
+from tests.notices import codes
 
 TABLE = study(200, 3, effect=1, missing=0.02)[0]
 GENOTYPES, Y, ROW = TABLE.drop("y", "age", "male"), pl.col("y"), pl.int_range(pl.len())

@@ -23,7 +23,7 @@ from lateo.kinds.association.unrelated import Unrelated
 from tests.contract import Case, ModelContract, numerical_covariance
 from tests.kinds.association import twin
 from tests.kinds.association.twin import by_term, fit
-from tests.kinds.haplotypes.twin import codes
+from tests.notices import codes
 from verification.haplotypes import draws, hla_like, weakly_linked
 
 

@@ -8,7 +8,7 @@ from benchmarks.association_data import commonest, copies_of, trios
 from benchmarks.haplotypes_data import simulate
 from lateo.errors import InputError
 from tests.kinds.association.twin import by_term, fit
-from tests.kinds.haplotypes.twin import codes
+from tests.notices import codes
 
 
 def families(couples, snps, risk=2.0, missing=0.0, children=1, seed=1):

@@ -8,8 +8,8 @@ from scipy.special import expit
 from benchmarks.association_data import chromosome, commonest, copies_of, write_bed
 from lateo.errors import LimitError
 from tests.kinds.association.twin import fit
-from tests.kinds.haplotypes.twin import codes
 from tests.kinds.test_every_kind import assert_same
+from tests.notices import codes
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,8 @@ import pytest
 from bed_reader import to_bed
 
 from lateo.errors import InputError
-from tests.kinds.haplotypes.twin import codes, fit, frequencies
+from tests.kinds.haplotypes.twin import fit, frequencies
+from tests.notices import codes
 
 VCF = """##fileformat=VCFv4.2
 #CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b c d

@@ -7,7 +7,8 @@ import pytest
 from benchmarks.haplotypes_data import overlap, registry
 from lateo.errors import InputError
 from tests.kinds.haplotypes import twin
-from tests.kinds.haplotypes.twin import codes, fit, frequencies
+from tests.kinds.haplotypes.twin import fit, frequencies
+from tests.notices import codes
 
 POOL = [("01:01", None), ("03:01", "DRB3*01:01"), ("04:01", "DRB4*01:03"), ("15:01", "DRB5*01:01")]
 PAIRS = [(one, other) for one in POOL for other in POOL] * 3

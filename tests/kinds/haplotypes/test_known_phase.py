@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.haplotypes_data import simulate
 from tests.kinds.haplotypes.test_files import vcf
-from tests.kinds.haplotypes.twin import codes, fit, frequencies
+from tests.kinds.haplotypes.twin import fit, frequencies
+from tests.notices import codes
 
 
 def chromosomes(people, snps, seed):

@@ -24,7 +24,8 @@ from lateo.kinds.haplotypes.schema import CROSSING, LIMITS, HaplotypesOptions
 from lateo.kinds.haplotypes.solution import cut_down, solve
 from tests.contract import Case, ModelContract
 from tests.kinds.haplotypes import twin
-from tests.kinds.haplotypes.twin import codes, fit, frequencies
+from tests.kinds.haplotypes.twin import fit, frequencies
+from tests.notices import codes
 from verification.haplotypes import draws, hla_like
 
 

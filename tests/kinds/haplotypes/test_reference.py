@@ -8,7 +8,8 @@ import pytest
 
 from benchmarks.haplotypes_data import share_phased_rightly, simulate
 from tests.kinds.haplotypes import twin
-from tests.kinds.haplotypes.twin import codes, fit, frequencies
+from tests.kinds.haplotypes.twin import fit, frequencies
+from tests.notices import codes
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ from benchmarks.haplotypes_data import simulate
 from lateo.kinds import get_kind
 from lateo.kinds.haplotypes.schema import LIMITS
 from tests.kinds.haplotypes import twin
-from tests.kinds.haplotypes.twin import codes, fit, frequencies
+from tests.kinds.haplotypes.twin import fit, frequencies
+from tests.notices import codes
 from verification.haplotypes import draws, hla_like, weakly_linked
 
 

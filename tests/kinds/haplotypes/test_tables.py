@@ -3,7 +3,8 @@
 import pytest
 
 from lateo.errors import InputError, LimitError
-from tests.kinds.haplotypes.twin import codes, fit, frequencies
+from tests.kinds.haplotypes.twin import fit, frequencies
+from tests.notices import codes
 
 CALLS = [("AA", "CC"), ("AG", "CT"), ("GG", "TT"), ("AG", "CC"), ("AA", "CT"), ("GG", "")]
 CLEAN = [{"id": f"s{row}", "x": "/".join(x), "y": "/".join(y)} for row, (x, y) in enumerate(CALLS)]

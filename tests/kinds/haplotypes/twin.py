@@ -17,10 +17,6 @@ def frequencies(result):
     return dict(result.tables["frequencies"].select("haplotype", "frequency").rows())
 
 
-def codes(result):
-    return {notice.code for notice in result.warnings}
-
-
 def read_samples(path):
     with path.open() as file:
         return as_samples(list(csv.reader(file))[1:])

@@ -12,6 +12,7 @@ import lateo
 from lateo.errors import InputError
 from tests.kinds.hmm import twin
 from tests.kinds.hmm.twin import estimates
+from tests.notices import codes
 
 PATH = twin.walk(np.random.default_rng(0), [500], np.array([[0.95, 0.05], [0.05, 0.95]]))
 
@@ -191,7 +192,7 @@ def test_new_rows_that_the_model_does_not_describe_fail_a_check():
     )
     shifted = lateo.fit("hmm", pl.DataFrame(switch([90, 50], [8, 2])), model_from=model)
     assert "spread" in failed(shifted)
-    assert "model_misfit" in twin.codes(shifted)
+    assert "model_misfit" in codes(shifted)
 
 
 def test_more_states_are_tried_while_the_most_fit_best():

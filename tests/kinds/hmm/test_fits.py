@@ -12,7 +12,8 @@ import lateo
 from lateo.errors import FitError, InputError
 from lateo.kinds import get_kind
 from tests.kinds.hmm import twin
-from tests.kinds.hmm.twin import codes, estimates
+from tests.kinds.hmm.twin import estimates
+from tests.notices import codes
 
 NUMERIC = ["gaussian", "student_t", "poisson", "negative_binomial"]
 

@@ -9,7 +9,7 @@ import lateo
 from lateo.errors import InputError, LimitError
 from lateo.kinds import get_kind
 from tests.kinds.hmm import twin
-from tests.kinds.hmm.twin import codes
+from tests.notices import codes
 
 QUICK = {"states": 2, "restarts": 3}
 

@@ -16,7 +16,8 @@ import lateo
 from lateo.errors import InputError
 from lateo.kinds import get_kind
 from tests.kinds.hmm import twin
-from tests.kinds.hmm.twin import codes, estimates
+from tests.kinds.hmm.twin import estimates
+from tests.notices import codes
 
 VISITS = Path(__file__).parents[3] / "examples/hmm/visits.csv"
 QUICK = {"states": 2, "restarts": 2}

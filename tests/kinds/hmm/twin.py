@@ -84,10 +84,6 @@ def estimates(result, name, column="estimate"):
     return result.tables["parameters"].filter(pl.col("parameter") == name)[column].to_numpy()
 
 
-def codes(result):
-    return {warning.code for warning in result.warnings}
-
-
 def varying_forward(initial, matrices, logs, starts):
     """With a matrix for each row: the log-likelihood, and the predicted and filtered states."""
     total, predicted, filtered = 0.0, [], []

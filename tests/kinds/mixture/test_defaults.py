@@ -14,7 +14,8 @@ from sklearn.metrics import adjusted_rand_score
 import lateo
 from lateo.errors import InputError
 from lateo.kinds import get_kind
-from tests.kinds.mixture.twin import codes, separated
+from tests.kinds.mixture.twin import separated
+from tests.notices import codes
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from scipy.special import logsumexp
 import lateo
 from lateo.kinds import get_kind
 from tests.kinds.mixture import twin
-from tests.kinds.mixture.twin import blobs, codes, estimates
+from tests.kinds.mixture.twin import blobs, estimates
+from tests.notices import codes
 
 
 def fit(data, **options):

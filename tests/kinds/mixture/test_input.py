@@ -7,7 +7,8 @@ from xlsxwriter import Workbook
 
 import lateo
 from lateo.errors import InputError, LimitError
-from tests.kinds.mixture.twin import blobs, codes
+from tests.kinds.mixture.twin import blobs
+from tests.notices import codes
 
 FRAME = pl.DataFrame(blobs(60), ["a", "b"])
 SHUFFLED = np.random.default_rng(0).permutation(60)

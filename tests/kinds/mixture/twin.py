@@ -90,10 +90,6 @@ def estimates(result, column="estimate"):
     return weights, means, covariances
 
 
-def codes(result):
-    return {warning.code for warning in result.warnings}
-
-
 def separated(rng, rows, columns, groups, apart, freedom=None):
     """Equal groups with one random covariance. With `freedom`, they are Student's t."""
     values = rng.normal(size=(rows, columns))
