@@ -21,7 +21,7 @@ def cautions(data: Experiment, abundance: pl.DataFrame) -> list[Notice]:
         (
             "empty_samples",
             len(empty),
-            f"There are no reads in {counted(len(empty), 'sample')}: {listed(empty)}. Every count there is 0.",
+            f"There are no reads in {counted(len(empty), 'sample')}: {listed(empty)}. Their counts are 0.",
         ),
         (
             "zero_effective_length",
