@@ -73,7 +73,7 @@ def run(page, service, caller):
 
     def send():
         page.get_by_role("button", name="Run", exact=True).click()
-        page.wait_for_url("**/jobs/*", wait_until="commit")
+        page.wait_for_url("**/jobs/*", wait_until="domcontentloaded")
         return get_inputs(service.store, caller.project_id, job_id(page)).document
 
     return send

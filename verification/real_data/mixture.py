@@ -5,6 +5,7 @@ from subprocess import TimeoutExpired
 from sklearn.metrics import adjusted_rand_score
 
 import lateo
+from lateo.present.prose.words import counted
 from verification.real_data import Row, from_r
 
 _MCLUST = """
@@ -36,7 +37,7 @@ def rows(folder):
             result.tables["assignments"]["component"],
             result.tables["models"].filter("chosen")["components"][0],
         )
-        said = f"{count} components, ARI {adjusted_rand_score(known, ours):.2f}"
+        said = f"{counted(count, 'component')}, ARI {adjusted_rand_score(known, ours):.2f}"
         said += "; number not settled" * ("not settled" in result.headline)
         said += "; fails a check" * (result.fit.model_check == "failed")
         try:

@@ -220,13 +220,10 @@ def _types(coding: Coding, levels: Floats, repeats: Floats, plain: bool) -> tupl
     is_skewed = repeats[free & (levels < mean)].sum() > repeats[free].sum() / 2
     continuous = CONTINUOUS[: 1 + bool(is_skewed and 0 < _WIDE_RATIO * coding.low <= coding.high)]
     if not (is_whole and 0 <= levels[0] <= max(1, _NEAR_ZERO * levels[-1])):
-        return continuous, "It holds numbers that span tenfold, with a skew." if continuous[
-            1:
-        ] else "It holds numbers."
-    counts, reason = (
-        COUNTS if levels[0] == 0 else COUNTS[:2],
-        "It holds whole numbers that reach down to near 0.",
-    )
+        shape = " that span tenfold, with a skew" if len(continuous) > 1 else ""
+        return continuous, f"It holds numbers{shape}."
+    counts = COUNTS if levels[0] == 0 else COUNTS[:2]
+    reason = "It holds whole numbers that reach down to near 0."
     if levels[0] == 1 and levels[-1] <= _TOP_SCORE <= rows / _ROWS_PER_VALUE:
         return ("categorical", *counts), "It holds whole numbers from 1 to at most 10, as scores do."
     if len(levels) <= _FEW_VALUES:

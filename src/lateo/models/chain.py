@@ -158,6 +158,11 @@ class MarkovChain(Composite):
     def sample_size(self) -> float:
         return self.rows - self.unobserved
 
+    @property
+    def is_cheap(self) -> bool:
+        """Transitions that depend on gaps or covariates cost more than all the rows of a short series."""
+        return super().is_cheap and not self.transitions.seconds
+
     @cached_property
     def seconds_per_step(self) -> float:  # type: ignore[override]
         # Measured: the recursions' cost for each row, state and transition, and then the family's.

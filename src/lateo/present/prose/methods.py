@@ -7,10 +7,6 @@ from lateo.present.prose.words import counted, scientific
 from lateo.records import PlainResult
 
 SQUAREM = f"SQUAREM ({VARADHAN})"
-VARIATIONAL_ERRORS = (
-    "Standard deviations and 95% credible intervals are those of the variational posterior, and so tend to "
-    "be narrow."
-)
 _SHORTFALLS = {
     "max_iterations": "it reached the cap on iterations",
     "objective_fell": "its objective fell",
@@ -57,9 +53,7 @@ def uncertainty(result: PlainResult, table: str, resampled: str, by_information:
     """Where the errors and intervals in `table` come from, if it has any."""
     if not (result.tables[table]["se"].count() or result.tables[table]["ci_low"].count()):
         return
-    if result.fit.method == "vb":
-        yield VARIATIONAL_ERRORS
-    elif result.provenance.options["bootstraps"]:
+    if result.provenance.options["bootstraps"]:
         lost = ", less those whose refit collapsed" if warned(result, "bootstraps_collapsed") else ""
         yield f"Standard errors and 95% percentile intervals come from {resamples(result, resampled)}{lost}."
     else:
