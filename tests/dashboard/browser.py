@@ -10,12 +10,15 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.service.deployment import eventually
 
-PROGRAMS = {
-    "chromium": shutil.which("chromium") or shutil.which("chromium-browser"),
-    "firefox": shutil.which("firefox-esr") or shutil.which("firefox"),
+# The headless shell is Chromium without its windows, which cost a second of CPU for each test.
+_NAMES = {
+    "chromium": ("chromium-headless-shell", "chromium", "chromium-browser"),
+    "firefox": ("firefox-esr", "firefox"),
 }
+PROGRAMS = {browser: next(filter(None, map(shutil.which, names)), None) for browser, names in _NAMES.items()}
 PHONE = {"width": 360, "height": 740}
 in_both_browsers = pytest.mark.parametrize("browser", PROGRAMS, indirect=True)
+"""For what browsers do differently: history, files, layout and the limit on connections."""
 
 _OFFLINE = [
     "--disable-gpu",

@@ -45,7 +45,6 @@ def give_role(page, column, role):
     expect(page.get_by_label(f"Role of {column}", exact=True)).to_have_value(role)
 
 
-@in_both_browsers
 def test_a_workbook_leads_to_its_kind_and_its_sheet_and_columns_are_picked(page, run):
     rng = np.random.default_rng(0)
     cells = pl.DataFrame(rng.normal(size=(30, 3)).round(2), ["cd4", "cd8, <b>", "ssc"])
@@ -92,7 +91,6 @@ def test_a_workbook_leads_to_its_kind_and_its_sheet_and_columns_are_picked(page,
     }
 
 
-@in_both_browsers
 def test_an_encoding_is_asked_for_and_a_message_leads_to_its_field(page, api, run):
     page.goto("/new/abo")
     choose(
@@ -141,7 +139,6 @@ def test_many_files_or_a_zip_make_a_batch_with_one_table(page, api):
     )
 
 
-@in_both_browsers
 def test_files_that_belong_together_make_one_job_each(page, api):
     page.goto("/new")
     samples = "samples.csv", "id,clinic\n" + "".join(f"p{n},c{n // 6}\n" for n in range(12))

@@ -3,7 +3,7 @@
 import polars as pl
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import PHONE, download, fits_the_screen, in_both_browsers
+from tests.dashboard.browser import PHONE, download, fits_the_screen
 from tests.service.jobs import CLARKE
 
 UNLIKE = {"kind": "abo", "input": {"counts": {"A": 10, "B": 10, "AB": 400, "O": 400}}}
@@ -13,7 +13,6 @@ def ended(api, *requests):
     return [api.submit(request, wait=200).json() for request in requests]
 
 
-@in_both_browsers
 def test_the_list_gives_answers_marks_doubts_and_is_searched_as_it_reads(page, api):
     first, *_ = ended(
         api,
@@ -46,7 +45,6 @@ def test_the_list_gives_answers_marks_doubts_and_is_searched_as_it_reads(page, a
     expect(labels).to_have_text(["Short"])
 
 
-@in_both_browsers
 def test_selected_jobs_are_compared_and_stacked_and_a_rerun_links_to_its_origin(page, api, run):
     origin, other = ended(api, CLARKE | {"label": "first"}, UNLIKE | {"label": "other"})
     page.goto(f"/new/abo?again={origin['id']}")

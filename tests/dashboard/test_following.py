@@ -10,8 +10,6 @@ from tests.dashboard.browser import drag_across, in_both_browsers, without_figur
 from tests.service.deployment import Deployment, eventually
 from tests.service.jobs import CLARKE
 
-pytestmark = in_both_browsers
-
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
@@ -29,6 +27,7 @@ def job(api):
     api.http.delete(f"/v1/jobs/{id}")
 
 
+@in_both_browsers
 def test_cancel_asks_first_and_works_beside_six_tabs(page, api, job):
     unwanted = api.submit(CLARKE).json()["id"]
     tabs = [page.context.new_page() for _ in range(6)]
@@ -69,6 +68,7 @@ def test_a_page_says_why_it_is_out_of_date(page, api, job):
     expect(page.locator("#stale")).to_contain_text("Your sign-in has ended")
 
 
+@in_both_browsers
 def test_a_job_that_ends_does_not_hold_a_reader_who_is_leaving(page, api, job):
     without_figures(page)
     page.goto(f"/jobs/{job}")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from lateo.kinds import all_kinds
-from tests.dashboard.browser import error_at, in_both_browsers, job_id, wait_for_answer, wait_for_preview
+from tests.dashboard.browser import error_at, job_id, wait_for_answer, wait_for_preview
 from tests.service.jobs import CLARKE_CSV
 
 
@@ -40,7 +40,6 @@ def test_a_file_from_the_form_goes_with_its_job_and_a_kept_one_can_be_deleted(pa
     expect(page.get_by_text("No files are stored")).to_be_visible()
 
 
-@in_both_browsers
 def test_errors_are_shown_at_their_fields_in_the_forms_words(page, run):
     page.goto("/new/abo")
     send = page.get_by_role("button", name="Run", exact=True)
@@ -102,7 +101,6 @@ def test_a_dropped_file_runs_and_runs_again_with_other_options(page, run):
     expect(page.locator(".warnings code").first).to_have_text("max_iterations")
 
 
-@in_both_browsers
 def test_lists_survive_the_form_and_a_fit_scores_new_data(page, api, run, tmp_path):
     rows = [{"a, b": n % 7 + 20 * (n % 2), "2": n * 5 % 11, "id": f"{n:03}"} for n in range(80)]
     options = {"columns": ["a, b", "2"], "components": [1, 2], "covariance": ["diag", "full"], "restarts": 4}

@@ -80,7 +80,6 @@ def test_a_wide_table_fits_and_a_report_has_its_most_abundant_rows(page, liver):
         assert all(map(in_view, table.locator("thead th").all()))
 
 
-@in_both_browsers
 def test_chromosomes_sort_naturally_and_numbers_are_found_and_saved_as_shown(page, api):
     noise, names = random.Random(1), [f"chr{name}" for name in (1, 2, 3, 9, 10, 11, 22, "X")]
     bins = [

@@ -19,10 +19,15 @@ CHECKS = (
     "response_schema_conformance,negative_data_rejection,ignored_auth"
 )
 # A batch's entries are checked as single jobs are, and trying every field of every kind is the slow part.
+# Only values that fit the schema get as far as lateo's own code, so those are the ones tried in every field.
 KINDS_COVERED_ONCE = """
 [[operations]]
 include-name = "POST /v1/batches"
 phases.coverage.enabled = false
+
+[[operations]]
+include-name = "POST /v1/jobs"
+generation.mode = "positive"
 """
 
 
