@@ -43,4 +43,6 @@ def run_api(store: Store, listener: socket.socket) -> None:
     clear_interrupted(store)
     # Each full collection would otherwise walk every library's heap.
     gc.freeze()
+    # The command put off collecting while it imported.
+    gc.set_threshold(2000)
     server.run([listener])

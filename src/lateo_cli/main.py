@@ -1,5 +1,7 @@
 """The `lateo` command. Each command imports what it needs only when it runs, so that help is quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -34,4 +36,7 @@ def _lateo(
 def main() -> None:
     # In the command's own process only: httpx would spend 0.1 s on loading a command line of its own.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Collecting garbage among the imports, and again at exit, takes a fifth of a small job's time.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     app()

@@ -1,7 +1,5 @@
 """Progress, errors and exit codes, as every client command gives them."""
 
-import atexit
-import gc
 import io
 import json
 import sys
@@ -35,9 +33,6 @@ def say(message: str) -> None:
 @contextmanager
 def reporting(as_json: bool = False) -> Iterator[None]:
     """Turn an error into a line of plain words and an exit code."""
-    # Collecting garbage among the imports, and again at exit, takes a fifth of a small job's time.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

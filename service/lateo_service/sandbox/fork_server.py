@@ -61,6 +61,8 @@ def _fork(orders: socket.socket, files: list[int], folder: str) -> int:
 if __name__ == "__main__":
     # A service manager may signal every process. This one ends when the API does, however that ends.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    # Collecting garbage among the imports would add a third to their time.
+    gc.set_threshold(500_000)
     import_module("lateo_service.app")
     for kind in all_kinds().values() if "--warm" in sys.argv else []:
         kind.load_computation()

@@ -57,7 +57,9 @@ def with_a_byte_changed(content, rng):
 def damaged_bam(folder, rng):
     """Within its compression, whose checksums would find anything else."""
     (folder / "whole.sam").write_text(PAIRS)
-    pysam.view("-b", "-o", str(bam := folder / "whole.bam"), str(folder / "whole.sam"), catch_stdout=False)
+    # The program's line would hold this run's paths, and so move the damage.
+    bam = folder / "whole.bam"
+    pysam.view("--no-PG", "-b", "-o", str(bam), str(folder / "whole.sam"), catch_stdout=False)
     with pysam.BGZFile(bam, "rb") as whole, pysam.BGZFile(folder / "damaged.bam", "wb") as out:
         out.write(with_a_byte_changed(whole.read(), rng))
     return (folder / "damaged.bam").read_bytes()
