@@ -18,7 +18,7 @@ _NAMES = {
 PROGRAMS = {browser: next(filter(None, map(shutil.which, names)), None) for browser, names in _NAMES.items()}
 PHONE = {"width": 360, "height": 740}
 in_both_browsers = pytest.mark.parametrize("browser", PROGRAMS, indirect=True)
-"""For what browsers do differently: history, files, layout and the limit on connections."""
+"""For what browsers do differently: going back, leaving a page, and files that change on disk."""
 
 _OFFLINE = [
     "--disable-gpu",

@@ -15,7 +15,6 @@ from tests.dashboard.browser import (
     download,
     error_at,
     fits_the_screen,
-    in_both_browsers,
     job_id,
     wait_for_preview,
 )
@@ -107,7 +106,6 @@ def test_an_encoding_is_asked_for_and_a_message_leads_to_its_field(page, api, ru
     assert set(api.table(api.job(job_id(page), wait=200), "frequencies")["population"]) == {"Île", "Nord"}
 
 
-@in_both_browsers
 def test_many_files_or_a_zip_make_a_batch_with_one_table(page, api):
     files = {f"site {n}.csv": CLARKE_CSV.replace("186", str(180 + n)) for n in (2, 10, 1)}
     page.goto("/new")

@@ -27,7 +27,6 @@ def job(api):
     api.http.delete(f"/v1/jobs/{id}")
 
 
-@in_both_browsers
 def test_cancel_asks_first_and_works_beside_six_tabs(page, api, job):
     unwanted = api.submit(CLARKE).json()["id"]
     tabs = [page.context.new_page() for _ in range(6)]

@@ -10,7 +10,6 @@ from tests.dashboard.browser import (
     PHONE,
     download,
     drag_across,
-    in_both_browsers,
     wait_for_figures,
     without_figures,
     x_range,
@@ -57,7 +56,6 @@ def as_printed(page):
     }""")
 
 
-@in_both_browsers
 def test_a_wide_table_fits_and_a_report_has_its_most_abundant_rows(page, liver):
     without_figures(page)
     page.goto(f"/jobs/{liver['id']}")

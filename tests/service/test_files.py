@@ -106,7 +106,8 @@ def test_a_start_clears_an_interrupted_upload_but_not_one_under_way(tmp_path):
         doomed = lateo.start("api")
         lateo.wait_until_ready("/healthz")
         with half_uploaded(lateo), uploads.receiving(lateo.store) as under_way:
-            under_way.write(b"x" * 100_000)
+            under_way.write(b"x")
+            under_way.flush()
             eventually(lambda: len(drafts()) == 2)
             doomed.kill()
             doomed.wait()
