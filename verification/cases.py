@@ -30,7 +30,7 @@ def case(kind, path, expected, beside=None, **options):
 
 
 def near(found, wanted, within):
-    return len(found := list(found)) == len(wanted) and np.allclose(found, wanted, rtol=0, atol=within)
+    return len(found := list(found)) == len(wanted) and np.allclose(np.array(found, float), wanted, 0, within)
 
 
 def estimates(result, parameter, **where):

@@ -266,6 +266,14 @@ def test_an_impure_tumours_array_in_windows_does_not_pass_for_sequencing(seed):
     assert covers(fit(tumour(seed, 0.38, response=0.55), "log2"), "purity", 0.38)
 
 
+def test_levels_that_fit_either_platform_give_the_purity_of_sequencing_and_an_interval_for_both():
+    results = [fit(tumour(seed, 0.15), "log2") for seed in range(4)]
+    purities = [estimate(each, "purity") for each in results]
+    assert [each["estimate"] for each in purities] == pytest.approx([0.15] * 4, abs=0.02)
+    assert any(each["ci_high"] > 0.15 / 0.55 for each in purities)
+    assert all("holds for sequencing" in each.headline for each in results)
+
+
 def test_ratios_of_scattered_stretches_are_an_arrays_unless_a_sequencing_tool_wrote_them():
     clones = tumour(111, 0.3, width=1_000_000, scale=0.06).with_columns(end=pl.col("start") + 150_000)
     for name, platform in ("log2", "array"), ("LOG2_COPY_RATIO", "reads"):

@@ -105,10 +105,12 @@ def settle(
     if solutions and not (survey.by_allele or options.response or options.purity):
         if best.is_germline:
             _stretch(purity, [_purity_limits(decoding, segments, pieces, 1)[0]])
-        elif has_range := survey.platform == "array":
+        # If one such file in twenty is an array's, a 95% interval must allow for that once it fits as well.
+        elif (has_range := survey.platform == "array") or survey.log_odds_of_array > 0:
             highest = _purity_limits(decoding, segments, pieces, COMPRESSED[0])[1]
             _stretch(purity, [highest, *(min(highest * each.purity / purity[0], 1) for each in rivals)])
-            estimates["response"][:] = np.nan
+    if has_range:
+        estimates["response"][:] = np.nan
     # Waves hide most changes under the detection limit, and those that show are the ones that they distort.
     limit = detection_limit(survey, 1 if best.is_germline else best.response)
     is_faint = purity[2] < _ABOVE_LIMIT * limit if best.is_germline else purity[0] < limit

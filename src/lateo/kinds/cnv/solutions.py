@@ -25,6 +25,7 @@ from lateo.kinds.cnv.survey_kernels import Evidence
 SUBCLONAL_SHARE = 0.2
 """Of a tumour's changes, if it has a subclone."""
 _CLEAR, _MANY_CHANGES = 3.0, 3  # log odds that Kass and Raftery (1995) call strong; so many are no accident
+_POSITIVE = 1.0  # lower log odds they call hardly worth a mention
 _PURITIES = np.linspace(LEAST_PURITY, 1, 96).round(2)  # in steps of about a standard error
 _PURE = 0.97  # any higher purity is a germline sample's
 _CELL_FRACTIONS = np.linspace(0.2, 0.8, 7)  # beyond these, a change is like none, or a clonal one
@@ -164,20 +165,23 @@ class Survey:
 
     @cached_property
     def platform(self) -> Platform | None:
-        """If the file does not say, ratios are an array's if their levels are spaced as a purer tumour's are.
+        """If the file does not say, ratios are an array's if their levels are spaced as one's would be."""
+        return self._stated_platform or ("array" if self.log_odds_of_array > _POSITIVE else None)
+
+    @cached_property
+    def log_odds_of_array(self) -> float:
+        """Against sequencing, if that is in question.
 
         Whatever the response, a loss lies further from the base than a gain, the more so the purer it is.
-        If one such file in twenty is an array's, a 95% interval must allow for that once it fits as well.
         """
         options, best = self.options, self.solutions[0]
-        is_known = self.by_allele or options.response or options.purity or best.is_germline
-        if self._stated_platform or is_known:
-            return self._stated_platform
+        if self._stated_platform or self.by_allele or options.response or options.purity or best.is_germline:
+            return -np.inf
         shrunken, whole = (
             logsumexp(self._weighed(best.base, _grid(_PURITIES, responses)), b=1 / len(responses))
             for responses in ([*product(each, (0, _SLACK), [0])] for each in (COMPRESSED[:-1], [1]))
         )
-        return "array" if shrunken > whole else None
+        return float(shrunken - whole)
 
     @cached_property
     def log_readiness(self) -> float:
