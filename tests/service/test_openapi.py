@@ -19,7 +19,7 @@ CHECKS = (
     "response_schema_conformance,negative_data_rejection,ignored_auth"
 )
 # A batch's entries are checked as single jobs are, and trying every field of every kind is the slow part.
-# Only values that fit the schema get as far as lateo's own code, so those are the ones tried in every field.
+# Only values that fit the schema get past validation, so those are the ones tried in every field.
 KINDS_COVERED_ONCE = """
 [[operations]]
 include-name = "POST /v1/batches"
